@@ -1,0 +1,1 @@
+"""Image segmentation with error bars."""

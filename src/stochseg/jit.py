@@ -1,0 +1,75 @@
+"""The one home of the Numba options, the disk cache of compiled kernels, and the notice that they are compiling."""
+
+import hashlib
+import logging
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Infinite costs are meaningful, so the flags that assume finite numbers stay off.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop that Python calls. It runs without the GIL, and is kept on disk."""
+    folder = _cache_folder()
+    # Numba reads the folder as it decorates, so the user's own functions keep theirs.
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder or ""
+    try:
+        return cast(Function, numba.njit(cache=folder is not None, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small step into the kernels that call it. It cannot allocate arrays.
+
+    Without reference counts, handing it a tuple of arrays costs nothing.
+    """
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+
+
+@cache
+def _cache_folder() -> str | None:
+    """A writable folder named after all kernel sources, since Numba overlooks edits to a callee in another file."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    digest = hashlib.sha256(b"".join(source for source in sources if b"stochseg.jit" in source))
+    folder = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("stochseg"), digest.hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return str(folder)
+
+
+class _CompileNotice(event.Listener):
+    """Says once why the run pauses."""
+
+    said = False
+
+    def on_start(self, happening: event.Event) -> None:
+        if not self.said and str(happening.data["dispatcher"].py_func.__module__).startswith("stochseg."):
+            self.said = True
+            logging.getLogger("stochseg.jit").warning(
+                "stochseg is compiling its kernels, which takes some seconds. "
+                + (
+                    "Later runs skip this."
+                    if _cache_folder()
+                    else "To keep them, set NUMBA_CACHE_DIR to a writable folder."
+                )
+            )
+
+    def on_end(self, happening: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
