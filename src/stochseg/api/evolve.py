@@ -1,7 +1,7 @@
 """`evolve`: a randomly moving interface."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from stochseg.levelset import Front, NoiseSources
 from stochseg.levelset.front import Field
 from stochseg.levelset.grid import Grid, Indices, Values, coordinates
-from stochseg.levelset.motion import move, path_steps, random_steps
+from stochseg.levelset.motion import frame_times, move, path_steps, random_steps
 
 # The default step's noise has this standard deviation, in pixels: 19 increments in 20 then need no splitting in 2D.
 _STEP_DEVIATION = 0.25
@@ -19,7 +19,7 @@ _STEP_DEVIATION = 0.25
 _MAX_ITO_DEVIATION = 1 / 3
 # Enough to follow a speed that varies smoothly over the run, and to give a callback frames.
 _MIN_STEPS = 50
-# At some 30 µs a step, more than this takes many hours, and is surely a mistake of units.
+# Even on a tiny front, more steps than this take hours, and are surely a mistake of units.
 _MAX_STEPS = 10**9
 # The curvature term cubes differences of phi, which must not overflow.
 _LARGEST = 1e90
@@ -135,7 +135,7 @@ def evolve(
                 break
     else:
         with suppress(StopIteration):
-            for time in _frame_times(times, interval, duration):
+            for time in frame_times(times, interval, duration):
                 callback(time, front.phi.copy())
     front.redistance()
     return front.phi.copy()
@@ -150,17 +150,6 @@ def _step_count(duration: float, dt: float | None, noise_in_pixels: float) -> in
             "check the units of noise and spacing, or raise dt"
         )
     return max(math.ceil(round(count, 6)), 1)
-
-
-def _frame_times(times: Iterator[float], interval: float | None, duration: float) -> Iterator[float]:
-    """The start, the first of `times` to reach each multiple of `interval`, and the end."""
-    yield 0.0
-    shown = 0
-    for time in times:
-        due = shown + 1 if interval is None else math.floor(round(time / interval, 6))
-        if due > shown or time == duration:
-            shown = due
-            yield time
 
 
 def _speed_at(speed: float | np.ndarray | Callable[[Values, float], ArrayLike], grid: Grid) -> Callable[[float], Field]:

@@ -9,8 +9,8 @@ from stochseg.levelset.grid import Grid, Indices, Values
 from stochseg.levelset.marching import Flags, march
 from stochseg.levelset.rim import find_rim, rim_distances
 
-# All in units of the longest pixel side, and chosen on discs that move at a constant speed, by curvature and along
-# Brownian paths. A half-width of 4 doubles the error of a shaken disc, and so does twice the travel; 6 gains little.
+# All in units of the longest pixel side, and chosen on discs under a constant speed, curvature and noise.
+# A shaken disc is then within 0.005; with a half-width of 4, 0.04, and with twice the travel, 0.015.
 HALF_WIDTH = 5.0
 _MAX_SHIFT = 1.5
 _MAX_TRAVEL = 8.0

@@ -50,3 +50,14 @@ def move(
         else:
             front.advance(end - start, speed=speed, curvature=curvature, noise=noise)
         yield end
+
+
+def frame_times(times: Iterator[float], interval: float | None, duration: float) -> Iterator[float]:
+    """The start, the first of `times` to reach each multiple of `interval`, and the end."""
+    yield 0.0
+    shown = 0
+    for time in times:
+        due = shown + 1 if interval is None else math.floor(round(time / interval, 6))
+        if due > shown or time == duration:
+            shown = due
+            yield time
