@@ -1,1 +1,35 @@
 """Image segmentation with error bars."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stochseg.api.energy import Energy as Energy
+    from stochseg.api.sample import sample as sample
+    from stochseg.files.read import read as read
+    from stochseg.image import Image as Image
+    from stochseg.results.posterior import Posterior as Posterior
+    from stochseg.uncertainty.estimate import Estimate as Estimate
+
+# Names load on first use, so that `stochseg --help` need not wait for Numba.
+_HOMES = {
+    "Energy": "api.energy",
+    "Estimate": "uncertainty.estimate",
+    "Image": "image",
+    "Posterior": "results.posterior",
+    "read": "files.read",
+    "sample": "api.sample",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("stochseg")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'stochseg' has no attribute {name!r}")
+    return getattr(import_module(f"stochseg.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The public functions: they check and arrange what users give, and leave the work to the layers below."""

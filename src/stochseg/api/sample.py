@@ -1,0 +1,61 @@
+"""`sample`: many plausible segmentations."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stochseg.api.energy import Energy
+from stochseg.image import Image
+from stochseg.mcmc.chain import Chain
+from stochseg.mcmc.run import Runner
+from stochseg.mcmc.schedules import SCHEDULES
+from stochseg.mcmc.starts import starts_apart
+from stochseg.options import Appearance, Problem, Progress, Sampling, one_of, refuse_unknown, takes
+from stochseg.results.posterior import Posterior
+from stochseg.workers import Workers
+
+
+@takes(Appearance, Problem, Sampling)
+def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
+    """Draw many plausible segmentations, and so get a probability for each pixel and an interval for any measurement.
+
+    Parameters
+    ----------
+    image : array, Image or Energy
+        2D or 3D, with or without channels. NaN and inf pixels are missing data.
+    {options}
+
+    Returns
+    -------
+    Posterior
+        Check its `converged` before you publish a number.
+    """
+    run = Sampling.take(options)
+    refuse_unknown(options, Appearance, Problem, Sampling)
+    schedule = SCHEDULES[one_of("method", run.method, SCHEDULES)]
+    rngs = generator(run.rng).spawn(run.chains)
+    callback = run.callback or (lambda progress: None)
+    with Workers(run.workers) as workers:
+        callback(Progress("fitting", 0, 1))
+        problem = Energy.of(image, options, workers)
+        energy, pyramid, costs = problem.fit
+        init = None if run.init is None else energy.state(energy.obeying(problem.flat(run.init, "init")))
+        states = starts_apart(energy, pyramid, costs, rngs, workers)
+        if init is not None and energy.value(init) < energy.value(states[0]):
+            states[0] = energy.ordered(init)
+        chains = [
+            Chain(energy, state, [move(energy, workers) for move in schedule], rng)
+            for state, rng in zip(states, rngs, strict=True)
+        ]
+        runner = Runner(chains, problem.scene.ids, run.chains > 1, workers, callback)
+        result = runner.until_converged(run.thin, run.max_sweeps) if run.draws is None else runner.fixed(run.draws, run.thin)
+    return Posterior(problem.scene, *result)
+
+
+def generator(rng: Any) -> np.random.Generator:
+    """A fresh generator, seeded by `rng`. A Generator that is passed in moves on."""
+    try:
+        return np.random.default_rng(np.random.default_rng(rng).integers(2**63, size=2))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"rng is {rng!r}, which seeds nothing; give an integer of 0 or more, or a Generator") from error

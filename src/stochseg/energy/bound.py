@@ -1,0 +1,140 @@
+"""The whole energy, bound to the pixels of one image."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stochseg.energy.flips import OUTSIDE, Index, State, Terms, count_codes, measure_dissent, spatial_energy
+from stochseg.energy.lattice import Lattice
+from stochseg.features.palette import Palette
+from stochseg.models import RegionModel
+
+# The price of dissent beyond half of all neighbours, in units of the length that it cuts. It leaves smooth shapes
+# alone and makes stray pixels rare. Chosen by the Brier score and the volume error on phantoms.
+ROUGHNESS = {2: 1.2, 3: 3.0}
+
+
+def _unused(dtype: type, ndim: int = 1) -> Any:
+    return field(default_factory=lambda: np.zeros((0,) * ndim, dtype))
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """The pixels that take part."""
+
+    lattice: Lattice
+    inside: np.ndarray  # (size,) bool
+
+    @cached_property
+    def absence(self) -> np.ndarray:
+        absent = np.zeros(self.lattice.size, np.uint8)
+        measure_dissent(self.inside + np.uint8(1), self.lattice.offsets, self.lattice.stencil.weights, absent)
+        return absent // 2
+
+
+@dataclass(frozen=True, eq=False)
+class BoundEnergy:
+    """E = (cost[code, label] + field[pixel, label]) / temperature + smoothness · (length + roughness).
+
+    Labels run from 1 to `regions`. Arrays are laid out by `lattice`, and those not in use are empty.
+    """
+
+    domain: Domain
+    regions: int
+    codes: np.ndarray  # (size,) uint16
+    palette: Palette | None = None  # None when the field is the only data term
+    model: RegionModel | None = None
+    smoothness: float = 1.0
+    rough: bool = True  # whether the boundary term has its roughness
+    temperature: float = 1.0
+    field: np.ndarray = _unused(np.float32, 2)  # (size, regions)
+    offset: float = 0.0  # taken out of the field, to keep its precision
+    edge_weights: np.ndarray = _unused(np.uint8)
+    seeds: np.ndarray = _unused(np.uint8)
+
+    @property
+    def lattice(self) -> Lattice:
+        return self.domain.lattice
+
+    @property
+    def inside(self) -> np.ndarray:
+        return self.domain.inside
+
+    @cached_property
+    def terms(self) -> Terms:
+        """The energy as kernels take it."""
+        _, weights, unit = self.lattice.stencil
+        dissent = np.arange(256)
+        excess = np.maximum(dissent - weights.sum() / 2, 0)
+        shares = self.smoothness * unit * (dissent / 2 + self.rough * ROUGHNESS[len(self.lattice.sides)] * excess)
+        # Between two regions, a flip turns the pixel's own dissent into its agreement, and the neighbours' by as much.
+        turned = (weights.sum() - dissent).clip(0)
+        likely = shares[turned] - shares + self.smoothness * unit * (turned - dissent) / 2
+        return Terms(
+            tuple(self.lattice.offsets.astype(Index)),
+            tuple(weights),
+            shares.astype(np.float32),
+            likely.astype(np.float32),
+            self.domain.absence,
+            self.codes,
+            self.field if self.temperature == 1 else self.field / np.float32(self.temperature),
+            self.edge_weights,
+            self.seeds,
+        )
+
+    @property
+    def island_cost(self) -> float:
+        """The boundary term of one pixel that differs from all around it."""
+        weights, shares = self.lattice.stencil.weights, self.terms.dissent_costs
+        return float(shares[weights.sum()] + shares[weights].sum())
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether renumbering the regions leaves the energy as it is."""
+        return not (len(self.field) or len(self.seeds))
+
+    def state(self, labels: np.ndarray, costs: np.ndarray | None = None) -> State:
+        """The state that owns these flat labels, with the given costs or with parameters fitted to the labels."""
+        shape = (1 + len(self.palette or ()), 1 + self.regions)
+        state = State(labels, np.zeros_like(labels), np.zeros(shape, np.int64), np.zeros(shape, np.float32))
+        measure_dissent(labels, self.lattice.offsets, self.lattice.stencil.weights, state.dissent)
+        count_codes(self.codes, labels, state.counts)
+        state.costs[:] = self.fitted_costs(state.counts) if costs is None else costs
+        return state
+
+    def obeying(self, labels: np.ndarray) -> np.ndarray:
+        """A copy of flat labels that respects the mask and the seeds."""
+        labels = np.where(self.inside, labels, OUTSIDE).astype(np.uint8, copy=False)
+        return np.where(self.seeds, self.seeds, labels) if len(self.seeds) else labels
+
+    def ordered(self, state: State) -> State:
+        """The state with its regions numbered by rising mean, or by rising variance where means cannot be told apart."""
+        if self.palette is None or not self.is_symmetric:
+            return state
+        order = np.concatenate([[0], 1 + self.palette.rank(state.counts[:-1, 1:])])
+        if (np.diff(order) > 0).all():
+            return state
+        labels = np.argsort(order).astype(np.uint8)[state.labels]
+        return State(labels, state.dissent, state.counts.take(order, axis=1), state.costs.take(order, axis=1))
+
+    def fitted_costs(self, counts: np.ndarray) -> np.ndarray:
+        """The table of costs under the parameters that fit a state's counts best."""
+        return self._costs(counts, "fit")
+
+    def drawn_costs(self, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The table of costs under parameters drawn from their posterior."""
+        return self._costs(counts, "draw", rng)
+
+    def _costs(self, counts: np.ndarray, estimator: str, *arguments: Any) -> np.ndarray:
+        costs = np.zeros(counts.shape, np.float32)
+        if self.model is not None and self.palette is not None:
+            parameters = getattr(self.model, estimator)(self.palette, counts[:-1, 1:] / self.temperature, *arguments)
+            costs[:-1, 1:] = self.model.costs(self.palette, parameters) / self.temperature
+        return costs
+
+    def value(self, state: State) -> float:
+        """The energy of a state, under its present costs."""
+        data = np.einsum("ij,ij", state.counts, state.costs) + self.offset / self.temperature
+        return float(data + spatial_energy(self.terms, state))

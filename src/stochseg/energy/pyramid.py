@@ -1,0 +1,130 @@
+"""The energy on ever coarser lattices. Costs are pooled, never pixel values, so a difference in variance survives."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stochseg.energy.bound import BoundEnergy, Domain
+from stochseg.energy.flips import OUTSIDE, Index
+from stochseg.energy.lattice import Lattice
+from stochseg.jit import kernel
+
+_FEWEST_PIXELS = 64
+_BROKEN_SEED = 1e4  # the cost of a block that contradicts a mark within it
+
+
+class Rows(NamedTuple):
+    """How a lattice maps onto a coarser one: pixel `fine[r] + i` lies in block `coarse[r] + (i >> shift)`."""
+
+    fine: np.ndarray
+    coarse: np.ndarray
+    width: Index
+    shift: Index
+
+
+class Level(NamedTuple):
+    domain: Domain
+    edge_weights: np.ndarray
+    side: float  # of a block, in shortest voxel sides
+    face: float  # what a unit of boundary on this level measures on the finest
+
+
+class Pyramid:
+    """An energy's own lattice, level 0, and the coarser ones above it."""
+
+    def __init__(self, energy: BoundEnergy) -> None:
+        lattice, inside, edge_weights = energy.lattice, energy.inside, energy.edge_weights
+        self.levels = [Level(energy.domain, edge_weights, 1.0, 1.0)]
+        self._links: list[Rows] = []  # from each level to the next
+        while math.prod(lattice.extent) > _FEWEST_PIXELS:
+            lattice, rows = _coarsen(lattice)
+            inside = _least(rows, ~inside, lattice) == 0
+            edge_weights = _least(rows, edge_weights, lattice) if len(edge_weights) else edge_weights
+            side = min(lattice.sides) / min(energy.lattice.sides)
+            self._links.append(rows)
+            self.levels.append(Level(Domain(lattice, inside), edge_weights, side, side ** (len(lattice.sides) - 1)))
+
+    def sums(self, table: np.ndarray, codes: np.ndarray, field: np.ndarray) -> list[np.ndarray]:
+        """On each level above 0, the sum of table[code] + field over each block. Either of them may be empty."""
+        columns = table.shape[1] if len(table) else field.shape[1]
+        pooled = []
+        for rows, level in zip(self._links, self.levels[1:], strict=True):
+            pooled.append(np.zeros((level.domain.lattice.size, columns), np.float32))
+            _pool(rows, table, codes, field, pooled[-1])
+            table, field = table[:0], pooled[-1]
+        return pooled
+
+    def energies(self, energy: BoundEnergy, costs: np.ndarray) -> list[BoundEnergy]:
+        """On each level above 0, the energy of labels that are constant on blocks, under fixed costs."""
+        field = energy.terms.field
+        if len(energy.seeds):
+            marks = np.flatnonzero(energy.seeds)
+            field = field.copy() if len(field) else np.zeros((energy.lattice.size, energy.regions), np.float32)
+            field[marks] += _BROKEN_SEED * (np.arange(1, energy.regions + 1) != energy.seeds[marks, None])
+        pooled = self.sums(np.ascontiguousarray(costs[:, 1:]), energy.codes, field)
+        return [
+            BoundEnergy(
+                level.domain,
+                energy.regions,
+                np.zeros(level.domain.lattice.size, np.uint16),
+                smoothness=energy.smoothness * level.face,
+                rough=False,
+                field=sums,
+                edge_weights=level.edge_weights,
+            )
+            for level, sums in zip(self.levels[1:], pooled, strict=True)
+        ]
+
+    def spread(self, labels: np.ndarray, source: int, target: int) -> np.ndarray:
+        """Copy flat labels from one level down to another."""
+        for level in reversed(range(target, source)):
+            inside = self.levels[level].domain.inside
+            labels, coarse = np.zeros(len(inside), np.uint8), labels
+            _spread(self._links[level], coarse, inside, labels)
+        return labels
+
+
+def _coarsen(lattice: Lattice) -> tuple[Lattice, Rows]:
+    """Halve the axes whose pixels are shortest, so that blocks tend to cubes."""
+    sides, extent = np.array(lattice.sides), np.array(lattice.extent)
+    shifts = ((extent > 1) & (sides < math.sqrt(2) * sides[extent > 1].min())).astype(int)
+    coarse = Lattice((-(-extent >> shifts)).tolist(), sides * 2**shifts, keep_axes=True)
+    starts = np.indices(lattice.extent[:-1]).reshape(len(extent) - 1, -1).T
+    fine, blocks = (starts + 1) @ lattice.strides[:-1] + 1, ((starts >> shifts[:-1]) + 1) @ coarse.strides[:-1] + 1
+    return coarse, Rows(fine.astype(Index), blocks.astype(Index), Index(extent[-1]), Index(shifts[-1]))
+
+
+def _least(rows: Rows, values: np.ndarray, coarse: Lattice) -> np.ndarray:
+    least = np.full(coarse.size, 255, np.uint8)
+    _pool_least(rows, values.view(np.uint8), least)
+    return least
+
+
+@kernel
+def _pool_least(rows: Rows, values: np.ndarray, least: np.ndarray) -> None:
+    for r in range(len(rows.fine)):
+        for i in range(rows.width):
+            block = rows.coarse[r] + (i >> rows.shift)
+            least[block] = min(least[block], values[rows.fine[r] + i])
+
+
+@kernel
+def _pool(rows: Rows, table: np.ndarray, codes: np.ndarray, field: np.ndarray, sums: np.ndarray) -> None:
+    for r in range(len(rows.fine)):
+        fine, coarse = rows.fine[r], rows.coarse[r]
+        for k in range(sums.shape[1]):
+            if len(table):
+                for i in range(rows.width):
+                    sums[coarse + (i >> rows.shift), k] += table[codes[fine + i], k]
+            if len(field):
+                for i in range(rows.width):
+                    sums[coarse + (i >> rows.shift), k] += field[fine + i, k]
+
+
+@kernel
+def _spread(rows: Rows, coarse_labels: np.ndarray, inside: np.ndarray, labels: np.ndarray) -> None:
+    for r in range(len(rows.fine)):
+        fine, coarse = rows.fine[r], rows.coarse[r]
+        for i in range(rows.width):
+            labels[fine + i] = coarse_labels[coarse + (i >> rows.shift)] if inside[fine + i] else OUTSIDE

@@ -1,0 +1,69 @@
+"""Sweeps of a whole lattice, block by block: cache-friendly, parallel, and the same on any number of threads."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.flips import State
+from stochseg.energy.streams import Stream, new_key
+from stochseg.energy.sweeps import Plan, sweep_blocks
+from stochseg.workers import ALONE, Workers
+
+_BLOCK_PIXELS = 2**16  # with their codes, they fit a core's own cache
+_BLOCK_REACHES = 8  # the least thickness of a block; 3 would keep blocks of one colour apart, more mixes better
+_SWEEPS_PER_VISIT = 24  # of one block, before its neighbours get their turn
+_PIXELS_PER_CALL = 2**21  # bounds the time for which Ctrl-C waits
+_LEAST_LOTTERY = 1 / 1024
+
+
+class Sweeper:
+    """Cuts the flat lattice into blocks of two alternating colours. Blocks of one colour cannot reach each other."""
+
+    def __init__(self, energy: BoundEnergy, workers: Workers = ALONE, block_pixels: int = _BLOCK_PIXELS) -> None:
+        self.lattice, self.terms, self.workers = energy.lattice, energy.terms, workers
+        reach, size = energy.lattice.offsets.max(), energy.lattice.size
+        count = max(1, size // max(block_pixels, _BLOCK_REACHES * reach))
+        edges = np.linspace(reach, size - reach, count + 1).astype(np.int64)
+        calls = -(-size // (2 * _PIXELS_PER_CALL))
+        colours = (np.arange(first, count, 2) for first in (0, 1))
+        self.batches = [part for colour in colours for part in np.array_split(colour, calls) if len(part)]
+        # Away from the boundary, proposals come about as often as the prior would let them succeed.
+        lottery = min(max(math.exp(-energy.island_cost), _LEAST_LOTTERY), 1.0)
+        self.plan = Plan(edges, lottery, np.zeros(0, np.uint32), np.zeros((0, 2), np.int64), np.zeros_like(edges))
+
+    def focused(self, tiers: list[tuple[np.ndarray, int]]) -> Plan:
+        """A plan in which most sweeps go through these flat boolean arrays, each a given number of times."""
+        focus, groups, group_edges, used = [], [], [0], 0
+        for start, stop in pairwise(self.plan.edges):
+            for chosen, repeats in tiers:
+                pixels = start + np.flatnonzero(chosen[start:stop])
+                # A flip's cost depends on labels up to two pixels away.
+                classes = sum(pixels // stride % side % 3 * 3**axis for axis, (stride, side) in enumerate(zip(self.lattice.strides[::-1], self.lattice.padded[::-1], strict=True)))
+                focus.append(pixels[np.argsort(classes.astype(np.uint8), kind="stable")].astype(np.uint32))
+                groups += repeats * list(pairwise(used + np.cumsum([0, *np.bincount(classes)])))
+                used += len(pixels)
+            group_edges.append(len(groups))
+        ranges = np.array(groups, np.int64).reshape(-1, 2)
+        return self.plan._replace(focus=np.concatenate(focus), groups=ranges, group_edges=np.array(group_edges))
+
+    def run(self, state: State, sweeps: int, rng: np.random.Generator, heat: float = 1.0) -> None:
+        for done in range(0, sweeps, _SWEEPS_PER_VISIT):
+            key = new_key(rng)
+            for blocks in self.batches:
+                self.workers.check()
+                self._sweep(state, blocks, min(sweeps - done, _SWEEPS_PER_VISIT), heat, key)
+
+    def _sweep(self, state: State, blocks: np.ndarray, sweeps: int, heat: float, key: Stream) -> None:
+        lanes = min(self.workers.lanes, len(blocks))
+        if lanes == 1:
+            sweep_blocks(self.terms, state, self.plan, blocks, sweeps, heat, key)
+            return
+
+        def count_changes(share: np.ndarray) -> np.ndarray:
+            changes = np.zeros_like(state.counts)
+            sweep_blocks(self.terms, state._replace(counts=changes), self.plan, share, sweeps, heat, key)
+            return changes
+
+        state.counts[:] += sum(self.workers.share(count_changes, np.array_split(blocks, lanes)))

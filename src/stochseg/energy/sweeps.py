@@ -1,0 +1,111 @@
+"""Metropolis sweeps whose work follows the boundary. Samplers run them at heat 1, optimisers below it.
+
+A whole sweep passes over the pixels in a fixed order. On arrival, a pixel with dissent always gets an offer, and one
+without gets it by lottery. A focused sweep goes through a fixed list of pixels instead.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from stochseg.energy.flips import OUTSIDE, Index, State, Terms, apply_flip
+from stochseg.energy.metropolis import NO_TOLL, accepts, make_offer
+from stochseg.energy.streams import Stream, advance, open_stream, uniform
+from stochseg.jit import inlined, kernel
+
+import os
+_WHOLE_EVERY = 6  # sweeps, when there is a focus
+_BATCH = 256
+
+
+class Plan(NamedTuple):
+    """Where sweeps go. It never depends on the present labels."""
+
+    edges: np.ndarray  # block b runs from pixel edges[b] to edges[b + 1]
+    lottery: float  # the chance of an offer at a pixel without dissent
+    focus: np.ndarray  # uint32 pixels that are known to be in doubt
+    groups: np.ndarray  # (n, 2) ranges of `focus`, each of pixels that lie out of each other's reach
+    group_edges: np.ndarray  # block b has the groups from group_edges[b] to group_edges[b + 1]
+
+
+@kernel
+def sweep_blocks(
+    terms: Terms, state: State, plan: Plan, blocks: np.ndarray, sweeps: int, heat: float, key: Stream
+) -> None:
+    """Sweep each of these blocks several times. A block's random numbers depend on no other block."""
+    words, coldness = state.dissent.view(np.uint64), np.float32(1 / heat)
+    offers = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint8), np.empty(_BATCH, np.uint64)
+    for block in blocks:
+        stream = open_stream(key, block)
+        start, stop = Index(plan.edges[block]), Index(plan.edges[block + 1])
+        for sweep in range(sweeps):
+            if sweep % _WHOLE_EVERY == 0 or not len(plan.focus):
+                stream = _sweep_whole(terms, state, words, start, stop, plan.lottery, coldness, stream)
+                continue
+            for group in range(plan.group_edges[block], plan.group_edges[block + 1]):
+                for first in range(plan.groups[group, 0], plan.groups[group, 1], _BATCH):
+                    pixels = plan.focus[first : min(first + _BATCH, plan.groups[group, 1])]
+                    stream = _visit_apart(terms, state, pixels, offers, coldness, stream)
+
+
+@inlined
+def _visit_apart(
+    terms: Terms, state: State, pixels: np.ndarray, offers: tuple[np.ndarray, ...], coldness: np.float32, stream: Stream
+) -> Stream:
+    """Visit pixels that cannot affect each other. Sifting them in stages leaves no branch to mispredict."""
+    where, labels, streams = offers
+    hopeful = accepted = Index(0)
+    for x in pixels:
+        new, has_hope, stream = make_offer(terms, state, Index(x), NO_TOLL, coldness, stream)
+        where[hopeful], labels[hopeful], streams[hopeful] = x, new, stream
+        hopeful += Index(has_hope)
+    for i in range(hopeful):
+        x, new = Index(where[i]), labels[i]
+        where[accepted], labels[accepted] = x, new
+        accepted += Index(accepts(terms, state, x, new, NO_TOLL, coldness, streams[i]))
+    for i in range(accepted):
+        apply_flip(terms, state, Index(where[i]), labels[i])
+    return stream
+
+
+@inlined
+def _sweep_whole(
+    terms: Terms,
+    state: State,
+    words: np.ndarray,
+    x: Index,
+    stop: Index,
+    lottery: float,
+    coldness: np.float32,
+    stream: Stream,
+) -> Stream:
+    toll, mean_gap = np.float32(-math.log(lottery)), -1 / math.log1p(-lottery)
+    while x < stop:
+        stream = advance(stream)
+        winner = x + Index(-math.log(uniform(stream)) * mean_gap)
+        end = min(winner + Index(1), stop)
+        while x < end:
+            if state.dissent[x] == 0:
+                x = min(_next_dissenter(words, x, end), winner)
+                if x >= end or state.labels[x] == OUTSIDE:
+                    break
+            new, has_hope, stream = make_offer(terms, state, x, toll, coldness, stream)
+            if has_hope and accepts(terms, state, x, new, toll, coldness, stream):
+                apply_flip(terms, state, x, new)
+            x += Index(1)
+        x = end
+    return stream
+
+
+@inlined
+def _next_dissenter(words: np.ndarray, x: Index, end: Index) -> Index:
+    """The first pixel from `x` on that has dissent, or any index from `end` on if there is none before it."""
+    word = words[x >> Index(3)] >> (Index(8) * (x & Index(7)))
+    while word == 0:
+        x = (x | Index(7)) + Index(1)
+        if x >= end:
+            return x
+        word = words[x >> Index(3)]
+    return x + (trailing_zeros(word) >> Index(3))

@@ -1,0 +1,1 @@
+"""From pixels to codes: everything that happens to an image once, before any labels exist."""

@@ -1,0 +1,118 @@
+"""The palette: an image's distinct values, which is all that a region model ever sees of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stochseg.features.coherence import coherent_axes
+from stochseg.features.quantise import gray_codes, vector_codes
+from stochseg.features.standardise import standardised
+from stochseg.jit import kernel
+
+# Added to every variance, so that a flat or saturated region has a finite likelihood.
+_VARIANCE_FLOOR = 1e-5
+# Codes go first to directions in which neighbours agree; this is the weight left for pure noise.
+_NOISE_WEIGHT = 0.02
+_VECTOR_CODES = 2048
+_DISTINCT = 0.15  # two means differ once they are this many standard deviations of a pixel apart
+
+
+@dataclass(frozen=True, eq=False)
+class Palette:
+    """The values behind each code, in units where the whole image has mean 0 and unit covariance.
+
+    Attributes
+    ----------
+    means : (codes, channels) array
+    scatter : (codes, channels, channels) array
+        The covariance of the pixels that share a code.
+    sizes : (codes,) array
+        How many pixels do.
+    brightness : (codes,) array
+        Rises with the original channels.
+    """
+
+    means: np.ndarray
+    scatter: np.ndarray
+    sizes: np.ndarray
+    brightness: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    @property
+    def channels(self) -> int:
+        return self.means.shape[1]
+
+    @cached_property
+    def moments(self) -> np.ndarray:
+        """(codes, (1 + channels)²): the mean outer product of (1, value) with itself, flattened."""
+        extended = np.column_stack([np.ones(len(self)), self.means])
+        moments = extended[:, :, None] * extended[:, None, :]
+        moments[:, 1:, 1:] += self.scatter
+        return moments.reshape(len(self), -1)
+
+    def rank(self, counts: np.ndarray) -> np.ndarray:
+        """The regions of (codes, regions) counts by rising brightness, or by rising variance among those alike in it."""
+        shares = counts / counts.sum(0).clip(1)
+        level = self.brightness @ shares
+        spread = np.sqrt((self.brightness**2 @ shares - level**2).clip(0))
+        variance = (self.means**2).sum(1) @ shares - ((shares.T @ self.means) ** 2).sum(1)
+        order = np.lexsort((level, counts.sum(0) == 0))
+        steps = np.diff(level[order]) > _DISTINCT * np.minimum(spread[order][1:], spread[order][:-1])
+        groups = np.concatenate([[0], np.cumsum(steps | (counts.sum(0)[order][1:] == 0))])
+        return order[np.lexsort((variance[order], groups))]
+
+
+def encode(pixels: np.ndarray, inside: np.ndarray) -> tuple[Palette, np.ndarray]:
+    """The palette of a (*spatial, channels) image, and each pixel's code. `len(palette)` is the code for no data."""
+    values = standardised(pixels, inside)
+    rows = values.reshape(-1, values.shape[-1])
+    if (np.fmin.reduce(rows) >= np.fmax.reduce(rows)).all():
+        raise ValueError(
+            f"every usable pixel has the value {pixels[~np.isnan(values[..., 0])][0].squeeze()}, so there is nothing "
+            "to tell regions apart by; check that this is the right image, channel and mask"
+        )
+    codes, count = gray_codes(rows[:, 0]) if rows.shape[1] == 1 else _multichannel_codes(values)
+    sizes, means, scatter = _moments(rows, codes, count)
+    _, centre, covariance = _pool(sizes, means, scatter)
+    axes = coherent_axes(values, covariance)[0] if rows.shape[1] > 1 else covariance**-0.5
+    scatter = axes.T @ scatter @ axes + _VARIANCE_FLOOR * np.eye(axes.shape[1])
+    return Palette((means - centre) @ axes, scatter, sizes, means.sum(1)), codes.reshape(inside.shape)
+
+
+def _multichannel_codes(values: np.ndarray) -> tuple[np.ndarray, int]:
+    rows = values.reshape(-1, values.shape[-1])
+    *_, covariance = _pool(*_moments(rows, np.isnan(rows[:, 0]).astype(np.uint16), 1))
+    axes, coherence = coherent_axes(values, covariance)
+    turned = rows @ (axes * np.sqrt(coherence.clip(0) + _NOISE_WEIGHT)).astype(np.float32)
+    return gray_codes(turned[:, 0]) if turned.shape[1] == 1 else vector_codes(turned, _VECTOR_CODES)
+
+
+def _moments(rows: np.ndarray, codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each code's size, mean and covariance."""
+    channels = rows.shape[1]
+    sizes, sums, products = np.zeros(count), np.zeros((count, channels)), np.zeros((count, channels, channels))
+    _accumulate(rows, codes, sizes, sums, products)
+    means = sums / sizes.clip(1)[:, None]
+    return sizes, means, products / sizes.clip(1)[:, None, None] - means[:, :, None] * means[:, None, :]
+
+
+def _pool(sizes: np.ndarray, means: np.ndarray, scatter: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    shares = sizes / sizes.sum()
+    centre = shares @ means
+    return sizes.sum(), centre, np.tensordot(shares, scatter, 1) + (means - centre).T * shares @ (means - centre)
+
+
+@kernel
+def _accumulate(rows: np.ndarray, codes: np.ndarray, sizes: np.ndarray, sums: np.ndarray, products: np.ndarray) -> None:
+    for x in range(len(rows)):
+        code = codes[x]
+        if code < len(sizes):
+            sizes[code] += 1
+            for i in range(rows.shape[1]):
+                value = np.float64(rows[x, i])
+                sums[code, i] += value
+                for j in range(rows.shape[1]):
+                    products[code, i, j] += value * rows[x, j]

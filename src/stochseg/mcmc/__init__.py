@@ -1,0 +1,1 @@
+"""Markov chains on an energy: moves, the schedules that combine them, and the run that decides when to stop."""

@@ -1,0 +1,27 @@
+"""One Markov chain: its state, its moves and its random numbers."""
+
+import numpy as np
+
+from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.flips import State
+from stochseg.mcmc.moves.move import Move
+
+
+class Chain:
+    def __init__(self, energy: BoundEnergy, state: State, moves: list[Move], rng: np.random.Generator) -> None:
+        self.energy, self.state, self.moves, self.rng = energy, state, moves, rng
+        self.sweeps = 0
+
+    def step(self, sweeps: int) -> None:
+        """Draw the regions' parameters given the labels, and then move the labels given the parameters."""
+        if hasattr(self.energy.model, "draw"):
+            self.state.costs[:] = self.energy.drawn_costs(self.state.counts, self.rng)
+        for move in self.moves:
+            move.run(self.state, sweeps, self.rng)
+        self.sweeps += sweeps
+
+    def summary(self) -> np.ndarray:
+        """The energy, and then the size of each region."""
+        row = np.einsum("ij->j", self.state.counts).astype(float)
+        row[0] = self.energy.value(self.state)
+        return row

@@ -1,0 +1,136 @@
+"""Have the chains forgotten their starts, and how many independent draws are they worth?"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from stochseg.store.draws import Draws
+
+MOST_RHAT = 1.1
+LEAST_ESS = 50.0
+LEAST_MAP_ESS = 120.0  # the estimate is itself noisy, so this leaves room above 100
+_FEWEST_DRAWS = 4
+_BATCHES = 8  # at least; for the map's effective sample size
+_MOST_PIXELS = 2**17
+_DOUBT = 0.1  # a pixel is in doubt if its probability is this far from 0 and 1
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """Evidence on whether the draws can be trusted. `str()` puts it in words.
+
+    Attributes
+    ----------
+    rhat, ess : dict
+        Split R-hat and effective sample size of the "energy" and of each region's volume, as "volume 1" and so on.
+    map_ess : float
+        The effective sample size of the probability map, where that is in doubt.
+    chains, draws, sweeps : int
+        The number of chains, and for each the draws kept and the sweeps made, warm-up included.
+    started_apart : bool
+        Whether the chains set out from different labels, without which their agreement says little.
+    """
+
+    rhat: dict[str, float]
+    ess: dict[str, float]
+    map_ess: float
+    chains: int
+    draws: int
+    sweeps: int
+    started_apart: bool
+
+    @property
+    def problems(self) -> list[str]:
+        """Each test that fails, in words."""
+        found = []
+        if math.isnan(self.map_ess):
+            return ["the labels never changed, and the chains did not start apart" if self.draws >= _FEWEST_DRAWS else "there are too few draws to judge"]
+        worst, fewest = max(self.rhat, key=self.rhat.__getitem__), min(self.ess, key=self.ess.__getitem__)
+        if self.rhat[worst] > MOST_RHAT:
+            found.append(f"the chains disagree on {worst} (R-hat {self.rhat[worst]:.3g}, over {MOST_RHAT})")
+        if self.ess[fewest] < LEAST_ESS:
+            found.append(f"{fewest} has only {int(self.ess[fewest])} effective draws, under {LEAST_ESS:.0f}")
+        if self.map_ess < LEAST_MAP_ESS:
+            found.append(f"the map has only {int(self.map_ess)} effective draws, under {LEAST_MAP_ESS:.0f}")
+        return found
+
+    @property
+    def converged(self) -> bool:
+        return not self.problems
+
+    @property
+    def shortfall(self) -> float:
+        """About how many times longer the chains must run to pass."""
+        if math.isnan(self.map_ess):
+            return math.inf
+        excess = (max(self.rhat.values()) ** 2 - 1) / (MOST_RHAT**2 - 1)
+        return max(excess, LEAST_ESS / min(self.ess.values()), LEAST_MAP_ESS / self.map_ess)
+
+    def __str__(self) -> str:
+        run = f"{self.chains} chains of {self.draws} draws, {self.sweeps} sweeps each"
+        caveat = "" if self.started_apart else " The chains shared one start, so they may all miss another answer."
+        if not self.converged:
+            return f"NOT converged ({run}): {'; '.join(self.problems)}. Probabilities and intervals may be wrong."
+        least = min(self.map_ess, *self.ess.values())
+        return f"Converged ({run}): R-hat at most {max(self.rhat.values()):.3f}, {least:.0f} effective draws or more.{caveat}"
+
+
+def diagnose(traces: np.ndarray, draws: Draws, sweeps: int, started_apart: bool) -> Diagnostics:
+    """`traces` is (chains, draws, 1 + regions): the energy, and the size of each region."""
+    names = ["energy", *(f"volume {number}" for number in draws.ids)]
+    chains, length, _ = traces.shape
+    rhat = ess = np.full(len(names), np.nan)
+    map_ess = math.nan
+    if length >= _FEWEST_DRAWS:
+        rhat, ess = split_rhat_and_ess(np.moveaxis(traces, 2, 0))
+        map_ess = _map_ess(draws)
+        if math.isnan(map_ess) and started_apart:
+            map_ess = len(draws)
+    rhats, sizes = (dict(zip(names, values.tolist(), strict=True)) for values in (rhat, ess))
+    return Diagnostics(rhats, sizes, map_ess, chains, length, sweeps, started_apart)
+
+
+def split_rhat_and_ess(traces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of (quantities, chains, draws) traces, after Vehtari et al. 2021, with Geyer's monotone sequence.
+
+    A quantity that never varies passes here; `diagnose` decides whether a chain that never moves may.
+    """
+    length = traces.shape[2] // 2
+    halves = np.concatenate([traces[..., :length], traces[..., -length:]], axis=1)
+    halves = halves - halves[:, :1, :1]
+    means, total = halves.mean(2, keepdims=True), halves[0].size
+    spectrum = abs(np.fft.rfft(halves - means, 2 * length)) ** 2
+    covariance = np.fft.irfft(spectrum.mean(1))[:, :length] / length
+    within = covariance[:, :1] * length / (length - 1)
+    pooled = covariance[:, :1] + means.var(1, ddof=1)
+    varies = pooled[:, 0] > 0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rhat = np.sqrt(pooled / within)[:, 0]
+        correlation = 1 - (within - covariance) / pooled
+    correlation[:, 0] = 1
+    pairs = correlation[:, : length - 1 : 2] + correlation[:, 1::2]
+    time = 2 * np.minimum.accumulate(pairs.clip(0), axis=1).sum(1) - 1
+    return np.where(varies, rhat, 1.0), np.where(varies, total / time.clip(1 / math.log10(max(total, 10))), total)
+
+
+def _map_ess(draws: Draws) -> float:
+    """By batch means, pooled over the pixels in doubt. NaN if no label ever changes."""
+    parts = min(max(2, -(-_BATCHES // len(draws.chains))), len(draws.chains[0]))
+    length = len(draws.chains[0]) // parts
+    batches = [chain[part * length :][:length] for chain in draws.chains for part in range(parts)]
+    total, counts = length * len(batches), np.zeros(draws.lattice.size, np.float32)
+    # One pass finds the pixels in doubt, and a second tells each batch's share of them.
+    draws.add_departures((words for batch in batches for words in batch), counts)
+    doubtful = np.flatnonzero((counts > _DOUBT * total) & (counts < (1 - _DOUBT) * total))
+    if not len(doubtful):
+        return total if ((counts > 0) & (counts < total)).any() else math.nan
+    doubtful = doubtful[:: len(doubtful) // _MOST_PIXELS + 1]
+    running = [counts[doubtful]]
+    for batch in batches[1:]:
+        draws.add_departures(batch, counts)
+        running.append(counts[doubtful])
+    shares = np.diff(running, axis=0) / length
+    shares = np.concatenate([shares, running[0][None] / length - shares.sum(0)])
+    mean = shares.mean(0)
+    return float(len(batches) * (mean * (1 - mean)).sum() / max(shares.var(0, ddof=1).sum(), 1e-9))

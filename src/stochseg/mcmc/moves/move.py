@@ -1,0 +1,43 @@
+"""What every move offers, and what it may learn from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.flips import State
+from stochseg.workers import ALONE, Workers
+
+Lesson = TypeVar("Lesson")
+
+
+@dataclass(frozen=True, eq=False)
+class WarmUp:
+    """What the chains have shown in a stretch of warm-up that has just ended."""
+
+    energy: BoundEnergy
+    labels: list[np.ndarray]  # of each chain, now
+    steady: list[np.ndarray]  # the same where they have not changed in this stretch, and 0 elsewhere
+    _lessons: dict[Callable[..., Any], Any] = field(default_factory=dict)
+
+    def once(self, learn: Callable[["WarmUp"], Lesson]) -> Lesson:
+        """`learn(self)`, shared by all chains that ask for it."""
+        if learn not in self._lessons:
+            self._lessons[learn] = learn(self)
+        return self._lessons[learn]
+
+
+class Move:
+    """One chain's copy of a move."""
+
+    def __init__(self, energy: BoundEnergy, workers: Workers = ALONE) -> None:
+        self.energy, self.workers = energy, workers
+
+    def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
+        """Change `state` in place, with about the work of `sweeps` passes along the boundary."""
+        raise NotImplementedError
+
+    def adapt(self, warm_up: WarmUp) -> None:
+        """Tune the move. No draw from before this call is kept."""

@@ -1,0 +1,63 @@
+"""Good labels from any costs in a few sweeps: settle the large shapes on coarse lattices, then refine them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.flips import OUTSIDE, State, Terms
+from stochseg.energy.pyramid import Pyramid
+from stochseg.energy.sweeper import Sweeper
+from stochseg.jit import kernel
+from stochseg.workers import ALONE, Workers
+
+_COOLING = ((0.6, 4), (0.1, 2))  # heat and sweeps on each level
+# A block leaves its parent's label when the evidence pays this share of an island's boundary.
+# It is below 1 since blocks that cannot stand alone may stand together; sweeps remove the rest.
+_LOYALTY = 0.6
+
+
+class CoarseToFine:
+    """Holds the pooled costs, so that several searches can share them."""
+
+    def __init__(self, energy: BoundEnergy, pyramid: Pyramid, costs: np.ndarray) -> None:
+        self.pyramid, self.costs = pyramid, costs
+        self.energies = [energy, *pyramid.energies(energy, costs)]
+
+    def search(
+        self, rng: np.random.Generator, *, depth: int = 0, stiffness: float = 1.0, workers: Workers = ALONE
+    ) -> State:
+        """Refine down to `depth` levels above the pixels, with the smoothness multiplied by `stiffness`."""
+        labels = None
+        for level in reversed(range(depth, len(self.energies))):
+            energy = self.energies[level]
+            energy = replace(energy, smoothness=energy.smoothness * stiffness) if stiffness != 1 else energy
+            costs = np.zeros((1, 1 + energy.regions), np.float32) if level else self.costs
+            if labels is None:
+                labels, loyalty = energy.inside.astype(np.uint8), 0.0
+            else:
+                labels, loyalty = self.pyramid.spread(labels, level + 1, level), _LOYALTY * energy.island_cost
+            _nucleate(energy.terms, costs, loyalty, labels)
+            state = energy.state(labels, costs)
+            sweeper, face = Sweeper(energy, workers), self.pyramid.levels[level].face
+            for heat, sweeps in _COOLING:
+                sweeper.run(state, sweeps, rng, heat * face)
+        if depth:
+            finest = self.energies[0]
+            return finest.state(finest.obeying(self.pyramid.spread(state.labels, depth, 0)), self.costs)
+        return state
+
+
+@kernel
+def _nucleate(terms: Terms, costs: np.ndarray, loyalty: float, labels: np.ndarray) -> None:
+    """Give each pixel its cheapest label, counting its present one cheaper by `loyalty`."""
+    for x in range(len(labels)):
+        old = labels[x]
+        if old != OUTSIDE:
+            best, least = old, np.inf
+            for label in range(1, costs.shape[1]):
+                cost = costs[terms.codes[x], np.uint64(label)] - loyalty * (label == old)
+                if len(terms.field):
+                    cost += terms.field[x, np.uint64(label - 1)]
+                best, least = (np.uint8(label), cost) if cost < least else (best, least)
+            labels[x] = terms.seeds[x] if len(terms.seeds) and terms.seeds[x] else best

@@ -1,0 +1,138 @@
+"""Every option, declared once. Signatures, docstrings and the command line are all made from these classes."""
+
+import inspect
+import math
+import textwrap
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+MOST_REGIONS = 255
+Function = TypeVar("Function", bound=Callable[..., Any])
+Group = TypeVar("Group", bound="Options")
+
+
+class Progress(NamedTuple):
+    """What a `callback` is told. The plan grows when a run needs longer."""
+
+    stage: str
+    done: int
+    planned: int
+
+
+def option(default: Any, doc: str, typed: Any = None, least: float | None = None, most: float = math.inf) -> Any:
+    """`typed` is its type on the command line, if it can be given there. A number lies from `least` to `most`."""
+    return field(default=default, metadata={"doc": doc, "typed": typed, "least": least, "most": most})
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Options:
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            value, (_, typed, least, most) = getattr(self, declared.name), declared.metadata.values()
+            if least is None or (value is None and declared.default is None):
+                continue
+            kind, noun = (Integral, "whole number") if typed is int else (Real, "finite number")
+            if not (isinstance(value, kind) and math.isfinite(value) and least <= value <= most):  # type: ignore[operator]
+                limits = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least:g}"
+                raise ValueError(f"{declared.name} is {value!r}, which is out of range; give a {noun} {limits}")
+
+    @classmethod
+    def names(cls) -> set[str]:
+        return {each.name for each in fields(cls)}
+
+    @classmethod
+    def take(cls: type[Group], given: dict[str, Any]) -> Group:
+        """Build this group from its own entries in `given`, and remove them."""
+        return cls(**{name: given.pop(name) for name in cls.names() & given.keys()})
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Appearance(Options):
+    """How regions look in an image. Given costs take the place of these."""
+
+    model: Any = option(
+        "auto",
+        'How the pixels of a region look. "means": regions differ in brightness or colour, with the same noise. '
+        '"gaussian": each has its own mean and covariance. "auto" picks the one that separates the regions best.',
+        str,
+    )
+    channel_axis: int | None = option(None, "The axis that holds colours or channels, if any.", int, -4, 3)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Problem(Options):
+    """What is to be segmented, however the regions look."""
+
+    regions: int | None = option(
+        None, "The number of regions. By default 2, or as many as the seeds name.", int, 2, MOST_REGIONS
+    )
+    smoothness: float | None = option(
+        None,
+        "The cost of a unit of boundary length or area, in units of the shortest pixel side. Higher gives smoother "
+        "outlines and fewer specks; 0 makes pixels independent. By default it is chosen from the image.",
+        float,
+        0,
+        1e6,
+    )
+    temperature: float | None = option(
+        None, "Divides the data term, so that higher trusts each pixel less. By default 1.", float, 1e-6
+    )
+    spacing: Any = option(None, "The size of a pixel along each spatial axis. By default the file's, or 1.", list[float])
+    mask: Any = option(None, "Nonzero where pixels take part. The rest get label 0, and count in no measurement.", Path)
+    seeds: Any = option(
+        None, "A region id at each marked pixel, 0 elsewhere. Marks are obeyed, and teach how regions look.", Path
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Running(Options):
+    """What all runs share."""
+
+    init: Any = option(None, 'Labels to start from. "auto" takes them as one candidate among its own.', Path)
+    rng: Any = option(None, "A seed, or a NumPy Generator. The same seed gives the same result for any workers.", int)
+    workers: int | None = option(None, "The number of threads. By default, one for each core.", int, 1, 1024)
+    callback: Callable[[Progress], object] | None = option(
+        None, "Called with the Progress several times a second, on the calling thread. If it raises, the run stops."
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sampling(Running):
+    method: str = option("auto", 'The moves that the chains make. "auto" is the fastest schedule.', str)
+    chains: int = option(4, "The number of independent chains.", int, 1, 1024)
+    draws: int | None = option(None, "Draws per chain. By default, the chains run until the diagnostics pass.", int, 1, 1e7)
+    thin: int | None = option(None, "Sweeps between draws. By default 8, and more if the chains prove slow.", int, 1)
+    max_sweeps: int = option(10_000, "Sweeps per chain within which a run without a number of draws must end.", int, 10)
+
+
+def takes(*groups: type[Options]) -> Callable[[Function], Function]:
+    """Show a function's `**options` as the groups' keywords, in its signature and at `{options}` in its docstring."""
+    declared = [each for group in groups for each in fields(group)]
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        keywords = [inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default) for each in declared]
+        own = list(signature.parameters.values())[:-1]
+        function.__signature__ = signature.replace(parameters=own + keywords)  # type: ignore[attr-defined]
+        entries = (f"{each.name}\n{textwrap.indent(textwrap.fill(each.metadata['doc'], 100), '    ')}" for each in declared)
+        function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("{options}", "\n".join(entries))
+        return function
+
+    return decorate
+
+
+def refuse_unknown(given: Collection[str], *groups: type[Options]) -> None:
+    known = {name for group in groups for name in group.names()}
+    for name in set(given) - known:
+        close = get_close_matches(name, known, 1)
+        raise TypeError(f"there is no option {name!r} here" + (f"; did you mean {close[0]!r}?" if close else ""))
+
+
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} is {value!r}, which is not known; choose from {', '.join(map(repr, choices))}")
+    return value

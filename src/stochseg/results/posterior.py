@@ -1,0 +1,115 @@
+"""The result of `sample`."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stochseg.energy.flips import measure_dissent
+from stochseg.mcmc.diagnostics import Diagnostics
+from stochseg.options import one_of
+from stochseg.results.scene import Scene
+from stochseg.store.draws import Draws, named
+from stochseg.uncertainty.estimate import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+QUANTITIES = ("volume", "area", "fraction")
+
+
+class Posterior:
+    """Many plausible segmentations of one image, and what follows from them. Maps are built when first asked for.
+
+    Attributes
+    ----------
+    draws : sequence of label arrays
+        Those of all chains, one chain after the other.
+    diagnostics : Diagnostics
+    """
+
+    def __init__(self, scene: Scene, draws: Draws, traces: np.ndarray, diagnostics: Diagnostics) -> None:
+        self.scene, self.draws, self.diagnostics = scene, draws, diagnostics
+        self._traces = traces
+
+    @property
+    def ids(self) -> tuple[int, ...]:
+        """The label of each region."""
+        return tuple(self.scene.ids.tolist())
+
+    @property
+    def converged(self) -> bool:
+        """Whether the diagnostics pass. If not, `diagnostics` says why."""
+        return self.diagnostics.converged
+
+    @cached_property
+    def probability(self) -> np.ndarray:
+        """(regions, *spatial): how often each pixel lies in each region, in the order of `ids`. 0 outside the mask."""
+        return np.moveaxis(self.scene.lattice.crop(self.draws.frequencies().T), -1, 0)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The most probable region at each pixel. 0 outside the mask."""
+        labels, highest = np.zeros(self.scene.lattice.shape, np.uint8), np.zeros(self.scene.lattice.shape, np.float32)
+        for label, probability in enumerate(self.probability, 1):
+            labels[probability > highest] = label
+            np.maximum(highest, probability, out=highest)
+        return named(labels, self.scene.ids)
+
+    @cached_property
+    def entropy(self) -> np.ndarray:
+        """The doubt about each pixel's label, in bits: 0 when certain, 1 when torn between two regions."""
+        entropy = np.zeros(self.scene.lattice.shape, np.float32)
+        for probability in self.probability:
+            doubtful = (probability > 0) & (probability < 1)
+            entropy[doubtful] -= probability[doubtful] * np.log2(probability[doubtful])
+        return entropy
+
+    @cached_property
+    def boundary_probability(self) -> np.ndarray:
+        """How often each pixel shares a side with a pixel of another region."""
+        lattice = self.scene.lattice
+        sides = np.concatenate([lattice.strides, -lattice.strides])
+        counts = np.zeros(lattice.size, np.min_scalar_type(len(self.draws)))
+        for number in range(len(self.draws)):
+            dissent = np.zeros(lattice.size, np.uint8)
+            measure_dissent(self.draws.flat(number), sides, np.ones_like(sides), dissent)
+            counts += dissent > 0
+        return lattice.crop(counts).astype(np.float32) / len(self.draws)
+
+    def measure(self, quantity: str | Callable[[np.ndarray], ArrayLike], region: int | None = None) -> Estimate:
+        """Measure every draw.
+
+        Parameters
+        ----------
+        quantity : str or function
+            "volume" (in 2D the area, which is also its other name), in the units of `spacing`; "fraction" of the
+            pixels inside the mask; or any function from a label array to a number or an array.
+        region : int
+            The region's id. A function that is given one gets that region's boolean mask in place of the labels.
+        """
+        if callable(quantity):
+            if region is not None:
+                self.scene.place(region)
+            values = [quantity(draw if region is None else draw == region) for draw in self.draws]
+            return Estimate(np.array(values, float), getattr(quantity, "__name__", "measurement"))
+        one_of("quantity", quantity, QUANTITIES)
+        sizes = self._traces[..., 1:].reshape(len(self.draws), -1)
+        size, lattice = sizes[:, self.scene.place(region)], self.scene.lattice  # type: ignore[arg-type]
+        if quantity == "fraction":
+            return Estimate(size / sizes[0].sum(), quantity)
+        return Estimate(size * math.prod(lattice.spacing), quantity, f"{self.scene.unit or 'px'}^{len(lattice.shape)}")
+
+    def plot(self) -> "Figure":
+        """The outlines on the image, the doubt, and the volumes. A volume is shown by its three middle sections."""
+        from stochseg.plots.overview import overview
+
+        volumes = {region: self.measure("volume", region) for region in self.ids}
+        return overview(self.scene.picture(), self.labels, self.probability, self.scene.lattice.spacing, volumes, str(self.diagnostics))
+
+    def __repr__(self) -> str:
+        rows = [f"  region {region} {self.measure('volume', region)}" for region in self.ids]
+        return "\n".join([f"Posterior of {self.scene}", *rows, str(self.diagnostics)])

@@ -1,0 +1,58 @@
+"""A labelling as its changes from a reference: two bytes a change, in order of position.
+
+Each word holds the distance from the last change in its upper bits, and the new label in its lower `bits`.
+A word with label 0 only bridges a long gap.
+"""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from stochseg.energy.flips import Index
+from stochseg.jit import inlined, kernel
+
+
+@kernel
+def encode(labels: np.ndarray, reference: np.ndarray, bits: int) -> np.ndarray:
+    longest = (1 << (16 - bits)) - 1
+    changed = 0
+    for x in range(len(labels)):
+        changed += labels[x] != reference[x]
+    words = np.empty(changed + len(labels) // longest, np.uint16)
+    mine, theirs = labels.view(np.uint64), reference.view(np.uint64)
+    last, used = 0, 0
+    for i in range(len(mine)):
+        difference = mine[i] ^ theirs[i]
+        while difference:
+            byte = trailing_zeros(difference) >> Index(3)
+            difference &= ~(Index(255) << (Index(8) * byte))
+            x = 8 * i + np.int64(byte)
+            while x - last > longest:
+                words[Index(used)] = longest << bits
+                last, used = last + longest, used + 1
+            words[Index(used)] = (x - last) << bits | labels[Index(x)]
+            last, used = x, used + 1
+    return words[:used]
+
+
+@inlined
+def _step(x: Index, word: np.uint16, bits: int) -> tuple[Index, np.uint8]:
+    return x + Index(word >> bits), np.uint8(word & ((1 << bits) - 1))
+
+
+@kernel
+def apply(words: np.ndarray, bits: int, labels: np.ndarray) -> None:
+    """Turn the reference in `labels` into the draw."""
+    x = Index(0)
+    for i in range(len(words)):
+        x, label = _step(x, words[i], bits)
+        if label:
+            labels[x] = label
+
+
+@kernel
+def tally(words: np.ndarray, bits: int, rows: np.ndarray, counts: np.ndarray) -> None:
+    """Add 1 to counts[rows[label], x] for each change."""
+    x = Index(0)
+    for i in range(len(words)):
+        x, label = _step(x, words[i], bits)
+        counts[rows[label], x] += np.float32(label != 0)

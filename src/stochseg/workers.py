@@ -1,0 +1,61 @@
+"""Threads for chains and for the blocks of one chain, which stop together on Ctrl-C or an error."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from typing import Self, TypeVar
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+_TICK_SECONDS = 0.1
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Workers:
+    """A team of threads. No result may depend on its size."""
+
+    def __init__(self, count: int | None = 1) -> None:
+        self.count = count or available_cores()
+        self.lanes = self.count  # how many threads one task may use
+        self._tasks, self._parts = ThreadPoolExecutor(self.count), ThreadPoolExecutor(self.count)
+        self._stopping = threading.Event()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stopping.set()
+        self._tasks.shutdown(cancel_futures=True)
+        self._parts.shutdown(cancel_futures=True)
+
+    def map(
+        self, task: Callable[[Item], Result], items: Iterable[Item], tick: Callable[[], None] = lambda: None
+    ) -> list[Result]:
+        """Run independent tasks, calling `tick` on this thread while they last and once after."""
+        items = list(items)
+        self.lanes = -(-self.count // len(items))
+        futures = [self._tasks.submit(task, item) for item in items]
+        pending = set(futures)
+        while pending:
+            done, pending = wait(pending, _TICK_SECONDS, FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+            tick()
+        self.lanes = self.count
+        return [future.result() for future in futures]
+
+    def share(self, part: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+        """Run the parts of one task."""
+        return list(self._parts.map(part, items))
+
+    def check(self) -> None:
+        """End the calling task if the run is being given up."""
+        if self._stopping.is_set():
+            raise CancelledError
+
+
+ALONE = Workers(1)
