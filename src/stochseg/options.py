@@ -105,8 +105,8 @@ class Sampling(Running):
     method: str = option("auto", 'The moves that the chains make. "auto" is the fastest schedule.', str)
     chains: int = option(4, "The number of independent chains.", int, 1, 1024)
     draws: int | None = option(None, "Draws per chain. By default, the chains run until the diagnostics pass.", int, 1, 1e7)
-    thin: int | None = option(None, "Sweeps between draws. By default 8, and more if the chains prove slow.", int, 1)
-    max_sweeps: int = option(10_000, "Sweeps per chain within which a run without a number of draws must end.", int, 10)
+    thin: int | None = option(None, "Sweeps between draws. By default 4 in 2D and 8 in 3D, and more if the chains prove slow.", int, 1)
+    max_sweeps: int = option(8000, "Sweeps per chain within which a run without a number of draws must end.", int, 10)
 
 
 def takes(*groups: type[Options]) -> Callable[[Function], Function]:

@@ -152,7 +152,7 @@ def _blank(shape: tuple[int, ...], problem: Problem) -> tuple[BoundEnergy, np.nd
     inside = np.ones(shape, bool) if problem.mask is None else on_pixels(problem.mask, "mask", shape) != 0
     if not inside.any():
         raise ValueError("mask is zero everywhere, so no pixel takes part; make it nonzero on the pixels to segment")
-    ids, seeds = np.arange(1, 1 + (problem.regions or 2)), np.zeros(0, np.uint8)
+    ids, seeds = np.arange(1, 1 + (problem.regions or 2)), None
     if problem.seeds is not None:
         marks = label_array(problem.seeds, "seeds", shape) * inside
         named = np.unique(marks[marks > 0])

@@ -1,6 +1,6 @@
 """The whole energy, bound to the pixels of one image."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,11 +13,7 @@ from stochseg.models import RegionModel
 
 # The price of dissent beyond half of all neighbours, in units of the length that it cuts. It leaves smooth shapes
 # alone and makes stray pixels rare. Chosen by the Brier score and the volume error on phantoms.
-ROUGHNESS = {2: 1.2, 3: 3.0}
-
-
-def _unused(dtype: type, ndim: int = 1) -> Any:
-    return field(default_factory=lambda: np.zeros((0,) * ndim, dtype))
+ROUGHNESS = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +27,14 @@ class Domain:
     def absence(self) -> np.ndarray:
         absent = np.zeros(self.lattice.size, np.uint8)
         measure_dissent(self.inside + np.uint8(1), self.lattice.offsets, self.lattice.stencil.weights, absent)
-        return absent // 2
+        return absent // 2 * self.inside
 
 
 @dataclass(frozen=True, eq=False)
 class BoundEnergy:
     """E = (cost[code, label] + field[pixel, label]) / temperature + smoothness · (length + roughness).
 
-    Labels run from 1 to `regions`. Arrays are laid out by `lattice`, and those not in use are empty.
+    Labels run from 1 to `regions`. Arrays are laid out by `lattice`.
     """
 
     domain: Domain
@@ -47,12 +43,12 @@ class BoundEnergy:
     palette: Palette | None = None  # None when the field is the only data term
     model: RegionModel | None = None
     smoothness: float = 1.0
-    rough: bool = True  # whether the boundary term has its roughness
+    roughness: float = ROUGHNESS
     temperature: float = 1.0
-    field: np.ndarray = _unused(np.float32, 2)  # (size, regions)
+    field: np.ndarray | None = None  # (size, regions)
     offset: float = 0.0  # taken out of the field, to keep its precision
-    edge_weights: np.ndarray = _unused(np.uint8)
-    seeds: np.ndarray = _unused(np.uint8)
+    edge_weights: np.ndarray | None = None
+    seeds: np.ndarray | None = None
 
     @property
     def lattice(self) -> Lattice:
@@ -68,7 +64,7 @@ class BoundEnergy:
         _, weights, unit = self.lattice.stencil
         dissent = np.arange(256)
         excess = np.maximum(dissent - weights.sum() / 2, 0)
-        shares = self.smoothness * unit * (dissent / 2 + self.rough * ROUGHNESS[len(self.lattice.sides)] * excess)
+        shares = self.smoothness * unit * (dissent / 2 + self.roughness * excess)
         # Between two regions, a flip turns the pixel's own dissent into its agreement, and the neighbours' by as much.
         turned = (weights.sum() - dissent).clip(0)
         likely = shares[turned] - shares + self.smoothness * unit * (turned - dissent) / 2
@@ -79,7 +75,7 @@ class BoundEnergy:
             likely.astype(np.float32),
             self.domain.absence,
             self.codes,
-            self.field if self.temperature == 1 else self.field / np.float32(self.temperature),
+            self.field if self.field is None or self.temperature == 1 else self.field / np.float32(self.temperature),
             self.edge_weights,
             self.seeds,
         )
@@ -93,12 +89,12 @@ class BoundEnergy:
     @property
     def is_symmetric(self) -> bool:
         """Whether renumbering the regions leaves the energy as it is."""
-        return not (len(self.field) or len(self.seeds))
+        return self.field is None and self.seeds is None
 
     def state(self, labels: np.ndarray, costs: np.ndarray | None = None) -> State:
         """The state that owns these flat labels, with the given costs or with parameters fitted to the labels."""
         shape = (1 + len(self.palette or ()), 1 + self.regions)
-        state = State(labels, np.zeros_like(labels), np.zeros(shape, np.int64), np.zeros(shape, np.float32))
+        state = State(labels, self.domain.absence.copy(), np.zeros(shape, np.int64), np.zeros(shape, np.float32))
         measure_dissent(labels, self.lattice.offsets, self.lattice.stencil.weights, state.dissent)
         count_codes(self.codes, labels, state.counts)
         state.costs[:] = self.fitted_costs(state.counts) if costs is None else costs
@@ -107,7 +103,7 @@ class BoundEnergy:
     def obeying(self, labels: np.ndarray) -> np.ndarray:
         """A copy of flat labels that respects the mask and the seeds."""
         labels = np.where(self.inside, labels, OUTSIDE).astype(np.uint8, copy=False)
-        return np.where(self.seeds, self.seeds, labels) if len(self.seeds) else labels
+        return labels if self.seeds is None else np.where(self.seeds, self.seeds, labels)
 
     def ordered(self, state: State) -> State:
         """The state with its regions numbered by rising mean, or by rising variance where means cannot be told apart."""

@@ -1,7 +1,8 @@
 """The energy's local form: what it costs to relabel one pixel, and how to do it.
 
 The boundary term is a sum over pixels of a function of their *dissent*, the summed weight of the neighbours that carry
-another label. Its linear part is length or area. Its excess over a threshold is roughness.
+another label. Its linear part is length or area. Its excess over half of all weight is roughness. A neighbour that is
+absent, beyond the border or the mask, always counts half, so that the threshold is half of those that are present.
 """
 
 from typing import NamedTuple
@@ -15,17 +16,17 @@ OUTSIDE = 0  # the label of the rim and of pixels outside the mask
 
 
 class Terms(NamedTuple):
-    """All that stays fixed while labels change. An array that is not in use is empty."""
+    """All that stays fixed while labels change. Kernels are compiled without the terms that are None."""
 
     offsets: tuple[Index, ...]  # to the neighbours; a tuple, so that loops over it unroll
     weights: tuple[np.int64, ...]
     dissent_costs: np.ndarray  # (256,) float32: a pixel's share of the boundary term, by its dissent
     likely_costs: np.ndarray  # (256,) float32: about what a flip adds to the boundary term, by the pixel's dissent
-    absence: np.ndarray  # (size,) uint8: half the weight of a pixel's neighbours that lie outside
+    absence: np.ndarray  # (size,) uint8: the dissent that absent neighbours add
     codes: np.ndarray  # (size,) uint16
-    field: np.ndarray  # (size, regions) float32: costs that depend on position
-    edge_weights: np.ndarray  # (size,) uint8: scales each pixel's share of the boundary term, with 255 for 1
-    seeds: np.ndarray  # (size,) uint8: not 0 where a pixel keeps its label
+    field: np.ndarray | None  # (size, regions) float32: costs that depend on position
+    edge_weights: np.ndarray | None  # (size,) uint8: scales each pixel's share of the boundary term, with 255 for 1
+    seeds: np.ndarray | None  # (size,) uint8: not 0 where a pixel keeps its label
 
 
 class State(NamedTuple):
@@ -41,66 +42,16 @@ class State(NamedTuple):
 
 
 @inlined
-def flip_cost(terms: Terms, state: State, x: Index, new: np.uint8) -> tuple[float, int]:
+def flip_cost(terms: Terms, state: State, x: Index, new: np.uint8) -> tuple[np.float32, int]:
     """The rise in energy if pixel `x` took the label `new`, and its dissent then."""
-    old, cost = state.labels[x], data_change(terms, state, x, new)
-    if len(terms.edge_weights):
-        boundary, dissent = _boundary_change(terms, state, x, old, new, True)
-    else:
-        boundary, dissent = _boundary_change(terms, state, x, old, new, False)
-    return cost + boundary, dissent
-
-
-@inlined
-def data_change(terms: Terms, state: State, x: Index, new: np.uint8) -> np.float32:
-    old, code = state.labels[x], terms.codes[x]
-    cost = state.costs[code, new] - state.costs[code, old]
-    if len(terms.field):
-        cost += terms.field[x, Index(new - 1)] - terms.field[x, Index(old - 1)]
-    return cost
-
-
-@inlined
-def likely_boundary_change(terms: Terms, x: Index, dissent: int) -> np.float32:
-    """A guess that looks at no neighbour."""
-    cost = terms.likely_costs[Index(dissent + terms.absence[x])]
-    return cost * _edge_weight(terms, x) if len(terms.edge_weights) else cost
-
-
-@inlined
-def _edge_weight(terms: Terms, x: Index) -> np.float32:
-    return np.float32(terms.edge_weights[x]) * np.float32(1 / 255)
-
-
-@inlined
-def _boundary_change(
-    terms: Terms, state: State, x: Index, old: np.uint8, new: np.uint8, weighted: bool
-) -> tuple[np.float32, int]:
-    own = np.int64(state.dissent[x])
-    rise = np.float32(0)
+    old, own = state.labels[x], np.int64(state.dissent[x])
+    rise = data_change(terms, state, x, new)
     for j in range(len(terms.offsets)):
         y = x + terms.offsets[j]
         step = _dissent_step(state.labels[y], old, new, terms.weights[j])
         own += step
-        rise += _share_change(terms, y, state.dissent[y], state.dissent[y] + step, weighted)
-    return rise + _share_change(terms, x, state.dissent[x], own, weighted), own
-
-
-@inlined
-def _dissent_step(label: np.uint8, old: np.uint8, new: np.uint8, weight: np.int64) -> np.int64:
-    return weight * (np.int64(label == old) - np.int64(label == new))
-
-
-@inlined
-def _share_change(terms: Terms, x: Index, before: int, after: int, weighted: bool) -> np.float32:
-    change = terms.dissent_costs[Index(after)] - terms.dissent_costs[Index(before)]
-    return change * _edge_weight(terms, x) if weighted else change
-
-
-@inlined
-def may_flip(terms: Terms, state: State, x: Index) -> bool:
-    """Whether pixel `x` is free to change. The answer is the same before and after the flip."""
-    return not (len(terms.seeds) and terms.seeds[x])
+        rise += _share_change(terms, y, state.dissent[y], state.dissent[y] + step)
+    return rise + _share_change(terms, x, state.dissent[x], own), own
 
 
 @inlined
@@ -117,6 +68,55 @@ def apply_flip(terms: Terms, state: State, x: Index, new: np.uint8) -> None:
     state.labels[x] = new
     state.counts[code, old] -= 1
     state.counts[code, new] += 1
+
+
+@inlined
+def may_flip(terms: Terms, state: State, x: Index) -> bool:
+    """Whether pixel `x` is free to change. The answer is the same before and after the flip."""
+    return seed_at(terms.seeds, x) == 0
+
+
+@inlined
+def data_change(terms: Terms, state: State, x: Index, new: np.uint8) -> np.float32:
+    return data_cost(terms, state.costs, x, new) - data_cost(terms, state.costs, x, state.labels[x])
+
+
+@inlined
+def data_cost(terms: Terms, costs: np.ndarray, x: Index, label: np.uint8) -> np.float32:
+    return costs[terms.codes[x], label] + _field_at(terms.field, x, label)
+
+
+@inlined
+def likely_boundary_change(terms: Terms, x: Index, dissent: int) -> np.float32:
+    """A guess that looks at no neighbour."""
+    return terms.likely_costs[Index(dissent)] * _edge_weight_at(terms.edge_weights, x)
+
+
+@inlined
+def _dissent_step(label: np.uint8, old: np.uint8, new: np.uint8, weight: np.int64) -> np.int64:
+    return weight * (np.int64(label == old) - np.int64(label == new))
+
+
+@inlined
+def _share_change(terms: Terms, x: Index, before: int, after: int) -> np.float32:
+    change = terms.dissent_costs[Index(after)] - terms.dissent_costs[Index(before)]
+    return change * _edge_weight_at(terms.edge_weights, x)
+
+
+# Numba drops a branch on None only when it tests an argument, hence these three.
+@inlined
+def _field_at(field: np.ndarray | None, x: Index, label: np.uint8) -> np.float32:
+    return np.float32(0) if field is None else field[x, Index(label - 1)]
+
+
+@inlined
+def _edge_weight_at(edge_weights: np.ndarray | None, x: Index) -> np.float32:
+    return np.float32(1) if edge_weights is None else np.float32(edge_weights[x]) * np.float32(1 / 255)
+
+
+@inlined
+def seed_at(seeds: np.ndarray | None, x: Index) -> np.uint8:
+    return np.uint8(0) if seeds is None else seeds[x]
 
 
 @kernel
@@ -148,9 +148,16 @@ def spatial_energy(terms: Terms, state: State) -> float:
             share = np.float32(0)
             for i in range(8):
                 x = Index(8 * word + i)
-                share += _share_change(terms, x, 0, state.dissent[x], len(terms.edge_weights) > 0)
+                share += _share_change(terms, x, terms.absence[x], state.dissent[x])
             total += share
-    for i in range(len(terms.field)):
-        if state.labels[i] != OUTSIDE:
-            total += terms.field[i, Index(state.labels[i] - 1)]
+    return total + _field_sum(terms.field, state.labels)
+
+
+@inlined
+def _field_sum(field: np.ndarray | None, labels: np.ndarray) -> float:
+    total = 0.0
+    if field is not None:
+        for x in range(len(labels)):
+            if labels[x] != OUTSIDE:
+                total += _field_at(field, Index(x), labels[x])
     return total

@@ -32,7 +32,8 @@ def make_offer(
         stream = advance(stream)
         new = _pick_rival(terms, state, x, below(stream, state.dissent[x] + _STRANGER * rivals), rivals)
     stream = advance(stream)
-    return new, _screen(terms, state, x, new, toll, coldness) < _CEILINGS[stream >> Index(56)], stream
+    has_hope = _screen(terms, state, x, new, toll, coldness) < _CEILINGS[stream >> Index(56)]
+    return new, has_hope & (new != state.labels[x]), stream
 
 
 @inlined
@@ -64,14 +65,14 @@ def accepts(
 
 @inlined
 def _pick_rival(terms: Terms, state: State, x: Index, ticket: int, rivals: int) -> np.uint8:
-    """Tickets go to the disagreeing neighbours by weight, and then a few to each other label."""
+    """Tickets go to the disagreeing neighbours by weight, and then a few to each other label. Any left over offer none."""
     old = state.labels[x]
     for j in range(len(terms.offsets)):
         label = state.labels[x + terms.offsets[j]]
         ticket -= terms.weights[j] * ((label != old) & (label != OUTSIDE))
         if ticket < 0:
             return label
-    return np.uint8((old + ticket // _STRANGER) % (rivals + 1) + 1)
+    return np.uint8((old + ticket // _STRANGER) % (rivals + 1) + 1) if ticket < _STRANGER * rivals else old
 
 
 @inlined

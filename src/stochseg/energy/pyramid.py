@@ -11,6 +11,9 @@ from stochseg.energy.lattice import Lattice
 from stochseg.jit import kernel
 
 _FEWEST_PIXELS = 64
+# A fine outline bends towards favourable noise, so it costs less than the blocky one that stands for it. Erring low
+# is the safe side too, since a spurious piece shrinks away on finer levels and a lost one never comes back.
+_SLACKENING, _LEAST_TENSION = -0.3, 0.5
 _BROKEN_SEED = 1e4  # the cost of a block that contradicts a mark within it
 
 
@@ -25,7 +28,7 @@ class Rows(NamedTuple):
 
 class Level(NamedTuple):
     domain: Domain
-    edge_weights: np.ndarray
+    edge_weights: np.ndarray | None
     side: float  # of a block, in shortest voxel sides
     face: float  # what a unit of boundary on this level measures on the finest
 
@@ -40,27 +43,29 @@ class Pyramid:
         while math.prod(lattice.extent) > _FEWEST_PIXELS:
             lattice, rows = _coarsen(lattice)
             inside = _least(rows, ~inside, lattice) == 0
-            edge_weights = _least(rows, edge_weights, lattice) if len(edge_weights) else edge_weights
+            edge_weights = None if edge_weights is None else _least(rows, edge_weights, lattice)
             side = min(lattice.sides) / min(energy.lattice.sides)
             self._links.append(rows)
             self.levels.append(Level(Domain(lattice, inside), edge_weights, side, side ** (len(lattice.sides) - 1)))
 
-    def sums(self, table: np.ndarray, codes: np.ndarray, field: np.ndarray) -> list[np.ndarray]:
-        """On each level above 0, the sum of table[code] + field over each block. Either of them may be empty."""
-        columns = table.shape[1] if len(table) else field.shape[1]
-        pooled = []
+    def sums(self, table: np.ndarray, codes: np.ndarray, field: np.ndarray | None = None) -> list[np.ndarray]:
+        """On each level above 0, the sum of table[code] + field over each block."""
+        pooled: list[np.ndarray] = []
         for rows, level in zip(self._links, self.levels[1:], strict=True):
-            pooled.append(np.zeros((level.domain.lattice.size, columns), np.float32))
-            _pool(rows, table, codes, field, pooled[-1])
-            table, field = table[:0], pooled[-1]
+            sums = np.zeros((level.domain.lattice.size, table.shape[1]), np.float32)
+            if not pooled:
+                _pool_codes(rows, table, codes, sums)
+            if field is not None:
+                _pool(rows, field, sums)
+            pooled.append(field := sums)
         return pooled
 
     def energies(self, energy: BoundEnergy, costs: np.ndarray) -> list[BoundEnergy]:
-        """On each level above 0, the energy of labels that are constant on blocks, under fixed costs."""
+        """On each level above 0, an energy for labels that are constant on blocks, under fixed costs."""
         field = energy.terms.field
-        if len(energy.seeds):
+        if energy.seeds is not None:
             marks = np.flatnonzero(energy.seeds)
-            field = field.copy() if len(field) else np.zeros((energy.lattice.size, energy.regions), np.float32)
+            field = np.zeros((energy.lattice.size, energy.regions), np.float32) if field is None else field.copy()
             field[marks] += _BROKEN_SEED * (np.arange(1, energy.regions + 1) != energy.seeds[marks, None])
         pooled = self.sums(np.ascontiguousarray(costs[:, 1:]), energy.codes, field)
         return [
@@ -68,8 +73,8 @@ class Pyramid:
                 level.domain,
                 energy.regions,
                 np.zeros(level.domain.lattice.size, np.uint16),
-                smoothness=energy.smoothness * level.face,
-                rough=False,
+                smoothness=energy.smoothness * level.face * max(level.side**_SLACKENING, _LEAST_TENSION),
+                roughness=energy.roughness / level.face,
                 field=sums,
                 edge_weights=level.edge_weights,
             )
@@ -110,16 +115,21 @@ def _pool_least(rows: Rows, values: np.ndarray, least: np.ndarray) -> None:
 
 
 @kernel
-def _pool(rows: Rows, table: np.ndarray, codes: np.ndarray, field: np.ndarray, sums: np.ndarray) -> None:
+def _pool_codes(rows: Rows, table: np.ndarray, codes: np.ndarray, sums: np.ndarray) -> None:
     for r in range(len(rows.fine)):
         fine, coarse = rows.fine[r], rows.coarse[r]
         for k in range(sums.shape[1]):
-            if len(table):
-                for i in range(rows.width):
-                    sums[coarse + (i >> rows.shift), k] += table[codes[fine + i], k]
-            if len(field):
-                for i in range(rows.width):
-                    sums[coarse + (i >> rows.shift), k] += field[fine + i, k]
+            for i in range(rows.width):
+                sums[coarse + (i >> rows.shift), k] += table[codes[fine + i], k]
+
+
+@kernel
+def _pool(rows: Rows, field: np.ndarray, sums: np.ndarray) -> None:
+    for r in range(len(rows.fine)):
+        fine, coarse = rows.fine[r], rows.coarse[r]
+        for k in range(sums.shape[1]):
+            for i in range(rows.width):
+                sums[coarse + (i >> rows.shift), k] += field[fine + i, k]
 
 
 @kernel

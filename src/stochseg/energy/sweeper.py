@@ -15,6 +15,7 @@ _BLOCK_PIXELS = 2**16  # with their codes, they fit a core's own cache
 _BLOCK_REACHES = 8  # the least thickness of a block; 3 would keep blocks of one colour apart, more mixes better
 _SWEEPS_PER_VISIT = 24  # of one block, before its neighbours get their turn
 _PIXELS_PER_CALL = 2**21  # bounds the time for which Ctrl-C waits
+_LUCK = 3.5
 _LEAST_LOTTERY = 1 / 1024
 
 
@@ -29,24 +30,22 @@ class Sweeper:
         calls = -(-size // (2 * _PIXELS_PER_CALL))
         colours = (np.arange(first, count, 2) for first in (0, 1))
         self.batches = [part for colour in colours for part in np.array_split(colour, calls) if len(part)]
-        # Away from the boundary, proposals come about as often as the prior would let them succeed.
-        lottery = min(max(math.exp(-energy.island_cost), _LEAST_LOTTERY), 1.0)
-        self.plan = Plan(edges, lottery, np.zeros(0, np.uint32), np.zeros((0, 2), np.int64), np.zeros_like(edges))
+        # Away from the boundary, proposals come about as often as a pixel with lucky noise would let them succeed.
+        lottery = max(math.exp(min(_LUCK - energy.island_cost, 0)), _LEAST_LOTTERY)
+        self.plan = Plan(edges, lottery, np.zeros(0, np.uint32), np.zeros(1, np.int64))
 
-    def focused(self, tiers: list[tuple[np.ndarray, int]]) -> Plan:
-        """A plan in which most sweeps go through these flat boolean arrays, each a given number of times."""
-        focus, groups, group_edges, used = [], [], [0], 0
+    def focused(self, chosen: np.ndarray) -> Plan:
+        """A plan in which most sweeps visit only the pixels of this flat boolean array."""
+        # A flip's cost depends on labels up to two pixels away, so pixels alike modulo 3 are out of each other's reach.
+        classes = 3 ** len(self.lattice.padded)
+        focus, sizes = [], [np.zeros(1, np.int64)]
         for start, stop in pairwise(self.plan.edges):
-            for chosen, repeats in tiers:
-                pixels = start + np.flatnonzero(chosen[start:stop])
-                # A flip's cost depends on labels up to two pixels away.
-                classes = sum(pixels // stride % side % 3 * 3**axis for axis, (stride, side) in enumerate(zip(self.lattice.strides[::-1], self.lattice.padded[::-1], strict=True)))
-                focus.append(pixels[np.argsort(classes.astype(np.uint8), kind="stable")].astype(np.uint32))
-                groups += repeats * list(pairwise(used + np.cumsum([0, *np.bincount(classes)])))
-                used += len(pixels)
-            group_edges.append(len(groups))
-        ranges = np.array(groups, np.int64).reshape(-1, 2)
-        return self.plan._replace(focus=np.concatenate(focus), groups=ranges, group_edges=np.array(group_edges))
+            pixels = start + np.flatnonzero(chosen[start:stop])
+            position = np.unravel_index(pixels, self.lattice.padded)
+            kind = np.ravel_multi_index(position, (3,) * len(position), mode="wrap").astype(np.uint8)
+            focus.append(pixels[np.argsort(kind, kind="stable")].astype(np.uint32))
+            sizes.append(np.bincount(kind, minlength=classes))
+        return self.plan._replace(focus=np.concatenate(focus), groups=np.cumsum(np.concatenate(sizes)))
 
     def run(self, state: State, sweeps: int, rng: np.random.Generator, heat: float = 1.0) -> None:
         for done in range(0, sweeps, _SWEEPS_PER_VISIT):

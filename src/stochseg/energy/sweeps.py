@@ -15,8 +15,7 @@ from stochseg.energy.metropolis import NO_TOLL, accepts, make_offer
 from stochseg.energy.streams import Stream, advance, open_stream, uniform
 from stochseg.jit import inlined, kernel
 
-import os
-_WHOLE_EVERY = 6  # sweeps, when there is a focus
+_WHOLE_EVERY = 4  # sweeps, when there is a focus
 _BATCH = 256
 
 
@@ -26,8 +25,7 @@ class Plan(NamedTuple):
     edges: np.ndarray  # block b runs from pixel edges[b] to edges[b + 1]
     lottery: float  # the chance of an offer at a pixel without dissent
     focus: np.ndarray  # uint32 pixels that are known to be in doubt
-    groups: np.ndarray  # (n, 2) ranges of `focus`, each of pixels that lie out of each other's reach
-    group_edges: np.ndarray  # block b has the groups from group_edges[b] to group_edges[b + 1]
+    groups: np.ndarray  # edges that cut `focus`, equally often for each block, into pixels out of each other's reach
 
 
 @kernel
@@ -37,6 +35,7 @@ def sweep_blocks(
     """Sweep each of these blocks several times. A block's random numbers depend on no other block."""
     words, coldness = state.dissent.view(np.uint64), np.float32(1 / heat)
     offers = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint8), np.empty(_BATCH, np.uint64)
+    groups = (len(plan.groups) - 1) // (len(plan.edges) - 1)
     for block in blocks:
         stream = open_stream(key, block)
         start, stop = Index(plan.edges[block]), Index(plan.edges[block + 1])
@@ -44,9 +43,9 @@ def sweep_blocks(
             if sweep % _WHOLE_EVERY == 0 or not len(plan.focus):
                 stream = _sweep_whole(terms, state, words, start, stop, plan.lottery, coldness, stream)
                 continue
-            for group in range(plan.group_edges[block], plan.group_edges[block + 1]):
-                for first in range(plan.groups[group, 0], plan.groups[group, 1], _BATCH):
-                    pixels = plan.focus[first : min(first + _BATCH, plan.groups[group, 1])]
+            for group in range(block * groups, (block + 1) * groups):
+                for first in range(plan.groups[group], plan.groups[group + 1], _BATCH):
+                    pixels = plan.focus[first : min(first + _BATCH, plan.groups[group + 1])]
                     stream = _visit_apart(terms, state, pixels, offers, coldness, stream)
 
 

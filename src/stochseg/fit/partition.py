@@ -7,13 +7,13 @@ import numpy as np
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.pyramid import Pyramid
 from stochseg.features.coherence import coherent_axes
+from stochseg.features.kmeans import lloyd, nearest, spread_centres
 from stochseg.features.palette import Palette
 
 _FEWEST_BLOCKS = 40  # per region; fewer would agree by chance
-_COHERENT_ENOUGH = 0.8  # a correlation between neighbouring blocks at which pooling stops
+_CLEAR_ENOUGH = 0.2  # the share of noise in a block average at which pooling stops, for two regions
 _MOST_BLOCKS = 2**16  # on a level that is considered; larger images begin higher up, which costs them only detail
-_MOST_POINTS = 4096  # that k-means sees
-_LLOYD_STEPS = 12
+_MOST_POINTS = 2048  # that k-means sees
 
 
 class Guess(NamedTuple):
@@ -40,8 +40,9 @@ def guesses(energy: BoundEnergy, pyramid: Pyramid, table: np.ndarray) -> list[Gu
     known = ~np.isnan(features[..., 0])
     points = features[known]
     found: list[np.ndarray] = []
-    for centres in _starts(points, energy.regions):
-        clusters = _nearest(points, _lloyd(points[:: len(points) // _MOST_POINTS + 1], centres))
+    for centres in _clusterings(points, energy.regions):
+        clusters = np.empty(len(points), np.uint8)
+        nearest(points, centres[np.argsort(centres[:, 0])], clusters)
         if not any((clusters == other).mean() > 0.95 for other in found):
             found.append(clusters)
     partitions = []
@@ -56,7 +57,7 @@ def _clearest_level(energy: BoundEnergy, pyramid: Pyramid, table: np.ndarray) ->
     """Pooling first averages noise away and then mixes regions, so agreement between neighbours peaks in between."""
     counted = np.zeros((len(table) + 1, 1 + table.shape[1]), np.float32)
     counted[:-1, 0], counted[:-1, 1:] = 1, table
-    pooled = pyramid.sums(counted, energy.codes, energy.field[:0])
+    pooled = pyramid.sums(counted, energy.codes)
     best, chosen = -np.inf, None
     for level, lattice in enumerate(level.domain.lattice for level in pyramid.levels):
         if lattice.size > 1.1 * _MOST_BLOCKS:
@@ -71,10 +72,12 @@ def _clearest_level(energy: BoundEnergy, pyramid: Pyramid, table: np.ndarray) ->
         rows = averages.reshape(-1, table.shape[1])
         rows = rows[np.flatnonzero(sums[..., 0])].astype(float) if blocks < len(rows) else rows.astype(float)
         covariance = rows.T @ rows / blocks
-        axes, coherence = coherent_axes(averages, covariance + 1e-9 * np.eye(len(covariance)))
+        if chosen is not None and not covariance.any():
+            break
+        axes, coherence = coherent_axes(averages, covariance if covariance.any() else np.eye(len(covariance)))
         if coherence[0] > best:
             best, chosen = coherence[0], (level, averages, axes, coherence)
-        if best > _COHERENT_ENOUGH:
+        if 1 - best < _CLEAR_ENOUGH / (energy.regions - 1) ** 2:
             break
     assert chosen is not None
     level, averages, axes, coherence = chosen
@@ -82,26 +85,14 @@ def _clearest_level(energy: BoundEnergy, pyramid: Pyramid, table: np.ndarray) ->
     return level, averages @ (axes * coherence.clip(0.01))[:, kept].astype(np.float32)
 
 
-def _starts(points: np.ndarray, count: int) -> list[np.ndarray]:
-    """Centres that share the points equally, and centres far apart, which find a rare region."""
-    sample = points[:: len(points) // _MOST_POINTS + 1]
-    ranked = sample[np.argsort(sample[:, 0])]
-    even = ranked[((np.arange(count) + 0.5) / count * len(ranked)).astype(int)]
-    apart, gaps = [points.mean(0)], np.inf
-    while len(apart) < count:
-        gaps = np.minimum(gaps, ((points - apart[-1]) ** 2).sum(1))
-        apart.append(points[np.argmax(gaps)])
-    far = np.array(apart)
-    return [even, far[np.argsort(far[:, 0])]]
-
-
-def _lloyd(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    for _ in range(_LLOYD_STEPS):
-        members = (_nearest(points, centres) == np.arange(len(centres))[:, None]).astype(np.float32)
-        sizes = members.sum(1, keepdims=True)
-        centres = np.where(sizes, members @ points / sizes.clip(1), centres)
-    return centres
-
-
-def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return np.argmin((centres**2).sum(1) / 2 - points @ centres.T, axis=1)
+def _clusterings(points: np.ndarray, count: int) -> list[np.ndarray]:
+    """The centres of least squared error, and those of highest likelihood, which may give a rare region its own."""
+    rng = np.random.default_rng(0)
+    extremes = points[np.concatenate([points.argmin(0), points.argmax(0)])]
+    sample = np.concatenate([points[:: len(points) // _MOST_POINTS | 1], extremes])
+    starts = [spread_centres(sample, count, rng) for _ in range(min(3 * (count - 1), 16))]
+    for end in (0, points.shape[1]):
+        starts.append(np.concatenate([spread_centres(sample, count - 1, rng), extremes[[end]]]))
+    errors, sizes = (np.array(column) for column in zip(*(lloyd(sample, centres) for centres in starts), strict=True))
+    surprise = len(sample) * points.shape[1] / 2 * np.log(errors + 1e-20) - (sizes * np.log(sizes.clip(1))).sum(1)
+    return [starts[errors.argmin()], starts[surprise.argmin()]]

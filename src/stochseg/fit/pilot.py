@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.flips import State
 from stochseg.energy.pyramid import Pyramid
+from stochseg.fit.choice import Pilot, best_pilot
 from stochseg.fit.partition import Guess, descriptors, guesses
 from stochseg.fit.smoothness import FIRST_GUESS, suited_smoothness
 from stochseg.models import RegionModel
@@ -28,21 +28,15 @@ class Fit(NamedTuple):
     costs: np.ndarray
 
 
-class _Pilot(NamedTuple):
-    energy: BoundEnergy
-    state: State
-    depth: int
-
-
 def fit(energy: BoundEnergy, models: Sequence[RegionModel], smoothness: float | None, workers: Workers) -> Fit:
     """Choose among `models`, and choose the smoothness unless it is given."""
     energy = replace(energy, smoothness=FIRST_GUESS if smoothness is None else smoothness)
     pyramid = Pyramid(energy)
     if not models:
-        pilot = _Pilot(energy, energy.state(energy.inside.astype(np.uint8)), 0)
+        pilot = Pilot(energy, energy.state(energy.inside.astype(np.uint8)), 0)
     else:
         pilots = workers.map(lambda model: _first_pilot(replace(energy, model=model), pyramid), models)
-        pilot = max(pilots, key=lambda pilot: _separation(pilot.state))
+        pilot = best_pilot(pilots)
     for _ in range(_MOST_ROUNDS if models or smoothness is None else 0):
         sizes = pilot.state.counts.sum(0)
         if smoothness is None:
@@ -53,12 +47,12 @@ def fit(energy: BoundEnergy, models: Sequence[RegionModel], smoothness: float | 
     return Fit(pilot.energy, pyramid, pilot.energy.ordered(pilot.state).costs)
 
 
-def _first_pilot(energy: BoundEnergy, pyramid: Pyramid) -> _Pilot:
+def _first_pilot(energy: BoundEnergy, pyramid: Pyramid) -> Pilot:
     assert energy.palette is not None
     found = guesses(energy, pyramid, descriptors(energy.palette, getattr(energy.model, "order", 4)))
-    if len(energy.seeds):
+    if energy.seeds is not None:
         found = [Guess(_around_seeds(energy, pyramid, found[0].level), found[0].level)]
-    pilots = [_improved(_Pilot(energy, energy.state(labels), max(level - _DETAIL, 0)), pyramid) for labels, level in found]
+    pilots = [_improved(Pilot(energy, energy.state(labels), max(level - _DETAIL, 0)), pyramid) for labels, level in found]
     return min(pilots, key=lambda pilot: energy.value(pilot.state))
 
 
@@ -72,21 +66,8 @@ def _around_seeds(energy: BoundEnergy, pyramid: Pyramid, level: int) -> np.ndarr
     return energy.obeying(labels)
 
 
-def _improved(pilot: _Pilot, pyramid: Pyramid) -> _Pilot:
+def _improved(pilot: Pilot, pyramid: Pyramid) -> Pilot:
     """New labels under the present parameters, then new parameters for those labels."""
     state = CoarseToFine(pilot.energy, pyramid, pilot.state.costs).search(np.random.default_rng(0), depth=pilot.depth)
     state.costs[:] = pilot.energy.fitted_costs(state.counts)
     return pilot._replace(state=state)
-
-
-def _separation(state: State) -> float:
-    """The share of the variance of a model's evidence that lies between its regions rather than within them.
-
-    Likelihood would be the wrong judge: it rewards a wide region for swallowing the blurred rim of real objects.
-    """
-    counts, costs = state.counts[:-1, 1:], state.costs[:-1, 1:].astype(float)
-    evidence = costs - costs.mean(1, keepdims=True)
-    sizes = counts.sum(0)
-    evidence -= counts.sum(1) @ evidence / sizes.sum()
-    between = ((counts.T @ evidence) ** 2).sum(1) @ (1 / sizes.clip(1))
-    return float(between / (counts.sum(1) @ (evidence**2).sum(1) + 1e-300))

@@ -9,7 +9,7 @@ from stochseg.jit import kernel
 FIRST_GUESS = 1.0
 # A boundary term pulls a region of thickness t inwards in proportion to smoothness / t, and each pixel's evidence
 # resists. The law was fitted to the smoothness of least Brier score on phantoms of many sizes and noise levels.
-_SCALE, _POWER = {2: 1.0, 3: 0.7}, 0.23
+_SCALE, _POWER = {2: 1.0, 3: 0.73}, 0.2
 _RANGE = (0.5, 3.0)
 
 
@@ -17,7 +17,7 @@ def suited_smoothness(energy: BoundEnergy, state: State) -> float:
     """Rises with the evidence behind a unit of boundary, in the region that has least."""
     sizes = state.counts.sum(0)[1:]
     totals, dissent = state.counts[:, 1:].T @ state.costs[:, 1:].astype(float), np.zeros(1 + energy.regions)
-    _sum_by_label(state.labels, state.dissent, energy.terms.field, dissent, totals)
+    _sum_by_label(state.labels, state.dissent - energy.domain.absence, energy.terms.field, dissent, totals)
     present = (sizes > 0) & (dissent[1:] > 0)
     if present.sum() < 2:
         return FIRST_GUESS
@@ -30,11 +30,11 @@ def suited_smoothness(energy: BoundEnergy, state: State) -> float:
 
 @kernel
 def _sum_by_label(
-    labels: np.ndarray, dissent: np.ndarray, field: np.ndarray, dissents: np.ndarray, costs: np.ndarray
+    labels: np.ndarray, dissent: np.ndarray, field: np.ndarray | None, dissents: np.ndarray, costs: np.ndarray
 ) -> None:
     for x in range(len(labels)):
         if dissent[x]:
             dissents[labels[x]] += dissent[x]
-    for x in range(len(field)):
-        for k in range(field.shape[1] if labels[x] else 0):
-            costs[labels[x] - 1, k] += field[x, k]
+        if field is not None and labels[x]:
+            for k in range(field.shape[1]):
+                costs[labels[x] - 1, k] += field[x, k]

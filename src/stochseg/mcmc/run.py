@@ -8,17 +8,18 @@ import numpy as np
 
 from stochseg.mcmc.chain import Chain
 from stochseg.mcmc.diagnostics import Diagnostics, diagnose
-from stochseg.mcmc.moves.move import WarmUp
+from stochseg.mcmc.moves.move import Move, WarmUp
 from stochseg.options import Progress
 from stochseg.store.draws import Draws
 from stochseg.workers import Workers
 
-_FIRST_THIN = 12  # sweeps between draws: about the time in which an outline forgets itself
+_FIRST_THIN = {2: 4, 3: 8}  # sweeps between draws, by dimension: about the time in which an outline forgets itself
 _FIRST_DRAWS = 144  # over all chains; a few more than the effective number that passes
 _FEWEST_DRAWS = 16  # per chain
-_MOST_STRETCH = 3  # of the first number of draws; a run that needs more starts afresh, thinned more
-_WARM_UP_STEPS = 5  # of which the first is too early to show what is steady
-_MARGIN = 1.15  # on the predicted need, so that one more round usually does it
+_GROWTH = 3  # a run that needs this many times its first draws starts afresh, thinned this much more
+_HOPELESS, _LEAST_GAIN = 8, 1.2  # chains are stuck if they fall this far short, and longer gaps have gained this little
+_WARM_UP_STEPS = 5
+_MARGIN = 1.06  # on the predicted need, so that one more round usually does it
 
 
 class Run(NamedTuple):
@@ -41,33 +42,41 @@ class Runner:
         self.chains, self.ids, self.started_apart = chains, ids, started_apart
         self.workers, self.callback = workers, callback
         self.energy = chains[0].energy
+        self._first_thin = _FIRST_THIN[len(self.energy.lattice.sides)]
+        self._adapt([chain.state.labels for chain in chains])
 
     def fixed(self, draws: int, thin: int | None) -> Run:
         """A given number of draws per chain, after a warm-up that grows with it."""
-        thin = thin or _FIRST_THIN
+        thin = thin or self._first_thin
         for _ in range(2):
             self._warm_up(max(thin, draws * thin // (10 * _WARM_UP_STEPS)))
         return self._extend(None, draws, thin)
 
     def until_converged(self, thin: int | None, max_sweeps: int) -> Run:
         first = max(_FIRST_DRAWS // len(self.chains), _FEWEST_DRAWS)
-        thin = thin or max(1, min(_FIRST_THIN, max_sweeps // (first + _WARM_UP_STEPS)))
+        steps, shortfall = first + _WARM_UP_STEPS + 1, math.inf
+        thin = thin or max(1, min(self._first_thin, max_sweeps // steps))
         while True:
-            self._warm_up(thin)
-            run = self._extend(None, max(1, min(first, self._left(max_sweeps) // thin)), thin)
-            while not run.diagnostics.converged:
-                have = run.diagnostics.draws
-                need = have * run.diagnostics.shortfall * _MARGIN
-                if need > 2 * _MOST_STRETCH * first or have > _MOST_STRETCH * first or self._left(max_sweeps) < have * thin:
-                    break
-                run = self._extend(run, math.ceil(min(need - have, have / 3)), thin)
-            else:
-                return run
-            # Chains that are stuck look like slow ones, so the next try is only a few times longer.
-            thin = math.ceil(thin * min(need / first, 3))
-            if (first + _WARM_UP_STEPS) * thin > self._left(max_sweeps):
+            run = self._attempt(first, thin, max_sweeps)
+            earlier, shortfall = shortfall, run.diagnostics.shortfall * run.diagnostics.draws / first
+            is_stuck = shortfall > max(_HOPELESS, earlier / _LEAST_GAIN)
+            thin *= _GROWTH
+            if run.diagnostics.converged or is_stuck or steps * thin > self._left(max_sweeps):
                 return run
             del run
+
+    def _attempt(self, first: int, thin: int, max_sweeps: int) -> Run:
+        """Warm up, make the first draws, and add more for as long as that is likely to pay."""
+        self._warm_up(thin)
+        run = self._extend(None, max(1, min(first, self._left(max_sweeps) // thin)), thin)
+        while not run.diagnostics.converged:
+            have = run.diagnostics.draws
+            need = have * run.diagnostics.shortfall * _MARGIN
+            more = min(math.ceil(min(need - have, have / 2)), self._left(max_sweeps) // thin)
+            if need > 2 * _GROWTH * first or have > _GROWTH * first or more < 1:
+                break
+            run = self._extend(run, more, thin)
+        return run
 
     def _left(self, max_sweeps: int) -> int:
         return max_sweeps - self.chains[0].sweeps
@@ -82,17 +91,21 @@ class Runner:
             return steady
 
         report = self._reporter("warm-up", _WARM_UP_STEPS * sweeps_per_step)
-        steady = self.workers.map(settle, self.chains, report)
-        warm_up = WarmUp(self.energy, [chain.state.labels for chain in self.chains], steady)
-        for chain in self.chains:
-            for move in chain.moves:
-                move.adapt(warm_up)
+        self._adapt(self.workers.map(settle, self.chains, report))
         if not hasattr(self.energy.model, "draw"):
             costs = self.energy.fitted_costs(np.mean([chain.state.counts for chain in self.chains], axis=0))
             for chain in self.chains:
                 chain.state.costs[:] = costs
         # What the moves have just learnt may call for a jump, which must not count as a draw.
         self.workers.map(lambda chain: chain.step(sweeps_per_step), self.chains)
+
+    def _adapt(self, steady: list[np.ndarray]) -> None:
+        def teach(copies: tuple[Move, ...]) -> None:
+            for move in copies:
+                move.adapt(warm_up)
+
+        warm_up = WarmUp(self.energy, [chain.state.labels for chain in self.chains], steady)
+        self.workers.map(teach, zip(*(chain.moves for chain in self.chains), strict=True))
 
     def _extend(self, run: Run | None, count: int, thin: int) -> Run:
         reference = self.chains[-1].state.labels

@@ -3,5 +3,6 @@
 from stochseg.mcmc.moves.flips import Flips
 from stochseg.mcmc.moves.move import Move
 from stochseg.mcmc.moves.patches import Patches
+from stochseg.mcmc.moves.strips import Strips
 
-SCHEDULES: dict[str, list[type[Move]]] = {"auto": [Patches, Flips]}
+SCHEDULES: dict[str, list[type[Move]]] = {"auto": [Patches, Strips, Flips]}

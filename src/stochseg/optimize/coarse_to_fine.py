@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.flips import OUTSIDE, State, Terms
+from stochseg.energy.flips import OUTSIDE, Index, State, Terms, data_cost, seed_at
 from stochseg.energy.pyramid import Pyramid
 from stochseg.energy.sweeper import Sweeper
 from stochseg.jit import kernel
@@ -54,10 +54,8 @@ def _nucleate(terms: Terms, costs: np.ndarray, loyalty: float, labels: np.ndarra
     for x in range(len(labels)):
         old = labels[x]
         if old != OUTSIDE:
-            best, least = old, np.inf
+            best, least = old, np.float32(np.inf)
             for label in range(1, costs.shape[1]):
-                cost = costs[terms.codes[x], np.uint64(label)] - loyalty * (label == old)
-                if len(terms.field):
-                    cost += terms.field[x, np.uint64(label - 1)]
+                cost = data_cost(terms, costs, Index(x), np.uint8(label)) - np.float32(loyalty) * (label == old)
                 best, least = (np.uint8(label), cost) if cost < least else (best, least)
-            labels[x] = terms.seeds[x] if len(terms.seeds) and terms.seeds[x] else best
+            labels[x] = seed_at(terms.seeds, Index(x)) or best

@@ -22,18 +22,9 @@ class Flips(Move):
         self._sweeper.run(state, sweeps, rng)
 
 
-import os
 def _focus(warm_up: WarmUp) -> Plan:
-    """Pixels that have changed in warm-up, and more often those where the doubt is wide, since it is slow there."""
-    energy = warm_up.energy
-    ER,DI,REP,DISP=map(int,os.environ.get("F","2,3,3,0").split(","))
-    varied = energy.inside & (warm_up.steady[0] == 0)
+    """The pixels that have changed in warm-up, or on which chains differ."""
+    varied = warm_up.energy.inside & (warm_up.steady[0] == 0)
     for steady in warm_up.steady[1:]:
         varied |= steady != warm_up.steady[0]
-    wide = ~energy.lattice.dilated(energy.inside & ~varied, ER) & energy.inside
-    slow = energy.lattice.dilated(wide, DI)
-    if DISP:
-        d = np.zeros_like(slow); d[warm_up.once(_disputes).pixels]=1; slow |= energy.lattice.dilated(d, DISP-1)
-    slow &= energy.inside
-    return Sweeper(energy).focused([(varied | slow, 1), (slow, REP)])
-from stochseg.mcmc.moves.patches import _disputes
+    return Sweeper(warm_up.energy).focused(varied)

@@ -9,14 +9,14 @@ import math
 
 import numpy as np
 
-from stochseg.energy.flips import Index, State, Terms, apply_flip, flip_cost, may_flip
+from stochseg.energy.flips import State, Terms, apply_flip, flip_cost, may_flip
 from stochseg.energy.streams import Stream, advance, below, new_key, open_stream, uniform
 from stochseg.jit import inlined, kernel
 from stochseg.mcmc.disputes import Disputes, find_disputes
 from stochseg.mcmc.moves.move import Move, WarmUp
 
-import os
-_SWEEPS_PER_TRY = int(os.environ.get("T",2))
+_SWEEPS_PER_TRY = 6
+_PICKINESS = 2  # a version is picked with odds that fall as this power of its distance
 
 
 class Patches(Move):
@@ -39,25 +39,38 @@ def _disputes(warm_up: WarmUp) -> Disputes:
 @kernel
 def turn_patches(terms: Terms, state: State, disputes: Disputes, key: Stream) -> None:
     """Try each patch once."""
-    present, costs = np.empty(len(disputes.pixels), np.uint8), np.empty(state.costs.shape[1])
+    present, costs = np.empty(len(disputes.pixels), np.uint8), np.empty(state.costs.shape[1] - 1)
     stream, count = open_stream(key, 0), len(disputes.versions)
+    distances = np.empty(count)
     for patch in range(len(disputes.starts) - 1):
         start, stop = disputes.starts[patch], disputes.starts[patch + 1]
-        pixels, old = disputes.pixels[start:stop], present[start:stop]
+        pixels, old, versions = disputes.pixels[start:stop], present[start:stop], disputes.versions[:, start:stop]
         for i in range(len(pixels)):
             old[i] = state.labels[pixels[i]]
+        # The way back leads through a version that is like the present labels; the way forth, through any other.
+        _measure_distances(state, pixels, versions, distances)
         stream = advance(stream)
-        back = below(stream, count)
+        back = _pick(distances, stream)
         stream = advance(stream)
         forth = (back + 1 + below(stream, count - 1)) % count
-        log_ratio = 0.0
+        log_ratio = -_log_chance(distances, back)
         for reverse, version in ((True, back), (False, forth)):
-            log_ratio -= _put(terms, state, pixels, disputes.versions[version, start:stop])
+            log_ratio -= _put(terms, state, pixels, versions[version])
             rise, log_odds, stream = _heat_bath(terms, state, pixels, old, reverse, costs, stream)
             log_ratio += (log_odds if reverse else -log_odds) - rise
+        _measure_distances(state, pixels, versions, distances)
         stream = advance(stream)
-        if not math.log(uniform(stream)) < log_ratio:
+        if not math.log(uniform(stream)) < log_ratio + _log_chance(distances, forth):
             _put(terms, state, pixels, old)
+
+
+@inlined
+def _measure_distances(state: State, pixels: np.ndarray, versions: np.ndarray, distances: np.ndarray) -> None:
+    for version in range(len(versions)):
+        differing = 0
+        for i in range(len(pixels)):
+            differing += versions[version, i] != state.labels[pixels[i]]
+        distances[version] = _PICKINESS * math.log1p(differing)
 
 
 @kernel
@@ -81,20 +94,38 @@ def _heat_bath(
         x = pixels[i]
         if not may_flip(terms, state, x):
             continue
-        least, total = 0.0, 0.0
-        for label in range(1, len(costs)):
-            costs[label] = 0.0 if label == state.labels[x] else flip_cost(terms, state, x, np.uint8(label))[0]
-            least = min(least, costs[label])
-        stream, chosen = advance(stream), goal[i]
-        for label in range(1, len(costs)):
-            total += math.exp(least - costs[label])
-        if not forced:
-            ticket, chosen = uniform(stream) * total, np.uint8(0)
-            while ticket >= 0 and chosen < len(costs) - 1:
-                chosen = np.uint8(chosen + 1)
-                ticket -= math.exp(least - costs[Index(chosen)])
+        for label in range(1, len(costs) + 1):
+            costs[label - 1] = 0.0 if label == state.labels[x] else flip_cost(terms, state, x, np.uint8(label))[0]
+        stream = advance(stream)
+        chosen = goal[i] - 1 if forced else _pick(costs, stream)
         rise += costs[chosen]
-        log_odds += least - costs[chosen] - math.log(total)
-        if chosen != state.labels[x]:
-            apply_flip(terms, state, x, chosen)
+        log_odds += _log_chance(costs, chosen)
+        if chosen + 1 != state.labels[x]:
+            apply_flip(terms, state, x, np.uint8(chosen + 1))
     return rise, log_odds, stream
+
+
+@inlined
+def _pick(costs: np.ndarray, stream: Stream) -> int:
+    """An index, with odds exp(-cost)."""
+    ticket, free = uniform(stream), _free_energy(costs)
+    for index in range(len(costs) - 1):
+        ticket -= math.exp(free - costs[index])
+        if ticket < 0:
+            return index
+    return len(costs) - 1
+
+
+@inlined
+def _log_chance(costs: np.ndarray, index: int) -> float:
+    return _free_energy(costs) - costs[index]
+
+
+@inlined
+def _free_energy(costs: np.ndarray) -> float:
+    least, total = costs[0], 0.0
+    for cost in costs:
+        least = min(least, cost)
+    for cost in costs:
+        total += 1.0 if cost == least else math.exp(least - cost)
+    return least - math.log(total)

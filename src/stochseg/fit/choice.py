@@ -1,0 +1,52 @@
+"""Which of several models suits an image, judged by their pilot segmentations."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.flips import State, count_codes
+from stochseg.fit.residuals import neighbour_correlation
+
+_WHITE = 0.2  # phantoms with independent noise stay under 0.1 with a pilot's errors; real nuclei start at 0.8
+_PRICE_OF_RICHNESS = 0.002  # per pixel: what a richer model must gain, beyond what pilots differ by chance
+
+
+class Pilot(NamedTuple):
+    energy: BoundEnergy
+    state: State
+    depth: int  # the level down to which it was refined
+
+
+def best_pilot(pilots: list[Pilot]) -> Pilot:
+    """`pilots` go from the simplest model to the richest.
+
+    Where the residuals are independent, as the likelihood assumes, it can judge. Elsewhere it rewards a wide region
+    for swallowing the blurred rim of real objects, so the judge is how well a model's evidence separates its regions.
+    """
+    if len(pilots) == 1:
+        return pilots[0]
+    clearest = max(pilots, key=separation)
+    if neighbour_correlation(clearest.energy, clearest.state) > _WHITE:
+        return clearest
+    energy = clearest.energy
+    pixels = int(clearest.state.counts[:-1].sum())
+    channels = energy.palette.channels if energy.palette else 1
+    price = (_PRICE_OF_RICHNESS * pixels + energy.regions * channels**2 * math.log(pixels) / 4) / energy.temperature
+    costs = [pilot.energy.value(pilot.state) + rank * price for rank, pilot in enumerate(pilots)]
+    return pilots[int(np.argmin(costs))]
+
+
+def separation(pilot: Pilot) -> float:
+    """The share of the variance of a model's evidence that lies between its regions rather than within them."""
+    # A pixel is paired with the label a little way off, which its own noise has not swayed.
+    lattice, counts = pilot.energy.lattice, np.zeros_like(pilot.state.counts)
+    away = 2 * lattice.strides[np.argmax(lattice.extent)]
+    count_codes(pilot.energy.codes[away:], pilot.state.labels[:-away], counts)
+    counts, costs = counts[:-1, 1:], pilot.state.costs[:-1, 1:].astype(float)
+    sizes = counts.sum(0)
+    evidence = costs - costs.mean(1, keepdims=True)
+    evidence -= counts.sum(1) @ evidence / max(sizes.sum(), 1)
+    between = ((counts.T @ evidence) ** 2).sum(1) @ (1 / sizes.clip(1))
+    return float(between / (counts.sum(1) @ (evidence**2).sum(1) + 1e-300))

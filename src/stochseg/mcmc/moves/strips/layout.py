@@ -1,0 +1,114 @@
+"""Lay windows along an outline, one for each column of pixels that it crosses."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stochseg.energy.flips import OUTSIDE
+from stochseg.jit import inlined, kernel
+
+WINDOW = 15  # pixels across the outline, which makes 16 heights: a whole number of SIMD vectors
+STEEPEST = 2  # rise from one column to the next
+_MIDDLE = WINDOW // 2
+_SERVED = 2  # an outline this close to a window's middle needs no other window
+_PATIENCE = 5  # columns that a strip goes on for without a new face, so that strips overlap
+_RIM_PATIENCE = 24  # the same beside the border, along which an outline comes and goes cheaply
+_FEWEST_FACES = 3
+
+
+class Layout(NamedTuple):
+    """Strip s has the columns from `starts[s]` to `starts[s + 1]`, with `labels[s, 0]` below `labels[s, 1]`."""
+
+    starts: np.ndarray
+    labels: np.ndarray
+    columns: np.ndarray  # rows of: the window's first pixel, its height, and the range of it that is inside
+    across: int  # the stride within a window
+
+
+PIXEL, LEVEL, FIRST, STOP = range(4)
+
+
+def lay_out(versions: list[np.ndarray], across: int, along: int, served: np.ndarray) -> Layout:
+    """Strips for those outlines, in any of the flat label arrays, that run `along` and are not yet `served`."""
+    parts = []
+    for labels in versions:
+        faces = np.flatnonzero((labels[:-across] != labels[across:]) & ~served[:-across])
+        parts.append(_link_faces(labels, faces, across, along, served))
+    lengths, pairs, columns = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return Layout(np.concatenate([[0], np.cumsum(lengths)]), pairs, columns, across)
+
+
+@kernel
+def _link_faces(
+    labels: np.ndarray, faces: np.ndarray, across: int, along: int, served: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A face is a pixel that differs from the next one across. Returns the strips' lengths, labels and columns."""
+    lengths, pairs = np.empty(len(faces), np.int64), np.empty((len(faces), 2), np.uint8)
+    columns = np.empty((2 * (len(faces) + 1) * (_RIM_PATIENCE + 1), 4), np.int64)
+    strips = used = 0
+    for seed in faces:
+        low, high = labels[seed], labels[seed + across]
+        if low == OUTSIDE or high == OUTSIDE or not _is_new(labels, seed, across, along, served):
+            continue
+        start, found = used, 0
+        for step in (-along, along):
+            x, level, idle = seed - (step if step < 0 else 0), 0, 0
+            while labels[x + step] != OUTSIDE:
+                rise = _rise_to_face(labels, x + step, across, low, high)
+                is_face = rise <= STEEPEST
+                x, level = x + step + rise * is_face * across, level + rise * is_face
+                first, stop = _inside_range(labels, x, across)
+                idle += 1
+                if is_face and _is_new(labels, x, across, along, served):
+                    idle, found = 0, found + 1
+                    for i in range(max(first - _MIDDLE, -_SERVED), min(stop - _MIDDLE, _SERVED + 1)):
+                        served[x + i * across] = True
+                if idle > (_PATIENCE if stop - first == WINDOW else _RIM_PATIENCE):
+                    break
+                columns[used, PIXEL], columns[used, LEVEL] = x - _MIDDLE * across, level
+                columns[used, FIRST], columns[used, STOP] = first, stop
+                used += 1
+            for i in range((used - start) // 2 if step < 0 else 0):
+                for j in range(4):
+                    columns[start + i, j], columns[used - 1 - i, j] = columns[used - 1 - i, j], columns[start + i, j]
+        if found < _FEWEST_FACES:
+            used = start
+        else:
+            lengths[strips], pairs[strips, 0], pairs[strips, 1] = used - start, low, high
+            strips += 1
+    return lengths[:strips], pairs[:strips], columns[:used]
+
+
+@inlined
+def _rise_to_face(labels: np.ndarray, x: int, across: int, low: int, high: int) -> int:
+    """From `x` to the nearest face between these labels in its column, or more than is allowed."""
+    for distance in range(STEEPEST + 1):
+        for rise in (distance, -distance):
+            y = x + rise * across
+            if 0 <= y < len(labels) - across and labels[y] == low and labels[y + across] == high:
+                return rise
+    return STEEPEST + 1
+
+
+@inlined
+def _is_new(labels: np.ndarray, x: int, across: int, along: int, served: np.ndarray) -> bool:
+    """Whether a face lacks a window, and its outline runs no less along than across."""
+    steps_across = steps_along = 0
+    for i in range(-2, 4):
+        for j in range(-3, 4):
+            y = x + i * across + j * along
+            if 0 <= y < len(labels) - across - along:
+                steps_across += (labels[y] == labels[x]) & (labels[y + across] == labels[x + across])
+                steps_along += (labels[y] != labels[y + along]) & (labels[y] != OUTSIDE) & (labels[y + along] != OUTSIDE)
+    return not served[x] and steps_across >= steps_along
+
+
+@inlined
+def _inside_range(labels: np.ndarray, x: int, across: int) -> tuple[int, int]:
+    """The part of the window around `x` that the mask and the border leave."""
+    first = stop = _MIDDLE
+    while first > 0 and labels[x + (first - 1 - _MIDDLE) * across] != OUTSIDE:
+        first -= 1
+    while stop < WINDOW and labels[x + (stop - _MIDDLE) * across] != OUTSIDE:
+        stop += 1
+    return first, stop
