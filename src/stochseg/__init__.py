@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stochseg.api.energy import Energy as Energy
+    from stochseg.api.evolve import evolve as evolve
     from stochseg.api.sample import sample as sample
     from stochseg.files.read import read as read
     from stochseg.image import Image as Image
@@ -17,6 +18,7 @@ _HOMES = {
     "Estimate": "uncertainty.estimate",
     "Image": "image",
     "Posterior": "results.posterior",
+    "evolve": "api.evolve",
     "read": "files.read",
     "sample": "api.sample",
 }

@@ -2,6 +2,8 @@
 
 import hashlib
 import logging
+import re
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -9,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import event
 
@@ -17,10 +20,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Infinite costs are meaningful, so the flags that assume finite numbers stay off.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
 
+# Casts for use in kernels, which the type checker then takes for plain numbers, as kernels do.
+int64: Callable[[Any], int] = cast(Any, np.int64)
+float32: Callable[[Any], float] = cast(Any, np.float32)
+
 
 def kernel(function: Function) -> Function:
     """Compile a loop that Python calls. It runs without the GIL, and is kept on disk."""
-    folder = _cache_folder()
+    folder = _cache_folder(function.__module__)
     # Numba reads the folder as it decorates, so the user's own functions keep theirs.
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder or ""
     try:
@@ -38,10 +45,9 @@ def inlined(function: Function) -> Function:
 
 
 @cache
-def _cache_folder() -> str | None:
-    """A writable folder named after all kernel sources, since Numba overlooks edits to a callee in another file."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    digest = hashlib.sha256(b"".join(source for source in sources if b"stochseg.jit" in source))
+def _cache_folder(module: str) -> str | None:
+    """A writable folder named after all that a module's kernels call, since Numba overlooks edits to other files."""
+    digest = hashlib.sha256(b"".join(sorted(_kernel_sources(module))))
     folder = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("stochseg"), digest.hexdigest()[:16])
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -49,6 +55,16 @@ def _cache_folder() -> str | None:
     except OSError:
         return None
     return str(folder)
+
+
+@cache
+def _kernel_sources(module: str) -> frozenset[bytes]:
+    """The source of a module that uses this one, and of all such modules that it imports."""
+    source = Path(sys.modules[module].__file__ or "").read_bytes() if module in sys.modules else b""
+    if b"stochseg.jit" not in source:
+        return frozenset()
+    imported = re.findall(r"^from (stochseg\S+) import", source.decode(), re.MULTILINE)
+    return frozenset([source]).union(*map(_kernel_sources, imported))
 
 
 class _CompileNotice(event.Listener):
@@ -63,7 +79,7 @@ class _CompileNotice(event.Listener):
                 "stochseg is compiling its kernels, which takes some seconds. "
                 + (
                     "Later runs skip this."
-                    if _cache_folder()
+                    if _cache_folder(__name__)
                     else "To keep them, set NUMBA_CACHE_DIR to a writable folder."
                 )
             )

@@ -36,7 +36,7 @@ class Options:
             if least is None or (value is None and declared.default is None):
                 continue
             kind, noun = (Integral, "whole number") if typed is int else (Real, "finite number")
-            if not (isinstance(value, kind) and math.isfinite(value) and least <= value <= most):  # type: ignore[operator]
+            if not (isinstance(value, kind) and math.isfinite(value) and least <= value <= most):
                 limits = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least:g}"
                 raise ValueError(f"{declared.name} is {value!r}, which is out of range; give a {noun} {limits}")
 
@@ -57,8 +57,12 @@ class Appearance(Options):
     model: Any = option(
         "auto",
         'How the pixels of a region look. "means": regions differ in brightness or colour, with the same noise. '
-        '"gaussian": each has its own mean and covariance. "auto" picks the one that separates the regions best.',
+        '"gaussian": each has its own mean and covariance. "none": only edges, balloon and seeds count. '
+        '"auto" chooses from the image.',
         str,
+    )
+    edge_blur: float = option(
+        1.0, "The blur, in shortest pixel sides, after which edges are looked for.", float, 0, 100
     )
     channel_axis: int | None = option(None, "The axis that holds colours or channels, if any.", int, -4, 3)
 
@@ -81,10 +85,29 @@ class Problem(Options):
     temperature: float | None = option(
         None, "Divides the data term, so that higher trusts each pixel less. By default 1.", float, 1e-6
     )
-    spacing: Any = option(None, "The size of a pixel along each spatial axis. By default the file's, or 1.", list[float])
+    spacing: Any = option(
+        None, "The size of a pixel along each spatial axis. By default the file's, or 1.", list[float]
+    )
     mask: Any = option(None, "Nonzero where pixels take part. The rest get label 0, and count in no measurement.", Path)
     seeds: Any = option(
         None, "A region id at each marked pixel, 0 elsewhere. Marks are obeyed, and teach how regions look.", Path
+    )
+    edges: Any = option(
+        False,
+        "Makes the boundary cheap on the image's edges, as in geodesic active contours. "
+        "In Python it may also be an array of weights from 0 to 1.",
+        bool,
+    )
+    balloon: float = option(
+        0.0,
+        "A reward for each pixel outside the first region, times the edge weight. Negative shrinks.",
+        float,
+        -1e6,
+        1e6,
+    )
+    topology: str | None = option(None, '"fixed" keeps the pieces and holes that init has.', str)
+    extra: Callable[[Any], float] | None = option(
+        None, "Any function from labels to a number, which is added to the energy. It needs no gradient."
     )
 
 
@@ -92,7 +115,11 @@ class Problem(Options):
 class Running(Options):
     """What all runs share."""
 
-    init: Any = option(None, 'Labels to start from. "auto" takes them as one candidate among its own.', Path)
+    init: Any = option(
+        None,
+        'Labels to start from. A named method starts exactly there; "auto" takes them as one candidate among its own.',
+        Path,
+    )
     rng: Any = option(None, "A seed, or a NumPy Generator. The same seed gives the same result for any workers.", int)
     workers: int | None = option(None, "The number of threads. By default, one for each core.", int, 1, 1024)
     callback: Callable[[Progress], object] | None = option(
@@ -104,8 +131,12 @@ class Running(Options):
 class Sampling(Running):
     method: str = option("auto", 'The moves that the chains make. "auto" is the fastest schedule.', str)
     chains: int = option(4, "The number of independent chains.", int, 1, 1024)
-    draws: int | None = option(None, "Draws per chain. By default, the chains run until the diagnostics pass.", int, 1, 1e7)
-    thin: int | None = option(None, "Sweeps between draws. By default 4 in 2D and 8 in 3D, and more if the chains prove slow.", int, 1)
+    draws: int | None = option(
+        None, "Draws per chain. By default, the chains run until the diagnostics pass.", int, 1, 1e7
+    )
+    thin: int | None = option(
+        None, "Sweeps between draws. By default 4 in 2D and 8 in 3D, and more if the chains prove slow.", int, 1
+    )
     max_sweeps: int = option(8000, "Sweeps per chain within which a run without a number of draws must end.", int, 10)
 
 
@@ -115,10 +146,14 @@ def takes(*groups: type[Options]) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
-        keywords = [inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default) for each in declared]
+        keywords = [
+            inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default) for each in declared
+        ]
         own = list(signature.parameters.values())[:-1]
         function.__signature__ = signature.replace(parameters=own + keywords)  # type: ignore[attr-defined]
-        entries = (f"{each.name}\n{textwrap.indent(textwrap.fill(each.metadata['doc'], 100), '    ')}" for each in declared)
+        entries = (
+            f"{each.name}\n{textwrap.indent(textwrap.fill(each.metadata['doc'], 100), '    ')}" for each in declared
+        )
         function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("{options}", "\n".join(entries))
         return function
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.api.energy import Energy
+from stochseg.api.running import generator, initial_state
 from stochseg.image import Image
 from stochseg.mcmc.chain import Chain
 from stochseg.mcmc.run import Runner
@@ -40,22 +40,19 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
         callback(Progress("fitting", 0, 1))
         problem = Energy.of(image, options, workers)
         energy, pyramid, costs = problem.fit
-        init = None if run.init is None else energy.state(energy.obeying(problem.flat(run.init, "init")))
-        states = starts_apart(energy, pyramid, costs, rngs, workers)
-        if init is not None and energy.value(init) < energy.value(states[0]):
-            states[0] = energy.ordered(init)
+        moves, init = schedule(energy), initial_state(problem, run)
+        if init is not None and (run.method != "auto" or energy.keeps_topology):
+            states, apart = [init.copy() for _ in rngs], False
+        else:
+            states, apart = starts_apart(energy, pyramid, costs, rngs, workers), run.chains > 1
+            if init is not None and energy.value(init) < energy.value(states[0]):
+                states[0] = energy.ordered(init)
         chains = [
-            Chain(energy, state, [move(energy, workers) for move in schedule], rng)
+            Chain(energy, state, [move(energy, workers) for move in moves], rng)
             for state, rng in zip(states, rngs, strict=True)
         ]
-        runner = Runner(chains, problem.scene.ids, run.chains > 1, workers, callback)
-        result = runner.until_converged(run.thin, run.max_sweeps) if run.draws is None else runner.fixed(run.draws, run.thin)
+        runner = Runner(chains, problem.scene.ids, apart, workers, callback)
+        result = (
+            runner.until_converged(run.thin, run.max_sweeps) if run.draws is None else runner.fixed(run.draws, run.thin)
+        )
     return Posterior(problem.scene, *result)
-
-
-def generator(rng: Any) -> np.random.Generator:
-    """A fresh generator, seeded by `rng`. A Generator that is passed in moves on."""
-    try:
-        return np.random.default_rng(np.random.default_rng(rng).integers(2**63, size=2))
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"rng is {rng!r}, which seeds nothing; give an integer of 0 or more, or a Generator") from error

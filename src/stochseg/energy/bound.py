@@ -1,19 +1,21 @@
 """The whole energy, bound to the pixels of one image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from stochseg.energy.extra import Extra
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms, count_codes, measure_dissent, spatial_energy
 from stochseg.energy.lattice import Lattice
+from stochseg.energy.topology import adjacency
 from stochseg.features.palette import Palette
 from stochseg.models import RegionModel
 
 # The price of dissent beyond half of all neighbours, in units of the length that it cuts. It leaves smooth shapes
 # alone and makes stray pixels rare. Chosen by the Brier score and the volume error on phantoms.
-ROUGHNESS = 2.5
+ROUGHNESS = {2: 3.0, 3: 4.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Domain:
 
 @dataclass(frozen=True, eq=False)
 class BoundEnergy:
-    """E = (cost[code, label] + field[pixel, label]) / temperature + smoothness · (length + roughness).
+    """E = (cost[code, label] + field[pixel, label]) / temperature + smoothness · (length + roughness) + extra.
 
     Labels run from 1 to `regions`. Arrays are laid out by `lattice`.
     """
@@ -43,12 +45,14 @@ class BoundEnergy:
     palette: Palette | None = None  # None when the field is the only data term
     model: RegionModel | None = None
     smoothness: float = 1.0
-    roughness: float = ROUGHNESS
+    roughness: float = 1.0  # scales ROUGHNESS
     temperature: float = 1.0
     field: np.ndarray | None = None  # (size, regions)
     offset: float = 0.0  # taken out of the field, to keep its precision
     edge_weights: np.ndarray | None = None
     seeds: np.ndarray | None = None
+    keeps_topology: bool = False
+    extra: Extra | None = None
 
     @property
     def lattice(self) -> Lattice:
@@ -64,7 +68,7 @@ class BoundEnergy:
         _, weights, unit = self.lattice.stencil
         dissent = np.arange(256)
         excess = np.maximum(dissent - weights.sum() / 2, 0)
-        shares = self.smoothness * unit * (dissent / 2 + self.roughness * excess)
+        shares = self.smoothness * unit * (dissent / 2 + self.roughness * ROUGHNESS[len(self.lattice.sides)] * excess)
         # Between two regions, a flip turns the pixel's own dissent into its agreement, and the neighbours' by as much.
         turned = (weights.sum() - dissent).clip(0)
         likely = shares[turned] - shares + self.smoothness * unit * (turned - dissent) / 2
@@ -78,7 +82,13 @@ class BoundEnergy:
             self.field if self.field is None or self.temperature == 1 else self.field / np.float32(self.temperature),
             self.edge_weights,
             self.seeds,
+            adjacency(self.lattice.stencil.steps) if self.keeps_topology else None,
         )
+
+    @property
+    def local(self) -> "BoundEnergy":
+        """The energy without `extra` or a fixed topology, which are about the whole image."""
+        return replace(self, extra=None, keeps_topology=False) if self.extra or self.keeps_topology else self
 
     @property
     def island_cost(self) -> float:
@@ -89,7 +99,7 @@ class BoundEnergy:
     @property
     def is_symmetric(self) -> bool:
         """Whether renumbering the regions leaves the energy as it is."""
-        return self.field is None and self.seeds is None
+        return self.field is None and self.seeds is None and self.extra is None and not self.keeps_topology
 
     def state(self, labels: np.ndarray, costs: np.ndarray | None = None) -> State:
         """The state that owns these flat labels, with the given costs or with parameters fitted to the labels."""
@@ -106,7 +116,7 @@ class BoundEnergy:
         return labels if self.seeds is None else np.where(self.seeds, self.seeds, labels)
 
     def ordered(self, state: State) -> State:
-        """The state with its regions numbered by rising mean, or by rising variance where means cannot be told apart."""
+        """The state with regions numbered by rising mean, or by rising variance where means cannot be told apart."""
         if self.palette is None or not self.is_symmetric:
             return state
         order = np.concatenate([[0], 1 + self.palette.rank(state.counts[:-1, 1:])])
@@ -133,4 +143,4 @@ class BoundEnergy:
     def value(self, state: State) -> float:
         """The energy of a state, under its present costs."""
         data = np.einsum("ij,ij", state.counts, state.costs) + self.offset / self.temperature
-        return float(data + spatial_energy(self.terms, state))
+        return float(data + spatial_energy(self.terms, state) + (self.extra(state.labels) if self.extra else 0))

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.jit import inlined, kernel
+from stochseg.energy.topology import Adjacency, is_simple
+from stochseg.jit import float32, inlined, int64, kernel
 
 Index = np.uint64  # unsigned, which spares every look-up a test for negative indices
 OUTSIDE = 0  # the label of the rim and of pixels outside the mask
@@ -19,7 +20,7 @@ class Terms(NamedTuple):
     """All that stays fixed while labels change. Kernels are compiled without the terms that are None."""
 
     offsets: tuple[Index, ...]  # to the neighbours; a tuple, so that loops over it unroll
-    weights: tuple[np.int64, ...]
+    weights: tuple[int, ...]
     dissent_costs: np.ndarray  # (256,) float32: a pixel's share of the boundary term, by its dissent
     likely_costs: np.ndarray  # (256,) float32: about what a flip adds to the boundary term, by the pixel's dissent
     absence: np.ndarray  # (size,) uint8: the dissent that absent neighbours add
@@ -27,6 +28,7 @@ class Terms(NamedTuple):
     field: np.ndarray | None  # (size, regions) float32: costs that depend on position
     edge_weights: np.ndarray | None  # (size,) uint8: scales each pixel's share of the boundary term, with 255 for 1
     seeds: np.ndarray | None  # (size,) uint8: not 0 where a pixel keeps its label
+    topology: Adjacency | None  # given if no flip may change it
 
 
 class State(NamedTuple):
@@ -42,9 +44,9 @@ class State(NamedTuple):
 
 
 @inlined
-def flip_cost(terms: Terms, state: State, x: Index, new: np.uint8) -> tuple[np.float32, int]:
+def flip_cost(terms: Terms, state: State, x: Index, new: np.uint8) -> tuple[float, int]:
     """The rise in energy if pixel `x` took the label `new`, and its dissent then."""
-    old, own = state.labels[x], np.int64(state.dissent[x])
+    old, own = state.labels[x], int64(state.dissent[x])
     rise = data_change(terms, state, x, new)
     for j in range(len(terms.offsets)):
         y = x + terms.offsets[j]
@@ -58,7 +60,7 @@ def flip_cost(terms: Terms, state: State, x: Index, new: np.uint8) -> tuple[np.f
 def apply_flip(terms: Terms, state: State, x: Index, new: np.uint8) -> None:
     """Give pixel `x` the label `new`, and bring dissent and counts up to date."""
     old, code = state.labels[x], terms.codes[x]
-    own = np.int64(state.dissent[x])
+    own = int64(state.dissent[x])
     for j in range(len(terms.offsets)):
         y = x + terms.offsets[j]
         step = _dissent_step(state.labels[y], old, new, terms.weights[j])
@@ -71,52 +73,65 @@ def apply_flip(terms: Terms, state: State, x: Index, new: np.uint8) -> None:
 
 
 @inlined
-def may_flip(terms: Terms, state: State, x: Index) -> bool:
-    """Whether pixel `x` is free to change. The answer is the same before and after the flip."""
-    return seed_at(terms.seeds, x) == 0
+def may_flip(terms: Terms, state: State, x: Index, new: np.uint8) -> bool:
+    """Whether the seeds and the topology let pixel `x` take this label. If so, they also let it go back."""
+    return seed_at(terms.seeds, x) == 0 and _keeps_topology(terms.topology, terms, state, x, new)
 
 
 @inlined
-def data_change(terms: Terms, state: State, x: Index, new: np.uint8) -> np.float32:
+def data_change(terms: Terms, state: State, x: Index, new: np.uint8) -> float:
     return data_cost(terms, state.costs, x, new) - data_cost(terms, state.costs, x, state.labels[x])
 
 
 @inlined
-def data_cost(terms: Terms, costs: np.ndarray, x: Index, label: np.uint8) -> np.float32:
+def data_cost(terms: Terms, costs: np.ndarray, x: Index, label: np.uint8) -> float:
     return costs[terms.codes[x], label] + _field_at(terms.field, x, label)
 
 
 @inlined
-def likely_boundary_change(terms: Terms, x: Index, dissent: int) -> np.float32:
+def likely_boundary_change(terms: Terms, x: Index, dissent: int) -> float:
     """A guess that looks at no neighbour."""
     return terms.likely_costs[Index(dissent)] * _edge_weight_at(terms.edge_weights, x)
 
 
 @inlined
-def _dissent_step(label: np.uint8, old: np.uint8, new: np.uint8, weight: np.int64) -> np.int64:
-    return weight * (np.int64(label == old) - np.int64(label == new))
+def _dissent_step(label: np.uint8, old: np.uint8, new: np.uint8, weight: int) -> int:
+    return weight * (int64(label == old) - int64(label == new))
 
 
 @inlined
-def _share_change(terms: Terms, x: Index, before: int, after: int) -> np.float32:
+def _share_change(terms: Terms, x: Index, before: int, after: int) -> float:
     change = terms.dissent_costs[Index(after)] - terms.dissent_costs[Index(before)]
     return change * _edge_weight_at(terms.edge_weights, x)
 
 
-# Numba drops a branch on None only when it tests an argument, hence these three.
+# Numba drops a branch on None only when it tests an argument, hence these functions.
 @inlined
-def _field_at(field: np.ndarray | None, x: Index, label: np.uint8) -> np.float32:
-    return np.float32(0) if field is None else field[x, Index(label - 1)]
+def _field_at(field: np.ndarray | None, x: Index, label: np.uint8) -> float:
+    return float32(0) if field is None else field[x, Index(label - 1)]
 
 
 @inlined
-def _edge_weight_at(edge_weights: np.ndarray | None, x: Index) -> np.float32:
-    return np.float32(1) if edge_weights is None else np.float32(edge_weights[x]) * np.float32(1 / 255)
+def _edge_weight_at(edge_weights: np.ndarray | None, x: Index) -> float:
+    return float32(1) if edge_weights is None else float32(edge_weights[x]) * float32(1 / 255)
 
 
 @inlined
 def seed_at(seeds: np.ndarray | None, x: Index) -> np.uint8:
     return np.uint8(0) if seeds is None else seeds[x]
+
+
+@inlined
+def _keeps_topology(rules: Adjacency | None, terms: Terms, state: State, x: Index, new: np.uint8) -> bool:
+    """Region 1 is the background, and each other region is an object."""
+    if rules is not None:
+        for label in (state.labels[x], new):
+            members = 0
+            for j in range(len(terms.offsets)):
+                members |= int64(state.labels[x + terms.offsets[j]] == label) << j
+            if label != 1 and not is_simple(rules, members):
+                return False
+    return True
 
 
 @kernel
@@ -145,7 +160,7 @@ def spatial_energy(terms: Terms, state: State) -> float:
     words = state.dissent.view(np.uint64)
     for word in range(len(words)):
         if words[word]:
-            share = np.float32(0)
+            share = float32(0)
             for i in range(8):
                 x = Index(8 * word + i)
                 share += _share_change(terms, x, terms.absence[x], state.dissent[x])

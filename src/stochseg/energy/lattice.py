@@ -28,7 +28,7 @@ class Lattice:
         self.stencil = stencil(tuple(side / min(self.sides) for side in self.sides))
         self.offsets = self.stencil.steps @ self.strides
 
-    def pad(self, array: np.ndarray, dtype: DTypeLike = None, fill: float = 0) -> np.ndarray:
+    def pad(self, array: np.ndarray, dtype: DTypeLike | None = None, fill: float = 0) -> np.ndarray:
         """Lay out an array of shape (*self.shape, ...) as (self.size, ...)."""
         flat = np.full((self.size, *array.shape[len(self.shape) :]), fill, dtype or array.dtype)
         self.crop(flat)[...] = array
@@ -46,3 +46,8 @@ class Lattice:
             flat[stride:] |= before[:-stride]
             flat[:-stride] |= before[stride:]
         return flat
+
+
+def named(labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Labels from 1 up as a fresh array of region ids."""
+    return labels.copy() if ids[-1] == len(ids) else np.insert(ids, 0, 0)[labels]

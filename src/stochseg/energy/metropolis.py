@@ -11,18 +11,18 @@ import numpy as np
 
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms, data_change, flip_cost, likely_boundary_change, may_flip
 from stochseg.energy.streams import Stream, advance, below, uniform
-from stochseg.jit import inlined
+from stochseg.jit import float32, inlined, int64
 
-NO_TOLL = _ZERO = np.float32(0)
+NO_TOLL = _ZERO = float32(0)
 _STRANGER = 2  # the weight, beside its neighbours' 255, with which a pixel is offered a label that it does not touch
-_HESITATION = np.float32(0.05)  # a sure flip with a sure reverse would alternate for ever, so it fails this often
+_HESITATION = float32(0.05)  # a sure flip with a sure reverse would alternate for ever, so it fails this often
 _LOGS = np.log(np.arange(1024).clip(1)).astype(np.float32)
 _CEILINGS = -np.log(np.arange(257).clip(2.0**-25) / 256).astype(np.float32)  # of -log(u), by the first byte of u
 
 
 @inlined
 def make_offer(
-    terms: Terms, state: State, x: Index, toll: np.float32, coldness: np.float32, stream: Stream
+    terms: Terms, state: State, x: Index, toll: float, coldness: float, stream: Stream
 ) -> tuple[np.uint8, bool, Stream]:
     """A new label for pixel `x`, whether it may pass the screen, and the stream whose value will decide."""
     rivals = state.costs.shape[1] - 2
@@ -37,17 +37,15 @@ def make_offer(
 
 
 @inlined
-def _screen(terms: Terms, state: State, x: Index, new: np.uint8, toll: np.float32, coldness: np.float32) -> np.float32:
+def _screen(terms: Terms, state: State, x: Index, new: np.uint8, toll: float, coldness: float) -> float:
     guess = likely_boundary_change(terms, x, state.dissent[x]) + data_change(terms, state, x, new)
     return guess * coldness - (toll if state.dissent[x] == 0 else _ZERO)
 
 
 @inlined
-def accepts(
-    terms: Terms, state: State, x: Index, new: np.uint8, toll: np.float32, coldness: np.float32, stream: Stream
-) -> bool:
+def accepts(terms: Terms, state: State, x: Index, new: np.uint8, toll: float, coldness: float, stream: Stream) -> bool:
     """Whether the offer passes both the screen and Metropolis's rule."""
-    rivals, before = state.costs.shape[1] - 2, np.int64(state.dissent[x])
+    rivals, before = state.costs.shape[1] - 2, int64(state.dissent[x])
     cost, after = flip_cost(terms, state, x, new)
     screen = max(_screen(terms, state, x, new, toll, coldness), _ZERO)
     reverse = (likely_boundary_change(terms, x, after) - data_change(terms, state, x, new)) * coldness
@@ -60,12 +58,12 @@ def accepts(
     passes = height < _CEILINGS[first_byte + Index(1)]
     if (height < _CEILINGS[first_byte]) != passes:
         passes = uniform(stream) < math.exp(-height)
-    return passes & may_flip(terms, state, x)
+    return passes and may_flip(terms, state, x, new)
 
 
 @inlined
 def _pick_rival(terms: Terms, state: State, x: Index, ticket: int, rivals: int) -> np.uint8:
-    """Tickets go to the disagreeing neighbours by weight, and then a few to each other label. Any left over offer none."""
+    """Tickets go to disagreeing neighbours by weight, then a few to each other label. Any left over offer none."""
     old = state.labels[x]
     for j in range(len(terms.offsets)):
         label = state.labels[x + terms.offsets[j]]
@@ -84,5 +82,5 @@ def _support(terms: Terms, state: State, x: Index, label: np.uint8) -> int:
 
 
 @inlined
-def _log_pick(support: int, dissent: int, rivals: int) -> np.float32:
+def _log_pick(support: int, dissent: int, rivals: int) -> float:
     return _LOGS[Index(support + _STRANGER)] - _LOGS[Index(dissent + _STRANGER * rivals)]

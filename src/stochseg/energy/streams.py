@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stochseg.jit import inlined
+from stochseg.jit import inlined, int64
 
 Stream = np.uint64
 
@@ -25,13 +25,13 @@ def advance(stream: Stream) -> Stream:
 @inlined
 def uniform(stream: Stream) -> float:
     """The stream's present value, inside (0, 1)."""
-    return (np.int64(stream >> np.uint64(32)) + 0.5) * 2.0**-32
+    return (int64(stream >> np.uint64(32)) + 0.5) * 2.0**-32
 
 
 @inlined
 def below(stream: Stream, count: int) -> int:
     """The stream's present value, as an integer from 0 to `count - 1`."""
-    return np.int64(((stream >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32))
+    return int64(((stream >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32))
 
 
 def new_key(rng: np.random.Generator) -> Stream:

@@ -13,7 +13,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms, apply_flip
 from stochseg.energy.metropolis import NO_TOLL, accepts, make_offer
 from stochseg.energy.streams import Stream, advance, open_stream, uniform
-from stochseg.jit import inlined, kernel
+from stochseg.jit import float32, inlined, kernel
 
 _WHOLE_EVERY = 4  # sweeps, when there is a focus
 _BATCH = 256
@@ -33,7 +33,7 @@ def sweep_blocks(
     terms: Terms, state: State, plan: Plan, blocks: np.ndarray, sweeps: int, heat: float, key: Stream
 ) -> None:
     """Sweep each of these blocks several times. A block's random numbers depend on no other block."""
-    words, coldness = state.dissent.view(np.uint64), np.float32(1 / heat)
+    words, coldness = state.dissent.view(np.uint64), float32(1 / heat)
     offers = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint8), np.empty(_BATCH, np.uint64)
     groups = (len(plan.groups) - 1) // (len(plan.edges) - 1)
     for block in blocks:
@@ -51,7 +51,7 @@ def sweep_blocks(
 
 @inlined
 def _visit_apart(
-    terms: Terms, state: State, pixels: np.ndarray, offers: tuple[np.ndarray, ...], coldness: np.float32, stream: Stream
+    terms: Terms, state: State, pixels: np.ndarray, offers: tuple[np.ndarray, ...], coldness: float, stream: Stream
 ) -> Stream:
     """Visit pixels that cannot affect each other. Sifting them in stages leaves no branch to mispredict."""
     where, labels, streams = offers
@@ -77,10 +77,10 @@ def _sweep_whole(
     x: Index,
     stop: Index,
     lottery: float,
-    coldness: np.float32,
+    coldness: float,
     stream: Stream,
 ) -> Stream:
-    toll, mean_gap = np.float32(-math.log(lottery)), -1 / math.log1p(-lottery)
+    toll, mean_gap = float32(-math.log(lottery)), -1 / math.log1p(-lottery)
     while x < stop:
         stream = advance(stream)
         winner = x + Index(-math.log(uniform(stream)) * mean_gap)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stochseg.jit import kernel
+from stochseg.jit import float32, kernel
 
 _LLOYD_STEPS = 15
 
@@ -22,9 +22,9 @@ def nearest(points: np.ndarray, centres: np.ndarray, clusters: np.ndarray) -> fl
     """Write each point's nearest centre to `clusters`, and return the sum of the squared distances."""
     total = 0.0
     for i in range(len(points)):
-        best, least = 0, np.float32(np.inf)
+        best, least = 0, float32(np.inf)
         for k in range(len(centres)):
-            gap = np.float32(0)
+            gap = float32(0)
             for c in range(points.shape[1]):
                 gap += (points[i, c] - centres[k, c]) ** 2
             best, least = (k, gap) if gap < least else (best, least)

@@ -7,7 +7,6 @@ import numpy as np
 
 from stochseg.features.coherence import coherent_axes
 from stochseg.features.quantise import gray_codes, vector_codes
-from stochseg.features.standardise import standardised
 from stochseg.jit import kernel
 
 # Added to every variance, so that a flat or saturated region has a finite likelihood.
@@ -54,7 +53,7 @@ class Palette:
         return moments.reshape(len(self), -1)
 
     def rank(self, counts: np.ndarray) -> np.ndarray:
-        """The regions of (codes, regions) counts by rising brightness, or by rising variance among those alike in it."""
+        """The regions of (codes, regions) counts by rising brightness, by rising variance among those alike in it."""
         shares = counts / counts.sum(0).clip(1)
         level = self.brightness @ shares
         spread = np.sqrt((self.brightness**2 @ shares - level**2).clip(0))
@@ -65,21 +64,15 @@ class Palette:
         return order[np.lexsort((variance[order], groups))]
 
 
-def encode(pixels: np.ndarray, inside: np.ndarray) -> tuple[Palette, np.ndarray]:
-    """The palette of a (*spatial, channels) image, and each pixel's code. `len(palette)` is the code for no data."""
-    values = standardised(pixels, inside)
+def encode(values: np.ndarray) -> tuple[Palette, np.ndarray]:
+    """The palette of (*spatial, channels) float32 values, and each pixel's code. NaN gets the code `len(palette)`."""
     rows = values.reshape(-1, values.shape[-1])
-    if (np.fmin.reduce(rows) >= np.fmax.reduce(rows)).all():
-        raise ValueError(
-            f"every usable pixel has the value {pixels[~np.isnan(values[..., 0])][0].squeeze()}, so there is nothing "
-            "to tell regions apart by; check that this is the right image, channel and mask"
-        )
     codes, count = gray_codes(rows[:, 0]) if rows.shape[1] == 1 else _multichannel_codes(values)
     sizes, means, scatter = _moments(rows, codes, count)
     _, centre, covariance = _pool(sizes, means, scatter)
     axes = coherent_axes(values, covariance)[0] if rows.shape[1] > 1 else covariance**-0.5
     scatter = axes.T @ scatter @ axes + _VARIANCE_FLOOR * np.eye(axes.shape[1])
-    return Palette((means - centre) @ axes, scatter, sizes, means.sum(1)), codes.reshape(inside.shape)
+    return Palette((means - centre) @ axes, scatter, sizes, means.sum(1)), codes.reshape(values.shape[:-1])
 
 
 def _multichannel_codes(values: np.ndarray) -> tuple[np.ndarray, int]:

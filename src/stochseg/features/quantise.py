@@ -48,7 +48,9 @@ def vector_codes(values: np.ndarray, most: int) -> tuple[np.ndarray, int]:
     """Codes for (pixels, channels) values, from a k-d tree, and their number. NaN gets the code after the last."""
     usable = ~np.isnan(values[:, 0])
     # The extremes join the sample, so that a rare bright object gets a code of its own.
-    extremes = [values[find(values[:, channel])] for channel in range(values.shape[1]) for find in (np.nanargmin, np.nanargmax)]
+    extremes = [
+        values[find(values[:, channel])] for channel in range(values.shape[1]) for find in (np.nanargmin, np.nanargmax)
+    ]
     spread = values[np.flatnonzero(usable)[:: np.count_nonzero(usable) // (_SAMPLE_PER_CODE * most) | 1]]
     axis, cut, child = _grow_tree(np.concatenate([spread, extremes]), most)
     leaves = np.cumsum(child == 0)

@@ -16,7 +16,7 @@ def standardised(pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Map (*spatial, channels) values to float32, each channel with median 0 and a bulk of width 1."""
     low, middle, high = np.quantile(_sample(pixels, inside), [_TAIL, 0.5, 1 - _TAIL], axis=0)
     width = high - low
-    for channel in np.flatnonzero(width == 0):  # all but a few pixels are alike
+    for channel in np.flatnonzero(width == 0).tolist():  # all but a few pixels are alike
         values = pixels[..., channel][inside]
         width[channel] = np.ptp(values[np.isfinite(values)].astype(float)) or 1
     result = np.empty(pixels.shape, np.float32)
@@ -26,6 +26,12 @@ def standardised(pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
         result[rows][~usable] = np.nan
     for channel in range(pixels.shape[-1]):
         result[_hot_pixels(result[..., channel])] = np.nan
+    flat = result.reshape(-1, result.shape[-1])
+    if not (np.fmin.reduce(flat) < np.fmax.reduce(flat)).any():
+        raise ValueError(
+            f"every usable pixel has the value {middle.squeeze()}, so there is nothing to tell regions apart by; "
+            "check that this is the right image, channel and mask"
+        )
     return result
 
 
@@ -37,11 +43,15 @@ def _slabs(pixels: np.ndarray, inside: np.ndarray) -> Iterator[tuple[slice, np.n
 
 
 def _sample(pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    step = np.count_nonzero(inside) // _SAMPLE | 1
-    parts = [values.reshape(usable.size, -1)[np.flatnonzero(usable)[::step]] for _, values, usable in _slabs(pixels, inside)]
+    step = int(np.count_nonzero(inside)) // _SAMPLE | 1
+    parts = [
+        values.reshape(usable.size, -1)[np.flatnonzero(usable)[::step]] for _, values, usable in _slabs(pixels, inside)
+    ]
     sample = np.concatenate(parts).astype(float)
     if not len(sample):
-        raise ValueError("every pixel is NaN, inf or outside the mask, so there is no data; check the image and the mask")
+        raise ValueError(
+            "every pixel is NaN, inf or outside the mask, so there is no data; check the image and the mask"
+        )
     return sample
 
 

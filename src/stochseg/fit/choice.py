@@ -10,6 +10,7 @@ from stochseg.energy.flips import State, count_codes
 from stochseg.fit.residuals import neighbour_correlation
 
 _WHITE = 0.2  # phantoms with independent noise stay under 0.1 with a pilot's errors; real nuclei start at 0.8
+_LEAD = 1.1  # in separation, that a richer model needs
 _PRICE_OF_RICHNESS = 0.002  # per pixel: what a richer model must gain, beyond what pilots differ by chance
 
 
@@ -27,7 +28,7 @@ def best_pilot(pilots: list[Pilot]) -> Pilot:
     """
     if len(pilots) == 1:
         return pilots[0]
-    clearest = max(pilots, key=separation)
+    clearest = pilots[int(np.argmax([separation(pilot) / _LEAD**rank for rank, pilot in enumerate(pilots)]))]
     if neighbour_correlation(clearest.energy, clearest.state) > _WHITE:
         return clearest
     energy = clearest.energy

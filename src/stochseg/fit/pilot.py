@@ -10,7 +10,7 @@ from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.pyramid import Pyramid
 from stochseg.fit.choice import Pilot, best_pilot
 from stochseg.fit.partition import Guess, descriptors, guesses
-from stochseg.fit.smoothness import FIRST_GUESS, suited_smoothness
+from stochseg.fit.smoothness import FIRST_GUESS, WITHOUT_EVIDENCE, suited_smoothness
 from stochseg.models import RegionModel
 from stochseg.optimize.coarse_to_fine import CoarseToFine
 from stochseg.workers import Workers
@@ -30,7 +30,12 @@ class Fit(NamedTuple):
 
 def fit(energy: BoundEnergy, models: Sequence[RegionModel], smoothness: float | None, workers: Workers) -> Fit:
     """Choose among `models`, and choose the smoothness unless it is given."""
-    energy = replace(energy, smoothness=FIRST_GUESS if smoothness is None else smoothness)
+    if smoothness is None and not models and energy.palette is not None:
+        smoothness = WITHOUT_EVIDENCE[len(energy.lattice.sides)]
+    extra, keeps_topology = energy.extra, energy.keeps_topology
+    energy = replace(
+        energy.local, smoothness=FIRST_GUESS[len(energy.lattice.sides)] if smoothness is None else smoothness
+    )
     pyramid = Pyramid(energy)
     if not models:
         pilot = Pilot(energy, energy.state(energy.inside.astype(np.uint8)), 0)
@@ -40,11 +45,14 @@ def fit(energy: BoundEnergy, models: Sequence[RegionModel], smoothness: float | 
     for _ in range(_MOST_ROUNDS if models or smoothness is None else 0):
         sizes = pilot.state.counts.sum(0)
         if smoothness is None:
-            pilot = pilot._replace(energy=replace(pilot.energy, smoothness=suited_smoothness(pilot.energy, pilot.state)))
+            pilot = pilot._replace(
+                energy=replace(pilot.energy, smoothness=suited_smoothness(pilot.energy, pilot.state))
+            )
         pilot = _improved(pilot, pyramid)
         if (abs(pilot.state.counts.sum(0) - sizes) <= _SETTLED * sizes).all():
             break
-    return Fit(pilot.energy, pyramid, pilot.energy.ordered(pilot.state).costs)
+    energy = replace(pilot.energy, extra=extra, keeps_topology=keeps_topology)
+    return Fit(energy, pyramid, pilot.energy.ordered(pilot.state).costs)
 
 
 def _first_pilot(energy: BoundEnergy, pyramid: Pyramid) -> Pilot:
@@ -52,12 +60,15 @@ def _first_pilot(energy: BoundEnergy, pyramid: Pyramid) -> Pilot:
     found = guesses(energy, pyramid, descriptors(energy.palette, getattr(energy.model, "order", 4)))
     if energy.seeds is not None:
         found = [Guess(_around_seeds(energy, pyramid, found[0].level), found[0].level)]
-    pilots = [_improved(Pilot(energy, energy.state(labels), max(level - _DETAIL, 0)), pyramid) for labels, level in found]
+    pilots = [
+        _improved(Pilot(energy, energy.state(labels), max(level - _DETAIL, 0)), pyramid) for labels, level in found
+    ]
     return min(pilots, key=lambda pilot: energy.value(pilot.state))
 
 
 def _around_seeds(energy: BoundEnergy, pyramid: Pyramid, level: int) -> np.ndarray:
     """Labels for the marks and as much around them as the noise calls for; 0 elsewhere."""
+    assert energy.seeds is not None
     marks = np.flatnonzero(energy.seeds)
     labels = energy.seeds.copy()
     for distance in range(1, int(pyramid.levels[level].side) // 3 + 1):

@@ -15,11 +15,15 @@ def neighbour_correlation(energy: BoundEnergy, state: State) -> float:
     values, counts = np.ascontiguousarray(energy.palette.means[:, 0]), state.counts[:-1]
     means = values @ counts / counts.sum(0).clip(1)
     step = int(counts.sum()) // _MOST_PAIRS | 1
-    return max(_correlation(energy.codes, state.labels, values, means, stride, step) for stride in energy.lattice.strides)
+    return max(
+        _correlation(energy.codes, state.labels, values, means, stride, step) for stride in energy.lattice.strides
+    )
 
 
 @kernel
-def _correlation(codes: np.ndarray, labels: np.ndarray, values: np.ndarray, means: np.ndarray, stride: int, step: int) -> float:
+def _correlation(
+    codes: np.ndarray, labels: np.ndarray, values: np.ndarray, means: np.ndarray, stride: int, step: int
+) -> float:
     together, apart = 0.0, 1e-300
     for x in range(0, len(labels) - stride, step):
         label, y = labels[x], x + stride

@@ -6,11 +6,12 @@ from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.jit import kernel
 
-FIRST_GUESS = 1.0
+FIRST_GUESS = {2: 1.1, 3: 0.65}
+WITHOUT_EVIDENCE = {2: 3.0, 3: 2.0}  # with no region model, only the boundary term holds the regions together
 # A boundary term pulls a region of thickness t inwards in proportion to smoothness / t, and each pixel's evidence
 # resists. The law was fitted to the smoothness of least Brier score on phantoms of many sizes and noise levels.
-_SCALE, _POWER = {2: 1.0, 3: 0.73}, 0.2
-_RANGE = (0.5, 3.0)
+_LAW = {2: (0.92, 0.21), 3: (0.42, 0.35)}  # by dimension: the factor and the power
+_RANGE = {2: (1.0, 3.0), 3: (0.55, 2.5)}  # below it, the prior alone would break the image into specks
 
 
 def suited_smoothness(energy: BoundEnergy, state: State) -> float:
@@ -20,12 +21,14 @@ def suited_smoothness(energy: BoundEnergy, state: State) -> float:
     _sum_by_label(state.labels, state.dissent - energy.domain.absence, energy.terms.field, dissent, totals)
     present = (sizes > 0) & (dissent[1:] > 0)
     if present.sum() < 2:
-        return FIRST_GUESS
+        return energy.smoothness
     costs = (totals / sizes.clip(1)[:, None])[present][:, present]
     margins = costs - np.diag(costs)[:, None]
     divergence = np.where(np.eye(len(costs)), np.inf, (margins + margins.T) / 2).min(1)
     thickness = sizes[present] / (dissent[1:][present] * energy.lattice.stencil.unit)
-    return round(float(np.clip(_SCALE[len(energy.lattice.sides)] * (divergence * 2 * thickness).min().clip(0) ** _POWER, *_RANGE)), 2)
+    evidence, ndim = (divergence * 2 * thickness).min().clip(0), len(energy.lattice.sides)
+    factor, power = _LAW[ndim]
+    return round(float(np.clip(factor * evidence**power, *_RANGE[ndim])), 2)
 
 
 @kernel

@@ -12,11 +12,12 @@ class Chain:
         self.energy, self.state, self.moves, self.rng = energy, state, moves, rng
         self.sweeps = 0
 
-    def step(self, sweeps: int) -> None:
+    def step(self, sweeps: int, warming_up: bool = False) -> None:
         """Draw the regions' parameters given the labels, and then move the labels given the parameters."""
         if hasattr(self.energy.model, "draw"):
             self.state.costs[:] = self.energy.drawn_costs(self.state.counts, self.rng)
         for move in self.moves:
+            move.is_warming_up = warming_up
             move.run(self.state, sweeps, self.rng)
         self.sweeps += sweeps
 

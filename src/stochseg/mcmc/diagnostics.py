@@ -45,7 +45,11 @@ class Diagnostics:
         """Each test that fails, in words."""
         found = []
         if math.isnan(self.map_ess):
-            return ["the labels never changed, and the chains did not start apart" if self.draws >= _FEWEST_DRAWS else "there are too few draws to judge"]
+            return [
+                "the labels never changed, and the chains did not start apart"
+                if self.draws >= _FEWEST_DRAWS
+                else "there are too few draws to judge"
+            ]
         worst, fewest = max(self.rhat, key=self.rhat.__getitem__), min(self.ess, key=self.ess.__getitem__)
         if self.rhat[worst] > MOST_RHAT:
             found.append(f"the chains disagree on {worst} (R-hat {self.rhat[worst]:.3g}, over {MOST_RHAT})")
@@ -73,7 +77,8 @@ class Diagnostics:
         if not self.converged:
             return f"NOT converged ({run}): {'; '.join(self.problems)}. Probabilities and intervals may be wrong."
         least = min(self.map_ess, *self.ess.values())
-        return f"Converged ({run}): R-hat at most {max(self.rhat.values()):.3f}, {least:.0f} effective draws or more.{caveat}"
+        figures = f"R-hat at most {max(self.rhat.values()):.3f}, {least:.0f} effective draws or more"
+        return f"Converged ({run}): {figures}.{caveat}"
 
 
 def diagnose(traces: np.ndarray, draws: Draws, sweeps: int, started_apart: bool) -> Diagnostics:

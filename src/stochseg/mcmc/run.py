@@ -83,10 +83,10 @@ class Runner:
 
     def _warm_up(self, sweeps_per_step: int) -> None:
         def settle(chain: Chain) -> np.ndarray:
-            chain.step(sweeps_per_step)
+            chain.step(sweeps_per_step, warming_up=True)
             steady = chain.state.labels.copy()
             for _ in range(_WARM_UP_STEPS - 1):
-                chain.step(sweeps_per_step)
+                chain.step(sweeps_per_step, warming_up=True)
                 steady *= steady == chain.state.labels
             return steady
 

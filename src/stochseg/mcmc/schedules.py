@@ -1,8 +1,24 @@
-"""The samplers that `method` names, each a list of moves."""
+"""The samplers that `method` names. Each is a function from an energy to the moves that suit it."""
 
+from collections.abc import Callable
+
+from stochseg.energy.bound import BoundEnergy
 from stochseg.mcmc.moves.flips import Flips
 from stochseg.mcmc.moves.move import Move
 from stochseg.mcmc.moves.patches import Patches
+from stochseg.mcmc.moves.scatter import Scatter
 from stochseg.mcmc.moves.strips import Strips
 
-SCHEDULES: dict[str, list[type[Move]]] = {"auto": [Patches, Strips, Flips]}
+Schedule = list[type[Move]]
+
+
+def _default(energy: BoundEnergy) -> Schedule:
+    if energy.extra is not None:
+        return [Scatter]
+    if energy.keeps_topology:
+        return [Flips]
+    has_strips = len(energy.lattice.sides) == 2 and energy.edge_weights is None
+    return [Patches, Strips, Flips] if has_strips else [Patches, Flips]
+
+
+SCHEDULES: dict[str, Callable[[BoundEnergy], Schedule]] = {"auto": _default}

@@ -17,5 +17,5 @@ def starts_apart(
 ) -> list[State]:
     """One state for each generator, each from its own search under another smoothness."""
     searcher = CoarseToFine(energy, pyramid, costs)
-    stiffness = np.geomspace(*_STIFFNESS, len(rngs)) if len(rngs) > 1 else [1.0]
+    stiffness = np.geomspace(*_STIFFNESS, len(rngs)).tolist() if len(rngs) > 1 else [1.0]
     return workers.map(lambda c: searcher.search(rngs[c], stiffness=stiffness[c], workers=workers), range(len(rngs)))

@@ -17,7 +17,7 @@ class RegionModel(Protocol):
     """
 
     def fit(self, palette: Palette, counts: np.ndarray) -> Any:
-        """The best parameters for (codes, regions) counts, which are divided by the temperature. A region may be empty."""
+        """The best parameters for (codes, regions) counts, divided by the temperature. A region may be empty."""
 
     def costs(self, palette: Palette, parameters: Any) -> np.ndarray:
         """(codes, regions) costs of one pixel, such as its negative log-likelihood."""

@@ -8,7 +8,7 @@ from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms, data_cost, seed_at
 from stochseg.energy.pyramid import Pyramid
 from stochseg.energy.sweeper import Sweeper
-from stochseg.jit import kernel
+from stochseg.jit import float32, kernel
 from stochseg.workers import ALONE, Workers
 
 _COOLING = ((0.6, 4), (0.1, 2))  # heat and sweeps on each level
@@ -22,7 +22,7 @@ class CoarseToFine:
 
     def __init__(self, energy: BoundEnergy, pyramid: Pyramid, costs: np.ndarray) -> None:
         self.pyramid, self.costs = pyramid, costs
-        self.energies = [energy, *pyramid.energies(energy, costs)]
+        self.energies = [energy.local, *pyramid.energies(energy, costs)]
 
     def search(
         self, rng: np.random.Generator, *, depth: int = 0, stiffness: float = 1.0, workers: Workers = ALONE
@@ -54,8 +54,8 @@ def _nucleate(terms: Terms, costs: np.ndarray, loyalty: float, labels: np.ndarra
     for x in range(len(labels)):
         old = labels[x]
         if old != OUTSIDE:
-            best, least = old, np.float32(np.inf)
+            best, least = old, float32(np.inf)
             for label in range(1, costs.shape[1]):
-                cost = data_cost(terms, costs, Index(x), np.uint8(label)) - np.float32(loyalty) * (label == old)
+                cost = data_cost(terms, costs, Index(x), np.uint8(label)) - float32(loyalty) * (label == old)
                 best, least = (np.uint8(label), cost) if cost < least else (best, least)
             labels[x] = seed_at(terms.seeds, Index(x)) or best

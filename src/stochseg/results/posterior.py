@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.energy.flips import measure_dissent
+from stochseg.energy.lattice import named
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.options import one_of
+from stochseg.results.outline import Outline
 from stochseg.results.scene import Scene
-from stochseg.store.draws import Draws, named
+from stochseg.store.draws import Draws
 from stochseg.uncertainty.estimate import Estimate
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 QUANTITIES = ("volume", "area", "fraction")
 
 
-class Posterior:
+class Posterior(Outline):
     """Many plausible segmentations of one image, and what follows from them. Maps are built when first asked for.
 
     Attributes
@@ -32,13 +34,9 @@ class Posterior:
     """
 
     def __init__(self, scene: Scene, draws: Draws, traces: np.ndarray, diagnostics: Diagnostics) -> None:
-        self.scene, self.draws, self.diagnostics = scene, draws, diagnostics
+        super().__init__(scene)
+        self.draws, self.diagnostics = draws, diagnostics
         self._traces = traces
-
-    @property
-    def ids(self) -> tuple[int, ...]:
-        """The label of each region."""
-        return tuple(self.scene.ids.tolist())
 
     @property
     def converged(self) -> bool:
@@ -98,7 +96,7 @@ class Posterior:
             return Estimate(np.array(values, float), getattr(quantity, "__name__", "measurement"))
         one_of("quantity", quantity, QUANTITIES)
         sizes = self._traces[..., 1:].reshape(len(self.draws), -1)
-        size, lattice = sizes[:, self.scene.place(region)], self.scene.lattice  # type: ignore[arg-type]
+        size, lattice = sizes[:, self.scene.place(region)], self.scene.lattice
         if quantity == "fraction":
             return Estimate(size / sizes[0].sum(), quantity)
         return Estimate(size * math.prod(lattice.spacing), quantity, f"{self.scene.unit or 'px'}^{len(lattice.shape)}")
@@ -106,9 +104,11 @@ class Posterior:
     def plot(self) -> "Figure":
         """The outlines on the image, the doubt, and the volumes. A volume is shown by its three middle sections."""
         from stochseg.plots.overview import overview
+        from stochseg.plots.sections import sections
 
         volumes = {region: self.measure("volume", region) for region in self.ids}
-        return overview(self.scene.picture(), self.labels, self.probability, self.scene.lattice.spacing, volumes, str(self.diagnostics))
+        views = sections(self.scene.lattice.shape, self.scene.lattice.spacing)
+        return overview(views, self.scene.picture, self.probability, volumes, str(self.diagnostics))
 
     def __repr__(self) -> str:
         rows = [f"  region {region} {self.measure('volume', region)}" for region in self.ids]

@@ -8,7 +8,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from stochseg.energy.flips import Index
-from stochseg.jit import inlined, kernel
+from stochseg.jit import float32, inlined, int64, kernel
 
 
 @kernel
@@ -25,7 +25,7 @@ def encode(labels: np.ndarray, reference: np.ndarray, bits: int) -> np.ndarray:
         while difference:
             byte = trailing_zeros(difference) >> Index(3)
             difference &= ~(Index(255) << (Index(8) * byte))
-            x = 8 * i + np.int64(byte)
+            x = 8 * i + int64(byte)
             while x - last > longest:
                 words[Index(used)] = longest << bits
                 last, used = last + longest, used + 1
@@ -55,4 +55,4 @@ def tally(words: np.ndarray, bits: int, rows: np.ndarray, counts: np.ndarray) ->
     x = Index(0)
     for i in range(len(words)):
         x, label = _step(x, words[i], bits)
-        counts[rows[label], x] += np.float32(label != 0)
+        counts[rows[label], x] += float32(label != 0)

@@ -5,7 +5,7 @@ from typing import overload
 
 import numpy as np
 
-from stochseg.energy.lattice import Lattice
+from stochseg.energy.lattice import Lattice, named
 from stochseg.store import changes
 
 
@@ -65,8 +65,3 @@ class Draws(Sequence[np.ndarray]):
     def _tally(self, records: Iterable[np.ndarray], rows: np.ndarray, counts: np.ndarray) -> None:
         for words in records:
             changes.tally(words, self._bits, rows, counts)
-
-
-def named(labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """Labels from 1 up as a fresh array of region ids."""
-    return labels.copy() if ids[-1] == len(ids) else np.insert(ids, 0, 0)[labels]

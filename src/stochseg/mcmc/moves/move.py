@@ -32,6 +32,8 @@ class WarmUp:
 class Move:
     """One chain's copy of a move."""
 
+    is_warming_up = False  # while it is, the move may tune itself
+
     def __init__(self, energy: BoundEnergy, workers: Workers = ALONE) -> None:
         self.energy, self.workers = energy, workers
 

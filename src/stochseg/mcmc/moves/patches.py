@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from stochseg.energy.flips import State, Terms, apply_flip, flip_cost, may_flip
+from stochseg.energy.flips import State, Terms, apply_flip, flip_cost, seed_at
 from stochseg.energy.streams import Stream, advance, below, new_key, open_stream, uniform
 from stochseg.jit import inlined, kernel
 from stochseg.mcmc.disputes import Disputes, find_disputes
@@ -88,11 +88,11 @@ def _put(terms: Terms, state: State, pixels: np.ndarray, labels: np.ndarray) -> 
 def _heat_bath(
     terms: Terms, state: State, pixels: np.ndarray, goal: np.ndarray, forced: bool, costs: np.ndarray, stream: Stream
 ) -> tuple[float, float, Stream]:
-    """One pass that draws each label given all others, or is `forced` to `goal`: its rise in energy and its log odds."""
+    """Draw each label given all others, or be `forced` to `goal`. Returns the rise in energy and the log odds."""
     rise, log_odds = 0.0, 0.0
     for i in range(len(pixels)):
         x = pixels[i]
-        if not may_flip(terms, state, x):
+        if seed_at(terms.seeds, x):
             continue
         for label in range(1, len(costs) + 1):
             costs[label - 1] = 0.0 if label == state.labels[x] else flip_cost(terms, state, x, np.uint8(label))[0]

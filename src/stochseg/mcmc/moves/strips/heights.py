@@ -10,7 +10,7 @@ import numpy as np
 
 from stochseg.energy.flips import Index
 from stochseg.energy.streams import Stream, advance, uniform
-from stochseg.jit import inlined, kernel
+from stochseg.jit import float32, inlined, kernel
 from stochseg.mcmc.moves.strips.layout import STEEPEST, WINDOW
 
 HEIGHTS = WINDOW + 1
@@ -102,16 +102,20 @@ def _filter(trellis: Trellis, odds: Odds, count: int) -> None:
             trellis.arriving[0, into, h] = trellis.weights[0, h] * (into == CLASSES // 2)
     for column in range(1, count):
         c, before = Index(column), Index(column - 1)
-        arriving, leaving, total = trellis.arriving[before], trellis.leaving[before], np.float32(0)
+        arriving, leaving, total = trellis.arriving[before], trellis.leaving[before], float32(0)
         for out in range(CLASSES):
             b0, b1, b2, b3, b4 = bend[0, out], bend[1, out], bend[2, out], bend[3, out], bend[4, out]
             for h in range(heights):
                 leaving[out, h + Index(_MARGIN)] = (
-                    arriving[0, h] * b0 + arriving[1, h] * b1 + arriving[2, h] * b2 + arriving[3, h] * b3 + arriving[4, h] * b4
+                    arriving[0, h] * b0
+                    + arriving[1, h] * b1
+                    + arriving[2, h] * b2
+                    + arriving[3, h] * b3
+                    + arriving[4, h] * b4
                 )
         for h in range(heights):
             total += leaving[2, h + Index(_MARGIN)]
-        scale, rise = np.float32(1) / total, trellis.levels[c] - trellis.levels[before]
+        scale, rise = float32(1) / total, trellis.levels[c] - trellis.levels[before]
         arriving, weights = trellis.arriving[c], trellis.weights[c]
         for into in range(1, CLASSES - 1):
             factor, shift = scale * slope[into, MOST_SLOPE + into - 2], Index(_MARGIN + rise + 2 - into)
@@ -119,7 +123,7 @@ def _filter(trellis: Trellis, odds: Odds, count: int) -> None:
                 arriving[into, h] = weights[h] * factor * leaving[into, h + shift]
         for into in (0, CLASSES - 1):
             for h in range(heights):
-                steep = np.float32(0)
+                steep = float32(0)
                 for source in range(HEIGHTS):
                     steep += leaving[into, _MARGIN + source] * slope[into, h + Index(MOST_SLOPE + rise - source)]
                 arriving[into, h] = weights[h] * scale * steep

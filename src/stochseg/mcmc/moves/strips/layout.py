@@ -99,7 +99,9 @@ def _is_new(labels: np.ndarray, x: int, across: int, along: int, served: np.ndar
             y = x + i * across + j * along
             if 0 <= y < len(labels) - across - along:
                 steps_across += (labels[y] == labels[x]) & (labels[y + across] == labels[x + across])
-                steps_along += (labels[y] != labels[y + along]) & (labels[y] != OUTSIDE) & (labels[y + along] != OUTSIDE)
+                steps_along += (
+                    (labels[y] != labels[y + along]) & (labels[y] != OUTSIDE) & (labels[y + along] != OUTSIDE)
+                )
     return not served[x] and steps_across >= steps_along
 
 

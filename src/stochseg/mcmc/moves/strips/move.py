@@ -6,9 +6,9 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.flips import Index, State, Terms, apply_flip, data_cost, flip_cost, may_flip
+from stochseg.energy.flips import Index, State, Terms, apply_flip, data_cost, flip_cost, seed_at
 from stochseg.energy.streams import Stream, advance, below, new_key, open_stream, uniform
-from stochseg.jit import inlined, kernel
+from stochseg.jit import float32, inlined, int64, kernel
 from stochseg.mcmc.moves.move import Move, WarmUp
 from stochseg.mcmc.moves.strips.heights import CLASSES, MOST_SLOPE, Odds, draw_heights, new_trellis, path_odds
 from stochseg.mcmc.moves.strips.layout import FIRST, LEVEL, PIXEL, STOP, WINDOW, Layout, lay_out
@@ -16,7 +16,7 @@ from stochseg.mcmc.moves.strips.layout import FIRST, LEVEL, PIXEL, STOP, WINDOW,
 _STRETCH = 22  # columns in one proposal; about two in three are then accepted
 _CONTEXT = 2  # fixed columns at each end, as far as the energy reaches
 _SWEEPS_PER_PASS = 4
-_HIGHEST = np.float32(20)  # costs are cut off here for the proposal, so that no odds underflow
+_HIGHEST = float32(20)  # costs are cut off here for the proposal, so that no odds underflow
 
 
 class Strips(Move):
@@ -34,11 +34,12 @@ class Strips(Move):
 
 def _lay_out(warm_up: WarmUp) -> tuple[tuple[Layout, Odds], ...]:
     energy = warm_up.energy
-    if len(energy.lattice.strides) != 2 or energy.edge_weights is not None:
-        return ()
     strides, served = energy.lattice.strides.tolist(), np.zeros(energy.lattice.size, bool)
     versions = warm_up.labels[::-1]  # the last chain started smoothest
-    return tuple((lay_out(versions, *axes, served), _odds(energy, *axes)) for axes in (strides, strides[::-1]))
+    return tuple(
+        (lay_out(versions, across, along, served), _odds(energy, across, along))
+        for across, along in (strides, strides[::-1])
+    )
 
 
 def _odds(energy: BoundEnergy, across: int, along: int) -> Odds:
@@ -54,7 +55,9 @@ def _odds(energy: BoundEnergy, across: int, along: int) -> Odds:
     excess = energy.terms.dissent_costs[top] - price * top / 2
     bend = excess + excess[::-1, ::-1]
     by_class = np.exp(-length.clip(0, _HIGHEST)) * (slope.clip(-2, 2) + 2 == np.arange(CLASSES)[:, None])
-    return Odds(by_class.astype(np.float32), np.exp(-bend.clip(0, _HIGHEST / 2), dtype=np.float32), price * (up + 2 * corner))
+    return Odds(
+        by_class.astype(np.float32), np.exp(-bend.clip(0, _HIGHEST / 2), dtype=np.float32), price * (up + 2 * corner)
+    )
 
 
 @kernel
@@ -72,7 +75,9 @@ def redraw_strips(terms: Terms, state: State, layout: Layout, odds: Odds, key: S
             columns = layout.columns[lowest : min(first + _STRETCH + _CONTEXT, stop)]
             for c in range(len(columns)):
                 is_free = first <= lowest + c < first + _STRETCH
-                old[c] = _read_column(terms, state, columns[c], layout.across, pair, is_free, odds.rim, trellis.weights[c])
+                old[c] = _read_column(
+                    terms, state, columns[c], layout.across, pair, is_free, odds.rim, trellis.weights[c]
+                )
                 trellis.levels[c] = columns[c, LEVEL]
             stream = advance(draw_heights(trellis, odds, len(columns), new, stream))
             rise = _move_outline(terms, state, columns, layout.across, pair, old, new)
@@ -100,9 +105,9 @@ def _read_column(
     is_low = is_high = is_fixed = 0  # a bit for each pixel; beyond the border, the label is taken to go on
     for i in range(first, stop):
         x = Index(column[PIXEL] + i * across)
-        is_low |= np.int64(state.labels[x] == low) << i
-        is_high |= np.int64(state.labels[x] == high) << i
-        is_fixed |= np.int64(not may_flip(terms, state, x)) << i
+        is_low |= int64(state.labels[x] == low) << i
+        is_high |= int64(state.labels[x] == high) << i
+        is_fixed |= int64(seed_at(terms.seeds, x) != 0) << i
     is_low |= (1 << first) - 1
     is_high |= (1 << WINDOW) - (1 << stop)
     crossings = (is_low << 1) & is_high
@@ -114,16 +119,16 @@ def _read_column(
             height += is_low >> i & 1
         weights[height] = 1.0
         return height
-    height = np.int64(trailing_zeros(crossings))
+    height = int64(trailing_zeros(crossings))
     if not is_free:
         weights[height] = 1.0
         return height
     can_fall, can_rise = is_low & (is_low << 1) & ~is_fixed, is_high & (is_high >> 1) & ~is_fixed
-    bottom = max(64 - np.int64(leading_zeros(~can_fall & ((1 << height) - 1))), first)
-    top = min(height + np.int64(trailing_zeros(~can_rise >> height)), stop)
+    bottom = max(64 - int64(leading_zeros(~can_fall & ((1 << height) - 1))), first)
+    top = min(height + int64(trailing_zeros(~can_rise >> height)), stop)
     for h in range(len(weights)):
         weights[h] = np.inf
-    cost, bonus = np.float32(0), np.float32(rim_bonus)
+    cost, bonus = float32(0), float32(rim_bonus)
     least = weights[Index(bottom)] = -bonus if bottom == first else cost
     for i in range(bottom, top):
         x = Index(column[PIXEL] + i * across)
@@ -131,14 +136,14 @@ def _read_column(
         here = cost - bonus if i + 1 == stop else cost
         weights[Index(i + 1)], least = here, min(least, here)
     for h in range(len(weights)):
-        weights[h] = _rough_exp(min(weights[h] - least, _HIGHEST)) if weights[h] < np.inf else np.float32(0)
+        weights[h] = _rough_exp(min(weights[h] - least, _HIGHEST)) if weights[h] < np.inf else float32(0)
     return height
 
 
 @inlined
-def _rough_exp(cost: np.float32) -> np.float32:
+def _rough_exp(cost: float) -> float:
     """Close enough to exp(-cost) for a proposal, and several times cheaper."""
-    power = np.float32(1) - cost * np.float32(1 / 256)
+    power = float32(1) - cost * float32(1 / 256)
     for _ in range(8):
         power *= power
     return power
@@ -151,7 +156,7 @@ def _move_outline(
     """Flip the pixels between two sets of heights, and return the rise in energy."""
     rise = 0.0
     for c in range(len(columns)):
-        label = pair[np.int64(new[c] < old[c])]
+        label = pair[int64(new[c] < old[c])]
         for i in range(min(old[c], new[c]), max(old[c], new[c])):
             x = Index(columns[c, PIXEL] + i * across)
             rise += flip_cost(terms, state, x, label)[0]

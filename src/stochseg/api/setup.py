@@ -1,0 +1,82 @@
+"""From a problem's options to the parts of its energy that need no pilot."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stochseg.energy.bound import BoundEnergy, Domain
+from stochseg.energy.extra import Extra
+from stochseg.energy.lattice import Lattice
+from stochseg.image import checked_spacing, label_array, on_pixels
+from stochseg.options import MOST_REGIONS, Problem, one_of
+
+_HIGHEST_COST = 1e6  # stands for an infinite one
+
+
+def blank_energy(shape: tuple[int, ...], problem: Problem) -> tuple[BoundEnergy, np.ndarray]:
+    """The energy without its data term, and the regions' ids."""
+    lattice = Lattice(shape, checked_spacing(problem.spacing, len(shape)))
+    inside = np.ones(shape, bool) if problem.mask is None else on_pixels(problem.mask, "mask", shape) != 0
+    if not inside.any():
+        raise ValueError("mask is zero everywhere, so no pixel takes part; make it nonzero on the pixels to segment")
+    ids, seeds = np.arange(1, 1 + (problem.regions or 2)), None
+    if problem.seeds is not None:
+        marks = label_array(problem.seeds, "seeds", shape) * inside
+        ids = np.unique(marks[marks > 0])
+        if not 2 <= len(ids) <= MOST_REGIONS or problem.regions not in (None, len(ids)):
+            raise ValueError(
+                f"seeds mark {len(ids)} region(s) inside the mask, with ids {ids[:8].tolist()}, but "
+                f"{problem.regions or f'2 to {MOST_REGIONS}'} are needed; mark every region, the background too"
+            )
+        seeds = lattice.pad(ranks(marks, ids))
+    ids = ids.astype(np.min_scalar_type(ids[-1]))
+    blank = BoundEnergy(
+        Domain(lattice, lattice.pad(inside)),
+        len(ids),
+        np.zeros(lattice.size, np.uint16),
+        temperature=float(problem.temperature or 1),
+        seeds=seeds,
+        keeps_topology=problem.topology is not None and bool(one_of("topology", problem.topology, ["fixed"])),
+        extra=None if problem.extra is None else Extra(problem.extra, lattice, ids),
+    )
+    return blank, ids
+
+
+def ranks(labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Each label's place among `ids`, from 1 up; 0 for any other."""
+    places = np.zeros(labels.shape, np.uint8)
+    for place, number in enumerate(ids.tolist(), 1):
+        places[labels == number] = place
+    return places
+
+
+def with_costs(energy: BoundEnergy, costs: np.ndarray) -> BoundEnergy:
+    """Add (regions, *spatial) costs to the field. Each pixel's least goes to the offset."""
+    least = costs.min(0).astype(float)
+    known = ~np.isnan(least) & energy.lattice.crop(energy.inside)
+    if np.isinf(least[known]).any():
+        where = tuple(np.argwhere(known & np.isinf(least))[0].tolist())
+        raise ValueError(
+            f"the least cost at pixel {where} is {least[where]}, so no label has a finite probability there; "
+            "use finite costs, or NaN for missing data"
+        )
+    least[~known] = 0
+    field = np.zeros((energy.lattice.size, len(costs)), np.float32) if energy.field is None else energy.field.copy()
+    for region, cost in enumerate(costs):
+        energy.lattice.crop(field)[..., region] += np.where(known, np.minimum(cost - least, _HIGHEST_COST), 0)
+    return replace(energy, field=field, offset=energy.offset + float(least.sum()))
+
+
+def with_edges(energy: BoundEnergy, weights: object, balloon: float) -> BoundEnergy:
+    """Weigh the boundary term by pixel unless `weights` is False, and pay every region but the first for its size."""
+    weight = np.ones((), np.float32)
+    if np.ndim(weights) or weights:
+        weight = on_pixels(weights, "edges", energy.lattice.shape)  # type: ignore[arg-type]
+        if weight.min() < 0 or weight.max() > 1:
+            raise ValueError(f"edges runs from {weight.min()} to {weight.max()}, but holds weights; scale it to 0..1")
+        energy = replace(energy, edge_weights=energy.lattice.pad(np.rint(weight * 255.0), np.uint8))
+    if balloon:
+        costs = np.zeros((energy.regions, *energy.lattice.shape), np.float32)
+        costs[1:] = -balloon * energy.temperature * weight
+        energy = with_costs(energy, costs)
+    return energy

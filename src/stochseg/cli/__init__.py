@@ -1,0 +1,5 @@
+"""The `stochseg` command."""
+
+from stochseg.cli.app import main
+
+__all__ = ["main"]

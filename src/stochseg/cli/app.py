@@ -1,0 +1,69 @@
+"""The commands and their help. Nothing heavy is imported until one runs."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import App, Parameter
+
+import stochseg
+from stochseg.cli.flags import flags
+from stochseg.options import Appearance, Problem, Sampling
+
+app = App(
+    name="stochseg",
+    help="Image segmentation with error bars.",
+    version=lambda: stochseg.__version__,
+    help_format="markdown",
+)
+
+Output = Annotated[Path, Parameter(name=["--output", "-o"], help="The folder for the results. It is made if need be.")]
+Overwrite = Annotated[bool, Parameter(negative=(), help="Replace results that are already in the folder.")]
+ProblemFlags: Any = flags("The problem", Problem, Appearance)
+SamplingFlags: Any = flags("The run", Sampling)
+
+
+@app.command
+def sample(
+    image: Path,
+    /,
+    *,
+    output: Output,
+    overwrite: Overwrite = False,
+    problem: ProblemFlags = None,
+    run: SamplingFlags = None,
+) -> None:
+    """Draw many plausible segmentations, for probabilities and for measurements with 90% intervals.
+
+    Writes labels.tif, probability.tif, measurements.csv, overview.png and summary.txt. For example:
+    `stochseg sample cells.tif -o results --regions 3 --spacing 2 0.5 0.5`
+
+    Parameters
+    ----------
+    image
+        A 2D or 3D image, gray or with channels: PNG, JPEG, BMP or TIFF.
+    """
+    from stochseg.cli.job import run_job
+
+    run_job(stochseg.sample, image, output, overwrite, _given(problem, run))
+
+
+@app.command
+def example(*, output: Output, overwrite: Overwrite = False) -> None:
+    """Sample a real micrograph of a cell in saline, which comes with scikit-image."""
+    from stochseg.cli.job import example_image, run_job
+
+    run_job(stochseg.sample, example_image(), output, overwrite, {"rng": 0})
+
+
+def _given(*holders: Any) -> dict[str, Any]:
+    return {name: value for holder in holders if holder for name, value in vars(holder).items() if value is not None}
+
+
+def main() -> None:
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        sys.exit(f"stochseg: {error}")
+    except MemoryError as error:
+        sys.exit(f"stochseg: out of memory ({error}); crop or bin the image")

@@ -1,0 +1,73 @@
+"""One run from a file to a folder, with its progress and its summary."""
+
+import logging
+import secrets
+from collections.abc import Callable
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as ProgressBar
+from rich.table import Table
+
+import stochseg
+from stochseg.files.read import read
+from stochseg.files.results import check_folder, write_results
+from stochseg.options import Progress
+from stochseg.results.outline import Outline
+from stochseg.results.posterior import Posterior
+
+
+def example_image() -> Path:
+    return Path(str(resources.files("skimage.data") / "cell.png"))
+
+
+def run_job(solve: Callable[..., Outline], image: Path, folder: Path, overwrite: bool, options: dict[str, Any]) -> None:
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what matters of its complaints is raised
+    files = {name: value for name, value in options.items() if isinstance(value, Path)}
+    source, arrays = read(image), {name: read(path, labels=True).data for name, path in files.items()}
+    check_folder(folder, [image, *files.values()], overwrite)
+    options.setdefault("rng", secrets.randbelow(10**6))
+    messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with ProgressBar(*columns, console=messages, transient=True, disable=not messages.is_terminal) as bar:
+        task = bar.add_task("reading", total=None)
+
+        def report(progress: Progress) -> None:
+            bar.update(task, description=progress.stage, completed=progress.done, total=progress.planned + 1)
+
+        try:
+            result = solve(source, callback=report, **options | arrays)
+        except ValueError as error:
+            raise ValueError(f"{image}: {error}") from error
+        bar.update(task, description="writing")
+        settings = ", ".join(f"{name}={value}" for name, value in options.items())
+        write_results(result, folder, f"stochseg {stochseg.__version__} on {image.name}, with {settings}")
+    _summarise(result, folder, messages)
+
+
+def _summarise(result: Outline, folder: Path, messages: Console) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if isinstance(result, Posterior):
+        console.print(str(result.scene), _table(result))
+        if result.converged:
+            console.print(str(result.diagnostics))
+        else:
+            messages.print(f"Warning: {result.diagnostics}", style="bold red")
+    else:
+        console.print(repr(result))
+    console.print(f"Results are in {folder}", soft_wrap=True)
+
+
+def _table(posterior: Posterior) -> Table:
+    unit = posterior.measure("volume", posterior.ids[0]).unit
+    noun = "area" if len(posterior.scene.lattice.shape) == 2 else "volume"
+    table = Table()
+    for heading in ("region", f"{noun} ({unit})", "90% interval", "fraction", "90% interval"):
+        table.add_column(heading, justify="right", overflow="fold")
+    for region in posterior.ids:
+        rounded = (posterior.measure(quantity, region).rounded() for quantity in ("volume", "fraction"))
+        table.add_row(str(region), *(cell for mean, low, high in rounded for cell in (mean, f"{low} to {high}")))
+    return table

@@ -1,0 +1,1 @@
+"""Pictures of results. Importing anything here imports Matplotlib."""
