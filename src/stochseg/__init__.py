@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from stochseg.api.sample import sample as sample
     from stochseg.files.read import read as read
     from stochseg.image import Image as Image
+    from stochseg.models import Gaussian as Gaussian
+    from stochseg.models import KernelDensity as KernelDensity
+    from stochseg.models import Mixture as Mixture
     from stochseg.results.posterior import Posterior as Posterior
     from stochseg.uncertainty.estimate import Estimate as Estimate
 
@@ -17,6 +20,9 @@ _HOMES = {
     "Energy": "api.energy",
     "Estimate": "uncertainty.estimate",
     "Image": "image",
+    "Gaussian": "models",
+    "KernelDensity": "models",
+    "Mixture": "models",
     "Posterior": "results.posterior",
     "evolve": "api.evolve",
     "read": "files.read",

@@ -57,7 +57,8 @@ class Appearance(Options):
     model: Any = option(
         "auto",
         'How the pixels of a region look. "means": regions differ in brightness or colour, with the same noise. '
-        '"gaussian": each has its own mean and covariance. "none": only edges, balloon and seeds count. '
+        '"gaussian": each has its own mean and covariance. "mixture": each is a mixture of Gaussians. '
+        '"kde": each has a density of any shape. "none": only edges, balloon and seeds count. '
         '"auto" chooses from the image.',
         str,
     )

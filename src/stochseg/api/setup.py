@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stochseg.energy.bound import BoundEnergy, Domain
 from stochseg.energy.extra import Extra
@@ -67,11 +68,11 @@ def with_costs(energy: BoundEnergy, costs: np.ndarray) -> BoundEnergy:
     return replace(energy, field=field, offset=energy.offset + float(least.sum()))
 
 
-def with_edges(energy: BoundEnergy, weights: object, balloon: float) -> BoundEnergy:
+def with_edges(energy: BoundEnergy, weights: ArrayLike, balloon: float) -> BoundEnergy:
     """Weigh the boundary term by pixel unless `weights` is False, and pay every region but the first for its size."""
     weight = np.ones((), np.float32)
     if np.ndim(weights) or weights:
-        weight = on_pixels(weights, "edges", energy.lattice.shape)  # type: ignore[arg-type]
+        weight = on_pixels(weights, "edges", energy.lattice.shape)
         if weight.min() < 0 or weight.max() > 1:
             raise ValueError(f"edges runs from {weight.min()} to {weight.max()}, but holds weights; scale it to 0..1")
         energy = replace(energy, edge_weights=energy.lattice.pad(np.rint(weight * 255.0), np.uint8))

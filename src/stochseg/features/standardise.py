@@ -26,7 +26,7 @@ def standardised(pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
         result[rows][~usable] = np.nan
     for channel in range(pixels.shape[-1]):
         result[_hot_pixels(result[..., channel])] = np.nan
-    flat = result.reshape(-1, result.shape[-1])
+    flat = result.reshape(-1, pixels.shape[-1])
     if not (np.fmin.reduce(flat) < np.fmax.reduce(flat)).any():
         raise ValueError(
             f"every usable pixel has the value {middle.squeeze()}, so there is nothing to tell regions apart by; "

@@ -51,6 +51,9 @@ def fit(energy: BoundEnergy, models: Sequence[RegionModel], smoothness: float | 
         pilot = _improved(pilot, pyramid)
         if (abs(pilot.state.counts.sum(0) - sizes) <= _SETTLED * sizes).all():
             break
+    if hasattr(pilot.energy.model, "settled"):
+        counts = pilot.state.counts[:-1, 1:] / energy.temperature
+        pilot = pilot._replace(energy=replace(pilot.energy, model=pilot.energy.model.settled(energy.palette, counts)))
     energy = replace(pilot.energy, extra=extra, keeps_topology=keeps_topology)
     return Fit(energy, pyramid, pilot.energy.ordered(pilot.state).costs)
 

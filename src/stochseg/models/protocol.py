@@ -11,9 +11,12 @@ from stochseg.features.palette import Palette
 class RegionModel(Protocol):
     """How the pixels of each region look. A model keeps no state, and treats all regions alike.
 
-    A model may also have `draw(palette, counts, rng)`, an exact draw of the parameters from their posterior.
-    Without it, the sampler refits them during warm-up and then holds them fixed.
-    And it may have `order`, the highest moment in which its regions can differ, which narrows the first search.
+    A model may also have any of these:
+
+    - `draw(palette, counts, rng)`: an exact draw of the parameters from their posterior. Without it, the sampler
+      refits them in warm-up and then holds them fixed.
+    - `order`: the highest moment in which its regions can differ, which narrows the first search.
+    - `settled(palette, counts)`: the model with its open choices made, given the pilot segmentation.
     """
 
     def fit(self, palette: Palette, counts: np.ndarray) -> Any:
