@@ -57,10 +57,13 @@ class Appearance(Options):
     model: Any = option(
         "auto",
         'How the pixels of a region look. "means": regions differ in brightness or colour, with the same noise. '
-        '"gaussian": each has its own mean and covariance. "mixture": each is a mixture of Gaussians. '
-        '"kde": each has a density of any shape. "none": only edges, balloon and seeds count. '
-        '"auto" chooses from the image.',
+        '"local": the same under uneven light, or with objects of differing brightness. "gaussian": each region has '
+        'its own mean and covariance. "mixture": each is a mixture of Gaussians. "kde": each has a density of any '
+        'shape. "none": only edges, balloon and seeds count. "auto" chooses among the first three.',
         str,
+    )
+    features: Any = option(
+        None, "What to segment in place of the pixel values. In Python it may be a function of the image.", str
     )
     edge_blur: float = option(
         1.0, "The blur, in shortest pixel sides, after which edges are looked for.", float, 0, 100
@@ -84,7 +87,11 @@ class Problem(Options):
         1e6,
     )
     temperature: float | None = option(
-        None, "Divides the data term, so that higher trusts each pixel less. By default 1.", float, 1e-6
+        None,
+        "Divides the data term, so that higher trusts each pixel less. "
+        "By default it is estimated from how alike neighbouring pixels are; for given costs it is 1.",
+        float,
+        1e-6,
     )
     spacing: Any = option(
         None, "The size of a pixel along each spatial axis. By default the file's, or 1.", list[float]
@@ -101,7 +108,8 @@ class Problem(Options):
     )
     balloon: float = option(
         0.0,
-        "A reward for each pixel outside the first region, times the edge weight. Negative shrinks.",
+        "Added to the data term: a reward for each pixel outside the first region, times its edge weight. "
+        "Negative shrinks.",
         float,
         -1e6,
         1e6,

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.api.setup import blank_energy, ranks, with_costs, with_edges
+from stochseg.features.catalogue import named_features, users_features
 from stochseg.features.edges import edge_weights
 from stochseg.features.palette import encode
 from stochseg.features.standardise import standardised
-from stochseg.fit.pilot import Fit, fit
+from stochseg.fit.resolve import Choices, Fit, fit
 from stochseg.image import Image, channels_last, label_array, real_array
-from stochseg.models import MODELS, RegionModel
+from stochseg.models import AUTOMATIC, MODELS, RegionModel
 from stochseg.options import MOST_REGIONS, Appearance, Problem, one_of, refuse_unknown, takes
-from stochseg.results.scene import Scene, Settings
+from stochseg.results.scene import Scene, Settings, gray_picture
 from stochseg.workers import Workers
 
 
@@ -46,7 +47,12 @@ class Energy(Settings):
     def _describe(self, image: ArrayLike | Image, options: dict[str, Any], workers: Workers) -> None:
         appearance, problem = Appearance.take(options), Problem.take(options)
         refuse_unknown(options, Appearance, Problem)
-        models = _candidates(appearance.model)
+        named = (
+            None
+            if appearance.features is None or callable(appearance.features)
+            else named_features(appearance.features)
+        )
+        models = _candidates(appearance.model, named.models if named else ())
         source = image if isinstance(image, Image) else Image(real_array(image, "image"))
         if source.time_axis is not None:
             raise ValueError(
@@ -57,14 +63,21 @@ class Energy(Settings):
         channel_axis = source.channel_axis if appearance.channel_axis is None else appearance.channel_axis
         pixels = channels_last(real_array(source.data, "image"), channel_axis, spacing is not None)
         blank, ids = blank_energy(pixels.shape[:-1], replace(problem, spacing=spacing))
-        values = standardised(pixels, blank.lattice.crop(blank.inside))
+        inside = blank.lattice.crop(blank.inside)
+        values = standardised(pixels, inside)
+        picture = gray_picture(values)
+        if named:
+            values = standardised(named.compute(values, blank.lattice.spacing), inside & ~np.isnan(values[..., 0]))
+        elif callable(appearance.features):
+            values = standardised(users_features(appearance.features, source.data, inside.shape), inside)
         palette, codes = encode(values)
         energy = replace(blank, palette=palette, codes=blank.lattice.pad(codes, fill=len(palette)))
         wants_edges = np.ndim(problem.edges) == 0 and problem.edges
         edges = edge_weights(values, blank.lattice.spacing, appearance.edge_blur) if wants_edges else problem.edges
         del values, codes
-        self.fit = fit(with_edges(energy, edges, problem.balloon), models, problem.smoothness, workers)
-        self.scene = Scene.of(self.fit.energy, ids, source.unit)
+        choices = Choices(models, problem.smoothness, problem.temperature, named.reach if named else 0)
+        self.fit = fit(with_edges(energy, edges, problem.balloon), choices, workers)
+        self.scene = Scene.of(self.fit.energy, ids, source.unit, picture)
 
     @classmethod
     @takes(Problem)
@@ -93,8 +106,8 @@ class Energy(Settings):
         energy = with_edges(with_costs(blank, costs), problem.edges, problem.balloon)
         self = cls.__new__(cls)
         with Workers() as workers:
-            self.fit = fit(energy, [], problem.smoothness, workers)
-        self.scene = Scene.of(self.fit.energy, ids, None)
+            self.fit = fit(energy, Choices([], problem.smoothness, problem.temperature), workers)
+        self.scene = Scene.of(self.fit.energy, ids, None, None)
         return self
 
     @classmethod
@@ -130,10 +143,10 @@ class Energy(Settings):
         return f"<Energy of {self.scene}>"
 
 
-def _candidates(model: object) -> list[RegionModel]:
+def _candidates(model: object, suited: tuple[str, ...]) -> list[RegionModel]:
     if isinstance(model, RegionModel) and not isinstance(model, type):
         return [model]
     name = one_of("model", model, ["auto", "none", *MODELS])
     if name == "none":
         return []
-    return [MODELS["means"], MODELS["gaussian"]] if name == "auto" else [MODELS[name]]
+    return [MODELS[each] for each in ((suited or AUTOMATIC) if name == "auto" else [name])]

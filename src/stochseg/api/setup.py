@@ -78,6 +78,6 @@ def with_edges(energy: BoundEnergy, weights: ArrayLike, balloon: float) -> Bound
         energy = replace(energy, edge_weights=energy.lattice.pad(np.rint(weight * 255.0), np.uint8))
     if balloon:
         costs = np.zeros((energy.regions, *energy.lattice.shape), np.float32)
-        costs[1:] = -balloon * energy.temperature * weight
+        costs[1:] = -balloon * weight
         energy = with_costs(energy, costs)
     return energy

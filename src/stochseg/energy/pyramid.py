@@ -40,7 +40,7 @@ class Pyramid:
         lattice, inside, edge_weights = energy.lattice, energy.inside, energy.edge_weights
         self.levels = [Level(energy.domain, edge_weights, 1.0, 1.0)]
         self._links: list[Rows] = []  # from each level to the next
-        while math.prod(lattice.extent) > _FEWEST_PIXELS:
+        while math.prod(lattice.extent) > (_FEWEST_PIXELS if self._links else 1):
             lattice, rows = _coarsen(lattice)
             inside = _least(rows, ~inside, lattice) == 0
             edge_weights = None if edge_weights is None else _least(rows, edge_weights, lattice)
@@ -59,6 +59,17 @@ class Pyramid:
                 _pool(rows, field, sums)
             pooled.append(field := sums)
         return pooled
+
+    def sums_by_label(
+        self, table: np.ndarray, codes: np.ndarray, labels: np.ndarray, regions: int, level: int
+    ) -> np.ndarray:
+        """(size, regions, 1 + columns) on a level above 0: each region's size, and its sum of table[code]."""
+        sums = np.zeros((self.levels[1].domain.lattice.size, regions, 1 + table.shape[1]), np.float32)
+        _pool_by_label(self._links[0], np.ascontiguousarray(table, np.float32), codes, labels, sums)
+        for rows, above in zip(self._links[1:level], self.levels[2:], strict=False):
+            below, sums = sums, np.zeros((above.domain.lattice.size, *sums.shape[1:]), np.float32)
+            _pool(rows, below.reshape(len(below), -1), sums.reshape(len(sums), -1))
+        return sums
 
     def energies(self, energy: BoundEnergy, costs: np.ndarray) -> list[BoundEnergy]:
         """On each level above 0, an energy for labels that are constant on blocks, under fixed costs."""
@@ -121,6 +132,17 @@ def _pool_codes(rows: Rows, table: np.ndarray, codes: np.ndarray, sums: np.ndarr
         for k in range(sums.shape[1]):
             for i in range(rows.width):
                 sums[coarse + (i >> rows.shift), k] += table[codes[fine + i], k]
+
+
+@kernel
+def _pool_by_label(rows: Rows, table: np.ndarray, codes: np.ndarray, labels: np.ndarray, sums: np.ndarray) -> None:
+    for r in range(len(rows.fine)):
+        for i in range(rows.width):
+            x, block = rows.fine[r] + i, rows.coarse[r] + (i >> rows.shift)
+            if labels[x] != OUTSIDE and codes[x] < len(table):
+                sums[block, labels[x] - 1, 0] += 1
+                for c in range(table.shape[1]):
+                    sums[block, labels[x] - 1, 1 + c] += table[codes[x], c]
 
 
 @kernel

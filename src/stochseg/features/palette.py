@@ -64,15 +64,19 @@ class Palette:
         return order[np.lexsort((variance[order], groups))]
 
 
-def encode(values: np.ndarray) -> tuple[Palette, np.ndarray]:
-    """The palette of (*spatial, channels) float32 values, and each pixel's code. NaN gets the code `len(palette)`."""
+def encode(values: np.ndarray, luminance: np.ndarray | None = None) -> tuple[Palette, np.ndarray]:
+    """The palette of (*spatial, channels) float32 values, and each pixel's code. NaN gets the code `len(palette)`.
+
+    `luminance` weighs the channels for brightness; by default they count alike.
+    """
     rows = values.reshape(-1, values.shape[-1])
     codes, count = gray_codes(rows[:, 0]) if rows.shape[1] == 1 else _multichannel_codes(values)
     sizes, means, scatter = _moments(rows, codes, count)
     _, centre, covariance = _pool(sizes, means, scatter)
     axes = coherent_axes(values, covariance)[0] if rows.shape[1] > 1 else covariance**-0.5
     scatter = axes.T @ scatter @ axes + _VARIANCE_FLOOR * np.eye(axes.shape[1])
-    return Palette((means - centre) @ axes, scatter, sizes, means.sum(1)), codes.reshape(values.shape[:-1])
+    brightness = means.sum(1) if luminance is None else means @ luminance
+    return Palette((means - centre) @ axes, scatter, sizes, brightness), codes.reshape(values.shape[:-1])
 
 
 def _multichannel_codes(values: np.ndarray) -> tuple[np.ndarray, int]:

@@ -1,23 +1,17 @@
 """Which of several models suits an image, judged by their pilot segmentations."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.flips import State, count_codes
+from stochseg.energy.flips import count_codes
+from stochseg.fit.pilot import Pilot
 from stochseg.fit.residuals import neighbour_correlation
+from stochseg.models import LocalMeans
 
 _WHITE = 0.2  # phantoms with independent noise stay under 0.1 with a pilot's errors; real nuclei start at 0.8
 _LEAD = 1.1  # in separation, that a richer model needs
 _PRICE_OF_RICHNESS = 0.002  # per pixel: what a richer model must gain, beyond what pilots differ by chance
-
-
-class Pilot(NamedTuple):
-    energy: BoundEnergy
-    state: State
-    depth: int  # the level down to which it was refined
 
 
 def best_pilot(pilots: list[Pilot]) -> Pilot:
@@ -28,8 +22,12 @@ def best_pilot(pilots: list[Pilot]) -> Pilot:
     """
     if len(pilots) == 1:
         return pilots[0]
-    clearest = pilots[int(np.argmax([separation(pilot) / _LEAD**rank for rank, pilot in enumerate(pilots)]))]
-    if neighbour_correlation(clearest.energy, clearest.state) > _WHITE:
+    clearest = pilots[int(np.argmax([_odds(separation(pilot)) / _LEAD**rank for rank, pilot in enumerate(pilots)]))]
+    # Local means change the pixel values, so their likelihood cannot be compared.
+    if (
+        isinstance(pilots[0].energy.model, LocalMeans)
+        or neighbour_correlation(clearest.energy, clearest.state) > _WHITE
+    ):
         return clearest
     energy = clearest.energy
     pixels = int(clearest.state.counts[:-1].sum())
@@ -37,6 +35,10 @@ def best_pilot(pilots: list[Pilot]) -> Pilot:
     price = (_PRICE_OF_RICHNESS * pixels + energy.regions * channels**2 * math.log(pixels) / 4) / energy.temperature
     costs = [pilot.energy.value(pilot.state) + rank * price for rank, pilot in enumerate(pilots)]
     return pilots[int(np.argmin(costs))]
+
+
+def _odds(share: float) -> float:
+    return share / (1 - share + 1e-12)
 
 
 def separation(pilot: Pilot) -> float:

@@ -16,28 +16,38 @@ _RANGE = {2: (1.0, 3.0), 3: (0.55, 2.5)}  # below it, the prior alone would brea
 
 def suited_smoothness(energy: BoundEnergy, state: State) -> float:
     """Rises with the evidence behind a unit of boundary, in the region that has least."""
-    sizes = state.counts.sum(0)[1:]
-    totals, dissent = state.counts[:, 1:].T @ state.costs[:, 1:].astype(float), np.zeros(1 + energy.regions)
-    _sum_by_label(state.labels, state.dissent - energy.domain.absence, energy.terms.field, dissent, totals)
-    present = (sizes > 0) & (dissent[1:] > 0)
+    sizes, thickness = state.counts.sum(0)[1:], thicknesses(energy, state)
+    totals = state.counts[:, 1:].T @ state.costs[:, 1:].astype(float)
+    if energy.terms.field is not None:
+        _add_field(state.labels, energy.terms.field, totals)
+    present = thickness < max(energy.lattice.extent)
     if present.sum() < 2:
         return energy.smoothness
     costs = (totals / sizes.clip(1)[:, None])[present][:, present]
     margins = costs - np.diag(costs)[:, None]
     divergence = np.where(np.eye(len(costs)), np.inf, (margins + margins.T) / 2).min(1)
-    thickness = sizes[present] / (dissent[1:][present] * energy.lattice.stencil.unit)
-    evidence, ndim = (divergence * 2 * thickness).min().clip(0), len(energy.lattice.sides)
+    evidence, ndim = (divergence * thickness[present]).min().clip(0), len(energy.lattice.sides)
     factor, power = _LAW[ndim]
     return round(float(np.clip(factor * evidence**power, *_RANGE[ndim])), 2)
 
 
+def thicknesses(energy: BoundEnergy, state: State) -> np.ndarray:
+    """Twice each region's size over its boundary's, which for a disc is the radius. At most the image's length."""
+    boundaries, longest = np.zeros(1 + energy.regions), max(energy.lattice.extent)
+    _add_dissent(state.labels, state.dissent - energy.domain.absence, boundaries)
+    boundaries = boundaries[1:] * energy.lattice.stencil.unit
+    return np.where(boundaries, 2 * state.counts.sum(0)[1:] / boundaries.clip(1e-9), longest).clip(max=longest)
+
+
 @kernel
-def _sum_by_label(
-    labels: np.ndarray, dissent: np.ndarray, field: np.ndarray | None, dissents: np.ndarray, costs: np.ndarray
-) -> None:
+def _add_dissent(labels: np.ndarray, dissent: np.ndarray, totals: np.ndarray) -> None:
     for x in range(len(labels)):
         if dissent[x]:
-            dissents[labels[x]] += dissent[x]
-        if field is not None and labels[x]:
-            for k in range(field.shape[1]):
-                costs[labels[x] - 1, k] += field[x, k]
+            totals[labels[x]] += dissent[x]
+
+
+@kernel
+def _add_field(labels: np.ndarray, field: np.ndarray, totals: np.ndarray) -> None:
+    for x in range(len(field)):
+        for k in range(field.shape[1] if labels[x] else 0):
+            totals[labels[x] - 1, k] += field[x, k]

@@ -1,6 +1,6 @@
 """Region models: from the counts of each code in each region, to parameters, to a table of costs."""
 
-from stochseg.models.gaussian import Gaussian
+from stochseg.models.gaussian import Gaussian, LocalMeans
 from stochseg.models.kde import KernelDensity
 from stochseg.models.mixture import Mixture
 from stochseg.models.protocol import RegionModel
@@ -8,8 +8,11 @@ from stochseg.models.protocol import RegionModel
 MODELS: dict[str, RegionModel] = {
     "means": Gaussian(shared=True),
     "gaussian": Gaussian(),
+    "local": LocalMeans(),
     "mixture": Mixture(),
     "kde": KernelDensity(),
 }
+# What "auto" chooses among. Where there is no shading, "local" becomes "means".
+AUTOMATIC = ("local", "gaussian")
 
-__all__ = ["MODELS", "Gaussian", "KernelDensity", "Mixture", "RegionModel"]
+__all__ = ["AUTOMATIC", "MODELS", "Gaussian", "KernelDensity", "LocalMeans", "Mixture", "RegionModel"]

@@ -61,3 +61,10 @@ class Gaussian:
             sizes, scatter = sizes.sum(keepdims=True), scatter.sum(0, keepdims=True)
         roots = np.linalg.inv(np.linalg.cholesky(scatter + PRIOR_SCATTER * np.eye(palette.channels))).mT
         return pixels, means, sizes + (palette.channels + PRIOR_FREEDOM), roots
+
+
+@dataclass(frozen=True)
+class LocalMeans(Gaussian):
+    """Regions with one covariance, whose means drift across the image. The pilot fit divides the drift out."""
+
+    shared: bool = True

@@ -13,6 +13,17 @@ if TYPE_CHECKING:
     from stochseg.plots.sections import Section
 
 
+def gray_picture(values: np.ndarray) -> np.ndarray:
+    """A byte a pixel, from standardised values, whose bulk lies within 1 of 0."""
+    gray = (
+        values @ np.full(values.shape[-1], 127 / values.shape[-1], np.float32)
+        if values.shape[-1] > 1
+        else values[..., 0] * 127
+    )
+    gray += 128.5
+    return np.fmax(np.clip(gray, 1, 255, out=gray), 0, out=gray).astype(np.uint8)
+
+
 @dataclass(frozen=True, eq=False)
 class Scene:
     lattice: Lattice
@@ -21,15 +32,13 @@ class Scene:
     model: str | RegionModel | None
     smoothness: float
     temperature: float
-    codes: np.ndarray
-    shades: np.ndarray | None  # a gray value for each code, to draw the image with
+    gray: np.ndarray | None  # the image, to draw it with: from 1 to 255, and 0 for no data
 
     @classmethod
-    def of(cls, energy: BoundEnergy, ids: np.ndarray, unit: str | None) -> "Scene":
+    def of(cls, energy: BoundEnergy, ids: np.ndarray, unit: str | None, gray: np.ndarray | None) -> "Scene":
         model = next((name for name, model in MODELS.items() if model is energy.model), energy.model)
         model = "none" if model is None and energy.palette is not None else model
-        shades = None if energy.palette is None else np.append(energy.palette.brightness, np.nan).astype(np.float32)
-        return cls(energy.lattice, ids, unit, model, energy.smoothness, energy.temperature, energy.codes, shades)
+        return cls(energy.lattice, ids, unit, model, energy.smoothness, energy.temperature, gray)
 
     def place(self, region: int | None) -> int:
         """A region's position among the ids."""
@@ -39,8 +48,8 @@ class Scene:
 
     def picture(self, section: "Section") -> np.ndarray:
         """A section of the image in gray, with NaN where there are no data."""
-        codes = section.of(self.lattice.crop(self.codes))
-        return np.full(codes.shape, np.nan) if self.shades is None else self.shades[codes]
+        gray = section.of(np.broadcast_to(0, self.lattice.shape) if self.gray is None else self.gray)
+        return np.where(gray, gray, np.nan)
 
     def __str__(self) -> str:
         data = "given costs" if self.model is None else f"model={self.model!r}"

@@ -1,0 +1,38 @@
+"""The features that the `features` option names."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from stochseg.image import real_array
+from stochseg.options import one_of
+
+
+class Features(NamedTuple):
+    """What is segmented in place of an image's own values."""
+
+    # From standardised (*spatial, channels) float32 values, with NaN for no data, and the spacing, to the like.
+    compute: Callable[[np.ndarray, tuple[float, ...]], np.ndarray]
+    reach: int = 0  # pixels over which they make neighbours alike
+    models: tuple[str, ...] = ()  # what model="auto" chooses among, if not the usual ones
+
+
+FEATURES: dict[str, Features] = {}
+
+
+def named_features(name: object) -> Features:
+    return FEATURES[one_of("features", name, FEATURES)]
+
+
+def users_features(
+    function: Callable[[np.ndarray], np.ndarray], image: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
+    """`function(image)` as (*spatial, channels)."""
+    values = real_array(function(image.copy()), "the result of features")
+    if values.shape != shape and values.shape[:-1] != shape:
+        raise ValueError(
+            f"features returned shape {values.shape} for an image of {shape} pixels; "
+            "return one value for each pixel, or several along a last axis"
+        )
+    return values.reshape(*shape, -1)

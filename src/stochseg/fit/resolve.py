@@ -1,0 +1,82 @@
+"""The order in which a problem's open choices are made: the model, then the temperature and the smoothness."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.pyramid import Pyramid
+from stochseg.fit.choice import best_pilot
+from stochseg.fit.pilot import Pilot, first_pilot
+from stochseg.fit.residuals import NOISE_REACH, suited_temperature
+from stochseg.fit.shading import flattened, is_shaded, shaded_pilot
+from stochseg.fit.smoothness import FIRST_GUESS, WITHOUT_EVIDENCE, suited_smoothness
+from stochseg.models import MODELS, LocalMeans, RegionModel
+from stochseg.workers import Workers
+
+_MOST_ROUNDS = 8
+_SETTLED = 0.02  # a change in every region's size, as a share of it, that ends the rounds
+
+
+class Choices(NamedTuple):
+    """What the user has fixed; None is open."""
+
+    models: Sequence[RegionModel]  # from the simplest to the richest; none if the data term is given
+    smoothness: float | None
+    temperature: float | None
+    reach: int = 0  # of the features
+
+
+class Fit(NamedTuple):
+    """An energy with nothing left to choose, and the costs from which searches and chains set out."""
+
+    energy: BoundEnergy
+    pyramid: Pyramid
+    costs: np.ndarray
+
+
+def fit(problem: BoundEnergy, choices: Choices, workers: Workers) -> Fit:
+    ndim = len(problem.lattice.sides)
+    if choices.smoothness is None and not choices.models and problem.palette is not None:
+        choices = choices._replace(smoothness=WITHOUT_EVIDENCE[ndim])
+    energy = replace(problem.local, smoothness=FIRST_GUESS[ndim] if choices.smoothness is None else choices.smoothness)
+    pyramid = Pyramid(energy)
+    pilot = _choose_model(energy, choices.models, pyramid, workers)
+    for _ in range(_MOST_ROUNDS if choices.models or choices.smoothness is None else 0):
+        workers.check()
+        sizes, temperature = pilot.state.counts.sum(0), pilot.energy.temperature
+        pilot = _retuned(pilot, energy, choices, pyramid).improved(pyramid)
+        is_steady = (abs(pilot.state.counts.sum(0) - sizes) <= _SETTLED * sizes).all()
+        if is_steady and abs(pilot.energy.temperature / temperature - 1) < 10 * _SETTLED:
+            break
+    model = pilot.energy.model
+    if model is not None and hasattr(model, "settled"):
+        model = model.settled(pilot.energy.palette, pilot.state.counts[:-1, 1:] / pilot.energy.temperature)
+        pilot = pilot.under(replace(pilot.energy, model=model))
+    final = replace(pilot.energy, extra=problem.extra, keeps_topology=problem.keeps_topology)
+    return Fit(final, pyramid, pilot.energy.ordered(pilot.state).costs)
+
+
+def _choose_model(energy: BoundEnergy, models: Sequence[RegionModel], pyramid: Pyramid, workers: Workers) -> Pilot:
+    if not models:
+        return first_pilot(energy, pyramid)
+    pilots = workers.map(lambda model: first_pilot(replace(energy, model=model), pyramid), models)
+    if isinstance(models[0], LocalMeans):
+        if len(models) == 1 or is_shaded(pilots[0], pyramid):
+            pilots[0] = shaded_pilot(pilots[0], pyramid)
+        else:
+            pilots[0] = pilots[0].under(replace(energy, model=MODELS["means"]))
+    return best_pilot(pilots)
+
+
+def _retuned(pilot: Pilot, unflattened: BoundEnergy, choices: Choices, pyramid: Pyramid) -> Pilot:
+    if isinstance(pilot.energy.model, LocalMeans):
+        pilot = flattened(pilot, unflattened, pyramid)
+    if choices.temperature is None and choices.models:
+        temperature = suited_temperature(pilot.energy, pilot.state, max(choices.reach, NOISE_REACH))
+        pilot = pilot.under(replace(pilot.energy, temperature=temperature))
+    if choices.smoothness is None:
+        pilot = pilot._replace(energy=replace(pilot.energy, smoothness=suited_smoothness(pilot.energy, pilot.state)))
+    return pilot
