@@ -7,12 +7,14 @@ if TYPE_CHECKING:
     from stochseg.api.energy import Energy as Energy
     from stochseg.api.evolve import evolve as evolve
     from stochseg.api.sample import sample as sample
+    from stochseg.api.segment import segment as segment
     from stochseg.files.read import read as read
     from stochseg.image import Image as Image
     from stochseg.models import Gaussian as Gaussian
     from stochseg.models import KernelDensity as KernelDensity
     from stochseg.models import Mixture as Mixture
     from stochseg.results.posterior import Posterior as Posterior
+    from stochseg.results.segmentation import Segmentation as Segmentation
     from stochseg.uncertainty.estimate import Estimate as Estimate
 
 # Names load on first use, so that `stochseg --help` need not wait for Numba.
@@ -24,9 +26,11 @@ _HOMES = {
     "KernelDensity": "models",
     "Mixture": "models",
     "Posterior": "results.posterior",
+    "Segmentation": "results.segmentation",
     "evolve": "api.evolve",
     "read": "files.read",
     "sample": "api.sample",
+    "segment": "api.segment",
 }
 __all__ = list(_HOMES)
 

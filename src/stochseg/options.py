@@ -149,6 +149,38 @@ class Sampling(Running):
     max_sweeps: int = option(8000, "Sweeps per chain within which a run without a number of draws must end.", int, 10)
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Segmenting(Running):
+    method: str = option(
+        "auto",
+        '"descent" is the classical active contour, which stops at the nearest local minimum. "anneal" adds random '
+        'motion, and so leaves it. "auto" reaches the lowest energy soonest, from any start.',
+        str,
+    )
+    patience: int | None = option(
+        None, "Steps without progress that end the search. By default it suits the method and the image.", int, 1
+    )
+    births: bool = option(True, "Lets annealing start pieces and holes away from the contour.")
+    piecewise: bool = option(
+        True, "Lets annealing accept each connected piece of a step on its own, rather than all of them or none."
+    )
+    noise: float | None = option(
+        None,
+        "The standard deviation of annealing's displacement in one step, in the units of spacing. "
+        "By default each step draws its own, from 0.5 to 4 pixels.",
+        float,
+        0,
+        1e6,
+    )
+    source_spacing: float | None = option(
+        None,
+        "The distance between annealing's sources of noise, in the units of spacing. "
+        "By default each step draws its own, from 3 to 32 pixels.",
+        float,
+        0,
+    )
+
+
 def takes(*groups: type[Options]) -> Callable[[Function], Function]:
     """Show a function's `**options` as the groups' keywords, in its signature and at `{options}` in its docstring."""
     declared = [each for group in groups for each in fields(group)]

@@ -8,7 +8,7 @@ from cyclopts import App, Parameter
 
 import stochseg
 from stochseg.cli.flags import flags
-from stochseg.options import Appearance, Problem, Sampling
+from stochseg.options import Appearance, Problem, Sampling, Segmenting
 
 app = App(
     name="stochseg",
@@ -21,6 +21,7 @@ Output = Annotated[Path, Parameter(name=["--output", "-o"], help="The folder for
 Overwrite = Annotated[bool, Parameter(negative=(), help="Replace results that are already in the folder.")]
 ProblemFlags: Any = flags("The problem", Problem, Appearance)
 SamplingFlags: Any = flags("The run", Sampling)
+SegmentingFlags: Any = flags("The run", Segmenting)
 
 
 @app.command
@@ -46,6 +47,30 @@ def sample(
     from stochseg.cli.job import run_job
 
     run_job(stochseg.sample, image, output, overwrite, _given(problem, run))
+
+
+@app.command
+def segment(
+    image: Path,
+    /,
+    *,
+    output: Output,
+    overwrite: Overwrite = False,
+    problem: ProblemFlags = None,
+    run: SegmentingFlags = None,
+) -> None:
+    """Find the one best segmentation. It is faster than `sample`, and has no error bars.
+
+    Writes labels.tif, overview.png and summary.txt. For example: `stochseg segment cells.tif -o results --regions 3`
+
+    Parameters
+    ----------
+    image
+        A 2D or 3D image, gray or with channels: PNG, JPEG, BMP or TIFF.
+    """
+    from stochseg.cli.job import run_job
+
+    run_job(stochseg.segment, image, output, overwrite, _given(problem, run))
 
 
 @app.command

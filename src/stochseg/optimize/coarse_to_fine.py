@@ -32,7 +32,7 @@ class CoarseToFine:
         for level in reversed(range(depth, len(self.energies))):
             energy = self.energies[level]
             energy = replace(energy, smoothness=energy.smoothness * stiffness) if stiffness != 1 else energy
-            costs = np.zeros((1, 1 + energy.regions), np.float32) if level else self.costs
+            costs = self._costs_on(level)
             if labels is None:
                 labels, loyalty = energy.inside.astype(np.uint8), 0.0
             else:
@@ -46,6 +46,17 @@ class CoarseToFine:
             finest = self.energies[0]
             return finest.state(finest.obeying(self.pyramid.spread(state.labels, depth, 0)), self.costs)
         return state
+
+    def cheapest(self, level: int) -> np.ndarray:
+        """Flat labels that give each block of a level the region that costs it least, whatever its neighbours have."""
+        energy = self.energies[level]
+        labels = energy.inside.astype(np.uint8)
+        _nucleate(energy.terms, self._costs_on(level), 0.0, labels)
+        return self.pyramid.spread(labels, level, 0)
+
+    def _costs_on(self, level: int) -> np.ndarray:
+        """Above the pixels, the field holds all costs."""
+        return np.zeros((1, self.costs.shape[1]), np.float32) if level else self.costs
 
 
 @kernel

@@ -1,0 +1,67 @@
+"""`segment`: the segmentation of least energy."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stochseg.api.energy import Energy
+from stochseg.api.running import generator, initial_state
+from stochseg.image import Image
+from stochseg.optimize.anneal import anneal
+from stochseg.optimize.coarse_to_fine import CoarseToFine
+from stochseg.optimize.descent import descend
+from stochseg.optimize.fusion import fuse
+from stochseg.optimize.search import Search
+from stochseg.options import Appearance, Problem, Progress, Segmenting, one_of, refuse_unknown, takes
+from stochseg.results.segmentation import Segmentation
+from stochseg.workers import Workers
+
+METHODS = ("auto", "descent", "anneal")
+
+
+@takes(Appearance, Problem, Segmenting)
+def segment(image: ArrayLike | Image | Energy, /, **options: Any) -> Segmentation:
+    """Find the segmentation of least energy. For error bars, use `sample`.
+
+    Parameters
+    ----------
+    image : array, Image or Energy
+        2D or 3D, with or without channels. NaN and inf pixels are missing data.
+    {options}
+
+    Returns
+    -------
+    Segmentation
+        With labels, their energy, measurements, and sub-pixel contours or a mesh.
+    """
+    run = Segmenting.take(options)
+    refuse_unknown(options, Appearance, Problem, Segmenting)
+    one_of("method", run.method, METHODS)
+    rng, callback = generator(run.rng), run.callback or (lambda progress: None)
+    with Workers(run.workers) as workers:
+        callback(Progress("fitting", 0, 1))
+        problem = Energy.of(image, options, workers)
+        energy, pyramid, costs = problem.fit.energy, problem.fit.pyramid, problem.fit.costs
+        start = init = initial_state(problem, run)
+        if start is None or (run.method == "auto" and not energy.keeps_topology):
+            # Its seed is fixed, so that a descent from it is the same in every run.
+            start = CoarseToFine(energy, pyramid, costs).search(np.random.default_rng(0), workers=workers)
+        search = Search(energy, pyramid, start, rng, workers)
+        methods = {
+            "auto": lambda: fuse(search, init, run),
+            "descent": lambda: descend(search, run.patience),
+            "anneal": lambda: anneal(search, run),
+        }
+
+        def report() -> None:
+            callback(search.progress)
+
+        workers.map(lambda method: method(), [methods[run.method]], report)
+    if search.best.value == np.inf:
+        raise ValueError(
+            "extra returned inf for all the labels that were tried, so none is allowed; give an init that it allows, "
+            "or make it a finite penalty that falls towards the allowed labels"
+        )
+    best = energy.ordered(search.best.state)
+    return Segmentation(problem.scene, best, search.best.value, np.array(search.history), run.method)

@@ -1,0 +1,14 @@
+"""The classical active contour: gradient descent of level sets, with the regions' parameters refitted as they move."""
+
+from stochseg.optimize.contours import Contours
+from stochseg.optimize.search import Search, judged
+
+# Moves without progress that end it. In so many, a front that a hundredth of the strongest pull drives gains a pixel.
+_PATIENCE = 32
+
+
+def descend(search: Search, patience: int | None = None) -> None:
+    search.resume_from_best()
+    contours = Contours(search.energy, search.present.state, search.workers)
+    while search.goes_on("descent", patience or _PATIENCE):
+        search.step_to(judged(search.energy, contours.moved(search.present.state)))

@@ -1,0 +1,99 @@
+"""The result of `segment`."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stochseg.energy.flips import State
+from stochseg.energy.lattice import named
+from stochseg.mcmc.diagnostics import diagnose
+from stochseg.results import subpixel
+from stochseg.results.outline import Outline
+from stochseg.results.posterior import Posterior
+from stochseg.results.scene import Scene
+from stochseg.store.draws import Draws
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from stochseg.plots.sections import Section
+
+
+class Segmentation(Outline):
+    """The best segmentation that a search found.
+
+    Attributes
+    ----------
+    energy : float
+        That of `labels`, and the least in `history`.
+    history : ndarray
+        The energy at the start and after each step.
+    method : str
+    """
+
+    def __init__(self, scene: Scene, state: State, energy: float, history: np.ndarray, method: str) -> None:
+        super().__init__(scene)
+        self.energy, self.history, self.method = energy, history, method
+        self._flat, self._sizes = state.labels, state.counts.sum(0)[1:]
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The region of each pixel. 0 outside the mask."""
+        return named(self.scene.lattice.crop(self._flat), self.scene.ids)
+
+    def measure(self, quantity: str | Callable[[np.ndarray], ArrayLike], region: int | None = None) -> float:
+        """What `Posterior.measure` would find in these labels, as a plain number. It has no error bar."""
+        return self._as_posterior.measure(quantity, region).mean
+
+    def contours(self, region: int) -> list[np.ndarray]:
+        """The closed outlines of a region of a 2D image, to a fraction of a pixel.
+
+        Each is an (n, 2) array in the order of the image's axes and the units of `spacing`, with the first pixel's
+        centre at 0. Outlines of pieces have a positive signed area, and those of holes a negative one.
+        """
+        return subpixel.contours(self._within(region, 2, "mesh"), self.scene.lattice.spacing)
+
+    def mesh(self, region: int) -> subpixel.Mesh:
+        """The closed surface of a region of a 3D image, as `vertices` and `faces`. Coordinates are as in `contours`."""
+        return subpixel.mesh(self._within(region, 3, "contours"), self.scene.lattice.spacing)
+
+    def plot(self) -> "Figure":
+        """The outlines on the image, and the energy by step. A volume is shown by its three middle sections."""
+        from stochseg.plots.outlines import outlines
+        from stochseg.plots.sections import sections
+
+        lattice = self.scene.lattice
+        views = sections(lattice.shape, lattice.spacing)
+
+        def levels(view: "Section") -> list[np.ndarray]:
+            return [subpixel.level_function(view.of(self.labels) == region) for region in self.ids[1:]]
+
+        return outlines(views, self.scene.picture, levels, self.history, self._rows())
+
+    def __repr__(self) -> str:
+        search = f"energy {self.energy:.8g}, after {len(self.history) - 1} steps of method={self.method!r}"
+        return "\n".join([f"Segmentation of {self.scene}", *(f"  {row}" for row in self._rows()), search])
+
+    def _rows(self) -> list[str]:
+        noun = "area" if self.labels.ndim == 2 else "volume"
+        volumes = {region: self._as_posterior.measure("volume", region) for region in self.ids}
+        return [
+            f"region {region} {noun}: {volume.mean:.7g} {volume.unit} ({self.measure('fraction', region):.2%})"
+            for region, volume in volumes.items()
+        ]
+
+    def _within(self, region: int, ndim: int, other: str) -> np.ndarray:
+        if self.labels.ndim != ndim:
+            raise ValueError(f"the image is {self.labels.ndim}D, but this outline is for {ndim}D; use {other}()")
+        return self.scene.lattice.crop(self._flat) == self.scene.place(region) + 1
+
+    @cached_property
+    def _as_posterior(self) -> Posterior:
+        """These labels as the only draw, so that each quantity has one definition."""
+        draws = Draws(self.scene.lattice, self._flat, self.scene.ids, 1)
+        draws.record(0, self._flat)
+        traces = np.array([[[self.energy, *self._sizes]]])
+        return Posterior(self.scene, draws, traces, diagnose(traces, draws, 0, False))
