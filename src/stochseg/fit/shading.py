@@ -13,11 +13,9 @@ from stochseg.fit.pilot import Pilot, first_pilot
 from stochseg.fit.residuals import NOISE_REACH, suited_temperature
 from stochseg.fit.smoothness import thicknesses
 
-_WINDOW = float(os.environ.get("W", 0.6))  # a region's means are taken over this share of its thickness
+_WINDOW = 0.6  # a region's means are taken over this share of its thickness
 _LEAST_WINDOW = 3.0  # in shortest pixel sides
-_PRIOR_WEIGHT = float(
-    os.environ.get("PW", 0.02)
-)  # of a region's global mean, against 1 for a window that is full of the region
+_PRIOR_WEIGHT = 0.02  # of a region's global mean, against 1 for a window that is full of the region
 _GAINS = (0.2, 5.0)
 _TEST_SIDE = 12  # of the blocks whose means are compared, at least
 _EXCESS = 4.0  # over what noise explains, in the variance of block means, that counts as shading
