@@ -63,7 +63,11 @@ class Appearance(Options):
         str,
     )
     features: Any = option(
-        None, "What to segment in place of the pixel values. In Python it may be a function of the image.", str
+        None,
+        'What to segment in place of the pixel values. "texture" suits regions that differ in pattern. '
+        '"filter-statistics", "shape-operator" and "steerable-pyramid" are published descriptions of texture. '
+        "In Python it may be a function of the image.",
+        str,
     )
     edge_blur: float = option(
         1.0, "The blur, in shortest pixel sides, after which edges are looked for.", float, 0, 100

@@ -5,6 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.features.texture.filters import WINDOW
+from stochseg.features.texture.laplacians import filter_statistics
+from stochseg.features.texture.responses import responses
+from stochseg.features.texture.shape_operator import shape_operator
+from stochseg.features.texture.steerable import steerable_pyramid
 from stochseg.image import real_array
 from stochseg.options import one_of
 
@@ -18,7 +23,13 @@ class Features(NamedTuple):
     models: tuple[str, ...] = ()  # what model="auto" chooses among, if not the usual ones
 
 
-FEATURES: dict[str, Features] = {}
+_WINDOW_REACH = round(4 * WINDOW)  # two windows this far apart hardly overlap
+FEATURES: dict[str, Features] = {
+    "texture": Features(responses, _WINDOW_REACH, ("gaussian",)),
+    "filter-statistics": Features(filter_statistics, _WINDOW_REACH, ("gaussian",)),
+    "shape-operator": Features(shape_operator, 0, ("kde",)),
+    "steerable-pyramid": Features(steerable_pyramid, _WINDOW_REACH, ("kde",)),
+}
 
 
 def named_features(name: object) -> Features:
