@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from stochseg.levelset import NoiseSources
-from stochseg.optimize.births import birth, log_uniform
+from stochseg.optimize.births import BIRTHS, log_uniform
 from stochseg.optimize.contours import Contours, Noise
 from stochseg.optimize.descent import descend
-from stochseg.optimize.pieces import relabel, take_pieces
-from stochseg.optimize.search import Candidate, Search, judged, lower
+from stochseg.optimize.pieces import take_pieces
+from stochseg.optimize.search import Search, judged, lower
 from stochseg.options import Segmenting
 
 # Chosen by the final energy on phantoms whose regions differ in variance or in shape of distribution alone.
@@ -45,12 +45,7 @@ def anneal(search: Search, run: Segmenting) -> None:
         for front in contours.fronts.values():
             front.checkpoint()
         if run.births and rng.uniform() < _BIRTH_RATE:
-            born = present.state.copy()
-            relabel(energy, born, birth(search, born))
-            born.costs[:] = energy.fitted_costs(born.counts)
-            moved = contours.moved(born)
-            # The motion may undo a birth that only `extra` favours.
-            proposal = lower(judged(energy, moved), Candidate(born, energy.value(born)))
+            proposal = judged(energy, BIRTHS[rng.integers(len(BIRTHS))](search, present.state))
         else:
             proposal = judged(energy, contours.moved(present.state, lambda: _noise(contours, run, rng)))
         if run.piecewise:

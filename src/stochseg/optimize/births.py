@@ -6,44 +6,55 @@ import numpy as np
 
 from stochseg.energy.flips import State, count_codes
 from stochseg.optimize.coarse_to_fine import CoarseToFine
+from stochseg.optimize.pieces import relabel
 from stochseg.optimize.search import Search
 
-_ROUNDS = 3  # of labelling blocks and refitting; the first has only a ball's pixels to go by
+_STIFFNESS = (0.5, 2.0)  # the range of a proposal's smoothness, as a multiple of the energy's
 _WIDEST = 0.25  # a ball's radius, as a share of the image's longest side
+# Block sizes, from the coarsest down, on which new parameters are trained. Finer blocks let them split the histogram.
+_TRAINING = (0, 0, 1, 1)
 
 
-def birth(search: Search, state: State) -> np.ndarray:
-    """Flat labels: a random ball changes region, or blocks of a random size go to the regions that suit them."""
-    kind = search.rng.integers(3)
-    if kind == 0:
-        return np.where(_ball(search), np.uint8(search.rng.integers(search.energy.regions) + 1), state.labels)
-    return _block_labels(search, state.counts if kind == 1 else _with_new_region(search, state))
+def random_ball(search: Search, state: State) -> State:
+    """A ball goes to a random region. This asks nothing of the data, so it can find what only `extra` favours."""
+    region = np.uint8(search.rng.integers(search.energy.regions) + 1)
+    return _towards(search, state, np.where(_ball(search), region, state.labels))
 
 
-def fresh_costs(search: Search, state: State) -> np.ndarray:
-    """Costs under parameters that owe nothing to the present ones in one region."""
-    return search.energy.fitted_costs(_counts(search, _block_labels(search, _with_new_region(search, state))))
+def pooled_evidence(search: Search, state: State) -> State:
+    """Pieces wherever the present parameters, pooled over blocks of any size, pay for their outline."""
+    searcher = CoarseToFine(search.energy, search.pyramid, state.costs)
+    found = searcher.search(search.rng, stiffness=log_uniform(search.rng, *_STIFFNESS), workers=search.workers)
+    return _towards(search, state, found.labels)
+
+
+def new_region(search: Search, state: State) -> State:
+    """As `pooled_evidence`, after one region has learnt its parameters anew, beginning with a random ball."""
+    energy, counts = search.energy, state.counts.copy()
+    if energy.model is None:
+        return pooled_evidence(search, state)
+    counts[:, search.rng.integers(energy.regions) + 1] = _counts(search, _ball(search).view(np.uint8))[:, 1]
+    # No boundary term takes part, so that the faintest difference between the regions can grow.
+    coarsest = len(search.pyramid.levels) - 1 - int(search.rng.integers(2))
+    for depth in _TRAINING:
+        search.workers.check()
+        searcher = CoarseToFine(energy, search.pyramid, energy.fitted_costs(counts))
+        counts = _counts(search, searcher.cheapest(max(coarsest - depth, 0)))
+    return pooled_evidence(search, state._replace(costs=energy.fitted_costs(counts)))
+
+
+BIRTHS = (pooled_evidence, new_region, random_ball)
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return low * math.exp(rng.uniform() * math.log(max(high / low, 1)))
+    return low * math.exp(rng.uniform() * math.log(high / low))
 
 
-def _with_new_region(search: Search, state: State) -> np.ndarray:
-    """The state's counts, with one region's replaced by those of a random ball."""
-    counts = state.counts.copy()
-    counts[:, search.rng.integers(search.energy.regions) + 1] = _counts(search, _ball(search).view(np.uint8))[:, 1]
-    return counts
-
-
-def _block_labels(search: Search, counts: np.ndarray) -> np.ndarray:
-    """No boundary term takes part, so that the faintest difference between the regions can grow."""
-    energy, level = search.energy, int(search.rng.integers(len(search.pyramid.levels)))
-    for _ in range(_ROUNDS if energy.model else 1):
-        search.workers.check()
-        labels = CoarseToFine(energy, search.pyramid, energy.fitted_costs(counts)).cheapest(level)
-        counts = _counts(search, labels)
-    return labels
+def _towards(search: Search, state: State, labels: np.ndarray) -> State:
+    state = state.copy()
+    relabel(search.energy, state, labels)
+    state.costs[:] = search.energy.fitted_costs(state.counts)
+    return state
 
 
 def _counts(search: Search, labels: np.ndarray) -> np.ndarray:

@@ -1,20 +1,10 @@
-"""Greedy flips, down to labels that no single pixel can improve."""
+"""Greedy flips, until no pixel on the boundary can lower the energy alone."""
 
 import numpy as np
 
 from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.flips import (
-    OUTSIDE,
-    Index,
-    State,
-    Terms,
-    apply_flip,
-    data_change,
-    flip_cost,
-    likely_boundary_change,
-    may_flip,
-)
-from stochseg.jit import kernel
+from stochseg.energy.flips import OUTSIDE, Index, State, Terms, apply_flip, flip_cost, may_flip
+from stochseg.jit import inlined, kernel
 from stochseg.workers import Workers
 
 _ROUNDING = 1e-5  # of an island's cost; a smaller gain may be an error of single precision, and could cycle
@@ -23,28 +13,34 @@ _PIXELS_PER_CALL = 2**22  # bounds the time for which Ctrl-C waits
 
 def quench(energy: BoundEnergy, state: State, workers: Workers) -> None:
     """The costs stay as they are, and `extra` takes no part."""
-    size, flips = energy.lattice.size, 1
-    while flips:
-        flips = 0
-        for start in range(0, size, _PIXELS_PER_CALL):
+    due = state.dissent > 0
+    while due.any():
+        for start in range(0, len(due), _PIXELS_PER_CALL):
             workers.check()
-            stop = min(start + _PIXELS_PER_CALL, size)
-            flips += _greedy_sweep(energy.terms, state, start, stop, _ROUNDING * energy.island_cost)
+            pixels = start + np.flatnonzero(due[start : start + _PIXELS_PER_CALL])
+            _flip_greedily(energy.terms, state, pixels.astype(Index), due, _ROUNDING * energy.island_cost)
 
 
 @kernel
-def _greedy_sweep(terms: Terms, state: State, start: int, stop: int, least_gain: float) -> int:
-    flips = 0
-    for pixel in range(start, stop):
-        x = Index(pixel)
+def _flip_greedily(terms: Terms, state: State, pixels: np.ndarray, due: np.ndarray, least_gain: float) -> None:
+    for x in pixels:
+        due[x] = False
+        if state.dissent[x] == 0:
+            continue
         for label in range(1, state.costs.shape[1]):
             new = np.uint8(label)
-            if state.labels[x] == OUTSIDE or state.labels[x] == new:
-                continue
-            # Among its like, a pixel pays at least its own share of an island, which is over half of the guess.
-            if state.dissent[x] == 0 and data_change(terms, state, x, new) > -likely_boundary_change(terms, x, 0) / 2:
-                continue
-            if flip_cost(terms, state, x, new)[0] < -least_gain and may_flip(terms, state, x, new):
+            gains = new != state.labels[x] and flip_cost(terms, state, x, new)[0] < -least_gain
+            if gains and may_flip(terms, state, x, new):
                 apply_flip(terms, state, x, new)
-                flips += 1
-    return flips
+                _mark_within_reach(terms, state, x, due)
+
+
+@inlined
+def _mark_within_reach(terms: Terms, state: State, x: Index, due: np.ndarray) -> None:
+    """A flip's cost depends on labels up to two pixels away."""
+    for j in range(len(terms.offsets)):
+        y = x + terms.offsets[j]
+        if state.labels[y] != OUTSIDE:
+            due[y] = True
+            for k in range(len(terms.offsets)):
+                due[y + terms.offsets[k]] = True
