@@ -142,7 +142,13 @@ class Running(Options):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Sampling(Running):
-    method: str = option("auto", 'The moves that the chains make. "auto" is the fastest schedule.', str)
+    method: str = option(
+        "auto",
+        'The moves that the chains make. "auto" is the fastest schedule. "bfps", "ufps" and "gimh" move level sets, '
+        'and are exact too. "fan", "chen-radke", "fan-unbiased" and "chen-radke-unbiased" are approximate baselines '
+        "for one 2D shape without holes.",
+        str,
+    )
     chains: int = option(4, "The number of independent chains.", int, 1, 1024)
     draws: int | None = option(
         None, "Draws per chain. By default, the chains run until the diagnostics pass.", int, 1, 1e7

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 from stochseg.energy.bound import BoundEnergy
+from stochseg.mcmc.moves.baselines import ChenRadke, Fan, UnbiasedChenRadke, UnbiasedFan
 from stochseg.mcmc.moves.flips import Flips
+from stochseg.mcmc.moves.levelsets import BiasedPoints, GibbsShift, UnbiasedPoints
 from stochseg.mcmc.moves.move import Move
 from stochseg.mcmc.moves.patches import Patches
 from stochseg.mcmc.moves.scatter import Scatter
@@ -21,4 +23,17 @@ def _default(energy: BoundEnergy) -> Schedule:
     return [Patches, Strips, Flips] if has_strips else [Patches, Flips]
 
 
-SCHEDULES: dict[str, Callable[[BoundEnergy], Schedule]] = {"auto": _default}
+def _alone(move: type[Move]) -> Callable[[BoundEnergy], Schedule]:
+    return lambda energy: [move]
+
+
+SCHEDULES: dict[str, Callable[[BoundEnergy], Schedule]] = {
+    "auto": _default,
+    "bfps": _alone(BiasedPoints),
+    "ufps": _alone(UnbiasedPoints),
+    "gimh": _alone(GibbsShift),
+    "fan": _alone(Fan),
+    "fan-unbiased": _alone(UnbiasedFan),
+    "chen-radke": _alone(ChenRadke),
+    "chen-radke-unbiased": _alone(UnbiasedChenRadke),
+}

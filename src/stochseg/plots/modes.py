@@ -1,0 +1,31 @@
+"""The modes of a posterior, side by side."""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from stochseg.plots.sections import Section, draw_level, new_figure, sections, show, show_gray
+from stochseg.uncertainty.modes import Mode
+
+
+def side_by_side(
+    modes: list[Mode], ids: tuple[int, ...], spacing: tuple[float, ...], picture: Callable[[Section], np.ndarray]
+) -> Figure:
+    """A column for each mode. A volume is cut through the planes in which the modes differ most."""
+    differences = [mode.labels != modes[0].labels for mode in modes]
+    disputed = np.any(differences, axis=0)
+    through = tuple(int(np.bincount(along).argmax()) for along in disputed.nonzero()) if disputed.any() else None
+    views = sections(disputed.shape, spacing, through)
+    figure = new_figure(3.6 * len(modes), 0.6 + 3.4 * len(views))
+    grid = figure.subplots(len(views), len(modes), squeeze=False)
+    for number, (column, mode, differs) in enumerate(zip(grid.T, modes, differences, strict=True), 1):
+        for axes, section in zip(column, views, strict=True):
+            show_gray(axes, section, picture(section))
+            show(axes, section, np.where(section.of(differs), 1.0, np.nan), cmap="cool", alpha=0.5)
+            for place, region in enumerate(ids[1:], 1):
+                draw_level(axes, section.of(mode.labels) == region, 0.5, place, linewidths=1.2)
+        column[0].set_title(f"Mode {number}: {mode.share:.0%} of draws")
+    if len(modes) > 1:
+        figure.supxlabel("Shaded: where a mode differs from the first", fontsize="medium")
+    return figure
