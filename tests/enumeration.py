@@ -97,10 +97,13 @@ def indicators(labellings, regions):
     return labellings[..., None] == np.arange(1, regions + 1)
 
 
-def run_alone(make_move, tiny, copies=40_000, rounds=20, sweeps=4):
-    """The copies start from exact draws, so a move need not reach every state: any drift is its own fault."""
+def run_alone(make_move, tiny, copies=40_000, rounds=20, sweeps=4, **options):
+    """The copies start from exact draws, so a move need not reach every state: any drift is its own fault.
+
+    For the same reason `topology="fixed"` needs no other reference: each copy stays in the class that it was drawn in.
+    """
     rng = np.random.default_rng(1)
-    energy, (labellings, chances) = tiny.energy(copies).fit.energy, tiny_distribution(tiny)
+    energy, (labellings, chances) = tiny.energy(copies, **options).fit.energy, tiny_distribution(tiny)
 
     def start():
         labels = np.zeros(energy.lattice.shape, np.uint8)

@@ -16,6 +16,8 @@ from stochseg.results.outline import Outline
 from stochseg.results.scene import Scene
 from stochseg.store.draws import Draws
 from stochseg.uncertainty.estimate import Estimate
+from stochseg.uncertainty.modes import Mode, find_modes
+from stochseg.uncertainty.suggestion import Suggestion, suggest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -100,6 +102,20 @@ class Posterior(Outline):
         if quantity == "fraction":
             return Estimate(size / sizes[0].sum(), quantity)
         return Estimate(size * math.prod(lattice.spacing), quantity, f"{self.scene.unit or 'px'}^{len(lattice.shape)}")
+
+    def suggest_mark(self) -> Suggestion | None:
+        """Where one more seed would remove the most doubt from the whole map. None if the draws all agree."""
+        return suggest(self.draws)
+
+    def modes(self, most: int = 6) -> list[Mode]:
+        """Up to `most` distinct clusters of draws, the commonest first. The jitter of one outline is one mode."""
+        return find_modes(self.draws, most)
+
+    def plot_modes(self, most: int = 6) -> "Figure":
+        """The outlines of each mode on the image, with its share of the draws."""
+        from stochseg.plots.modes import side_by_side
+
+        return side_by_side(self.modes(most), self.ids, self.scene.lattice.spacing, self.scene.picture)
 
     def plot(self) -> "Figure":
         """The outlines on the image, the doubt, and the volumes. A volume is shown by its three middle sections."""

@@ -1,5 +1,6 @@
 """Distinct answers among the draws: clusters with a gap between them, as opposed to the jitter of one outline."""
 
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,8 @@ class Mode(NamedTuple):
 
 def find_modes(draws: Draws, most: int) -> list[Mode]:
     """Cut the draws in two wherever they fall apart, the cut that explains most first. The commonest mode leads."""
+    if not isinstance(most, Integral) or most < 1:
+        raise ValueError(f"most is {most!r}, but it counts modes; give a whole number of at least 1")
     votes = Votes.of(draws)
     points = votes.coordinates()
     clusters = [np.arange(len(points))]

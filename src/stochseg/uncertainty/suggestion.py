@@ -25,7 +25,7 @@ class Suggestion(NamedTuple):
 
 
 def suggest(draws: Draws) -> Suggestion | None:
-    """Group the draws by each pixel's label in turn, and take the pixel that leaves the least variance in the groups."""
+    """Group the draws by each pixel's label in turn, and take the pixel whose groups vary least."""
     votes = Votes.of(draws)
     points, count = votes.coordinates(), len(votes.numbers)
     products = points @ points.T
