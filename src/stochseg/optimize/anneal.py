@@ -14,6 +14,7 @@ from stochseg.options import Segmenting
 
 # Chosen by the final energy on phantoms whose regions differ in variance or in shape of distribution alone.
 _PATIENCE = 80  # steps without progress
+_LAST_DESCENT = 16  # the patience of the descent from the best state, which has little left to do
 _BIRTH_RATE = 0.25
 _NOISE = (0.5, 4.0)  # the range of a step's displacement, in pixels
 _SOURCE_SPACING = (3.0, 32.0)
@@ -60,7 +61,7 @@ def anneal(search: Search, run: Segmenting) -> None:
             for front in contours.fronts.values():
                 front.rollback()
         search.step_to(chosen)
-    descend(search)
+    descend(search, _LAST_DESCENT)
 
 
 def _noise(contours: Contours, run: Segmenting, rng: np.random.Generator) -> Noise:

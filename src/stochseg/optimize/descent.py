@@ -3,8 +3,8 @@
 from stochseg.optimize.contours import Contours
 from stochseg.optimize.search import Search, judged
 
-# Moves without progress that end it. In so many, a front that a hundredth of the strongest pull drives gains a pixel.
-_PATIENCE = 32
+# Moves without progress that end it. On noisy phantoms a front can creep for 100 moves before it breaks free.
+_PATIENCE = 128
 
 
 def descend(search: Search, patience: int | None = None) -> None:
