@@ -1,6 +1,7 @@
 """The energy on ever coarser lattices. Costs are pooled, never pixel values, so a difference in variance survives."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -60,16 +61,15 @@ class Pyramid:
             pooled.append(field := sums)
         return pooled
 
-    def sums_by_label(
-        self, table: np.ndarray, codes: np.ndarray, labels: np.ndarray, regions: int, level: int
-    ) -> np.ndarray:
-        """(size, regions, 1 + columns) on a level above 0: each region's size, and its sum of table[code]."""
-        sums = np.zeros((self.levels[1].domain.lattice.size, regions, 1 + table.shape[1]), np.float32)
-        _pool_by_label(self._links[0], np.ascontiguousarray(table, np.float32), codes, labels, sums)
-        for rows, above in zip(self._links[1:level], self.levels[2:], strict=False):
-            below, sums = sums, np.zeros((above.domain.lattice.size, *sums.shape[1:]), np.float32)
-            _pool(rows, below.reshape(len(below), -1), sums.reshape(len(sums), -1))
-        return sums
+    def sums_by_label(self, table: np.ndarray, codes: np.ndarray, labels: np.ndarray, regions: int) -> list[np.ndarray]:
+        """On each level above 0, (size, regions, 1 + columns): each region's size, and its sum of table[code]."""
+        pooled = [
+            np.zeros((level.domain.lattice.size, regions, 1 + table.shape[1]), np.float32) for level in self.levels[1:]
+        ]
+        _pool_by_label(self._links[0], np.ascontiguousarray(table, np.float32), codes, labels, pooled[0])
+        for rows, (below, above) in zip(self._links[1:], pairwise(pooled), strict=True):
+            _pool(rows, below.reshape(len(below), -1), above.reshape(len(above), -1))
+        return pooled
 
     def energies(self, energy: BoundEnergy, costs: np.ndarray) -> list[BoundEnergy]:
         """On each level above 0, an energy for labels that are constant on blocks, under fixed costs."""

@@ -35,13 +35,18 @@ def neighbour_correlation(energy: BoundEnergy, state: State) -> float:
     return float(1 - variogram(energy, state, 1)[1].min())
 
 
-def suited_temperature(energy: BoundEnergy, state: State, reach: int) -> float:
-    """How many pixels it takes to give the evidence that the model expects of one: the area of the autocorrelation."""
+def noise_area(energy: BoundEnergy, state: State, reach: int) -> float:
+    """The area under the autocovariance of the evidence, without its shading, over its whole variance."""
     lags, halves = variogram(energy, state, reach)
     sills = halves.max(1, keepdims=True).clip(1e-9)
     correlation = [np.interp(np.arange(1, reach + 1), lags, 1 - row) for row in halves / sills]
-    temperature = min(sills.max(), 1) * np.prod(1 + 2 * np.sum(correlation, axis=1))
-    return round(float(temperature), 1) if temperature > _LEAST_TEMPERATURE else 1.0
+    return float(min(sills.max(), 1) * np.prod(1 + 2 * np.sum(correlation, axis=1)))
+
+
+def suited_temperature(energy: BoundEnergy, state: State, reach: int) -> float:
+    """How many pixels it takes to give the evidence that the model expects of one."""
+    area = noise_area(energy, state, reach)
+    return round(area, 1) if area > _LEAST_TEMPERATURE else 1.0
 
 
 @kernel

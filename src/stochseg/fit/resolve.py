@@ -11,7 +11,7 @@ from stochseg.energy.pyramid import Pyramid
 from stochseg.fit.choice import best_pilot
 from stochseg.fit.pilot import Pilot, first_pilot
 from stochseg.fit.residuals import NOISE_REACH, suited_temperature
-from stochseg.fit.shading import flattened, is_shaded, shaded_pilot
+from stochseg.fit.shading import flattened, shaded_pilot, shading_windows
 from stochseg.fit.smoothness import FIRST_GUESS, WITHOUT_EVIDENCE, suited_smoothness
 from stochseg.models import MODELS, LocalMeans, RegionModel
 from stochseg.workers import Workers
@@ -64,7 +64,7 @@ def _choose_model(energy: BoundEnergy, models: Sequence[RegionModel], pyramid: P
         return first_pilot(energy, pyramid)
     pilots = workers.map(lambda model: first_pilot(replace(energy, model=model), pyramid), models)
     if isinstance(models[0], LocalMeans):
-        if len(models) == 1 or is_shaded(pilots[0], pyramid):
+        if len(models) == 1 or np.isfinite(shading_windows(pilots[0], pyramid)).any():
             pilots[0] = shaded_pilot(pilots[0], pyramid)
         else:
             pilots[0] = pilots[0].under(replace(energy, model=MODELS["means"]))

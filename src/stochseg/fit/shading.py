@@ -10,42 +10,41 @@ from stochseg.energy.pyramid import Pyramid
 from stochseg.features.palette import encode
 from stochseg.fit.choice import separation
 from stochseg.fit.pilot import Pilot, first_pilot
-from stochseg.fit.residuals import NOISE_REACH, suited_temperature
-from stochseg.fit.smoothness import thicknesses
+from stochseg.fit.residuals import NOISE_REACH, noise_area
 
-_WINDOW = 0.6  # a region's means are taken over this share of its thickness
-_LEAST_WINDOW = 3.0  # in shortest pixel sides
-_PRIOR_WEIGHT = 0.02  # of a region's global mean, against 1 for a window that is full of the region
+# These three were chosen on half of a set of nuclei, and on phantoms with smooth shading.
+_WINDOW = 0.25  # the width of the window for a local mean, over the side of blocks that still hold the shading
+_HELD = 0.7  # the share of the shading's variance that those blocks hold
+_PRIOR_WEIGHT = 0.01  # of a region's global mean, against 1 for a window that is full of the region
 _GAINS = (0.2, 5.0)
-_TEST_SIDE = 12  # of the blocks whose means are compared, at least
-_EXCESS = 4.0  # over what noise explains, in the variance of block means, that counts as shading
-_VISIBLE = 0.04  # the least shading that matters, as a share of the contrast
+_FINEST = 8  # the side of the smallest blocks whose means are compared
+_EXCESS = 3.0  # over what noise explains, in the variance of block means, that counts as shading
+_VISIBLE = 0.03  # the least shading that matters, as a share of the contrast
 
 
-def is_shaded(pilot: Pilot, pyramid: Pyramid) -> bool:
-    """Whether the regions' means vary from block to block by much more than noise would make them."""
+def shading_windows(pilot: Pilot, pyramid: Pyramid) -> np.ndarray:
+    """For each region, the width over which to average its mean: inf if that varies no more than noise would make it."""
     energy, state = pilot.energy, pilot.state
     assert energy.palette is not None
-    level = _level_for(pyramid, 2 * _TEST_SIDE)
-    if not level:
-        return False
-    values, counts = energy.palette.means[:, 0], state.counts[:-1, 1:]
-    means = values @ counts / counts.sum(0).clip(1)
-    variance = ((values[:, None] - means) ** 2 * counts).sum() / counts.sum()
+    values = energy.palette.means[:, :1]
     # A blurred rim would pass for shading, so the pixels near a boundary are left out.
     interior = state.labels * ~energy.lattice.dilated(state.dissent > energy.domain.absence, 1)
-    sizes, sums = np.moveaxis(
-        pyramid.sums_by_label(values[:, None], energy.codes, interior, energy.regions, level), -1, 0
-    )
-    squares = ((sums - sizes * means) ** 2 / sizes.clip(1)).sum()
-    noise = np.count_nonzero(sizes) * variance * suited_temperature(energy, state, NOISE_REACH)
-    return bool(
-        squares
-        > max(
-            min(_EXCESS * noise, variance * sizes.sum() / 2),
-            sizes.sum() * (_VISIBLE * np.diff(np.sort(means)).min()) ** 2,
-        )
-    )
+    pooled = pyramid.sums_by_label(np.hstack([values, values**2]), energy.codes, interior, energy.regions)
+    pixels, means, squares = pooled[-1].sum(0, dtype=float).T
+    means, pixels = means / pixels.clip(1), pixels.clip(1)
+    noise = (squares / pixels - means**2) * noise_area(energy, state, NOISE_REACH)
+    counts = state.counts[:-1, 1:]
+    visible = _VISIBLE * np.diff(np.sort(values[:, 0] @ counts / counts.sum(0).clip(1))).min()
+    windows, is_shaded, finest = np.full(energy.regions, np.inf), np.zeros(energy.regions, bool), None
+    for level, totals in zip(pyramid.levels[1:], pooled, strict=True):
+        if level.side >= _FINEST:
+            sizes, sums = totals[..., 0], totals[..., 1]
+            between, by_chance = ((sums - sizes * means) ** 2 / sizes.clip(1)).sum(0), (sizes > 0).sum(0) * noise
+            shading = (between - by_chance) / pixels
+            is_shaded |= (between > _EXCESS * by_chance) & (shading > visible**2)
+            finest = shading if finest is None else finest
+            windows[(shading >= _HELD * finest) | np.isinf(windows)] = _WINDOW * level.side
+    return np.where(is_shaded, windows, np.inf)
 
 
 def shaded_pilot(plain: Pilot, pyramid: Pyramid) -> Pilot:
@@ -59,8 +58,8 @@ def shaded_pilot(plain: Pilot, pyramid: Pyramid) -> Pilot:
 
 def flattened(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid) -> Pilot:
     """The pilot on the pixels of `source`, mapped so that the local means of its regions become their global ones."""
-    windows = np.maximum(_WINDOW * thicknesses(pilot.energy, pilot.state), _LEAST_WINDOW)
-    return pilot.under(_divided_out(pilot, source, pyramid, windows))
+    windows = shading_windows(pilot.under(replace(pilot.energy, palette=source.palette, codes=source.codes)), pyramid)
+    return pilot.under(_divided_out(pilot, source, pyramid, windows.clip(max=max(source.lattice.extent))))
 
 
 def _divided_out(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid, windows: np.ndarray) -> BoundEnergy:
@@ -68,7 +67,7 @@ def _divided_out(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid, windows: n
     assert source.palette is not None
     level = max(_level_for(pyramid, windows.min()), 1)
     coarse, lattice = pyramid.levels[level].domain.lattice, source.lattice
-    totals = pyramid.sums_by_label(source.palette.means, source.codes, pilot.state.labels, source.regions, level)
+    totals = pyramid.sums_by_label(source.palette.means, source.codes, pilot.state.labels, source.regions)[level - 1]
     overall = totals[..., 1:].sum(0) / totals[..., :1].sum(0).clip(1)
     prior = _PRIOR_WEIGHT * totals[..., 0].sum(1).max()
     pooled = np.stack(

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from pictures import ball, noisy, patches
+
+import stochseg as ss
+from stochseg.mcmc.diagnostics import split_rhat_and_ess
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.5, 0.9])
+def test_rhat_and_ess_agree_with_arviz_and_the_closed_form(memory):
+    traces = np.random.default_rng(0).normal(size=(4, 4000))
+    for step in range(1, 4000):
+        traces[:, step] += memory * traces[:, step - 1]
+    (rhat,), (ess,) = split_rhat_and_ess(traces[None])
+    assert rhat == pytest.approx(array_stats.rhat(traces, method="split"), abs=1e-6)
+    assert ess == pytest.approx(array_stats.ess(traces, method="mean"), rel=0.03)
+    assert ess == pytest.approx(traces.size * (1 - memory) / (1 + memory), rel=0.2)
+
+
+def test_chains_stuck_at_different_values_fail():
+    (rhat,), (ess,) = split_rhat_and_ess(np.repeat([[[1.0], [1.0], [2.0], [1.0]]], 50, axis=2))
+    assert rhat == np.inf
+    assert ess < 10
+
+
+def test_a_frozen_chain_passes_only_if_the_chains_started_apart():
+    truth = 1 + ball((40, 40), 12)
+    costs = 1e3 * np.array([truth == 2, truth == 1])
+    assert ss.sample(ss.Energy.from_costs(costs), rng=0).converged
+    stuck = ss.sample(ss.Energy.from_costs(costs, topology="fixed"), init=truth, rng=0)
+    assert not stuck.converged
+    assert "never changed" in repr(stuck)
+
+
+def test_chains_in_different_modes_do_not_pass():
+    """A large disc that just pays for its boundary: slack starts hold it, stiff ones do not, and none can cross."""
+    costs = np.zeros((2, 128, 128))
+    costs[1] = np.where(ball((128, 128), 40), -0.11, 0.5)
+    posterior = ss.sample(ss.Energy.from_costs(costs, smoothness=3), rng=0)
+    assert np.ptp(posterior.measure("volume", 2).draws) > 3000
+    assert not posterior.converged
+    assert posterior.diagnostics.sweeps < 2000, "a hopeless run ends early"
+    assert "NOT converged" in repr(posterior)
+
+
+def test_a_run_that_is_cut_short_says_so():
+    posterior = ss.sample(noisy(patches((96, 96)), 1.5), max_sweeps=20, rng=0)
+    assert not posterior.converged
+    assert posterior.diagnostics.sweeps <= 20
+
+
+def test_the_maps_effective_draws_predict_how_well_two_runs_agree():
+    energy = ss.Energy(noisy(patches((200, 200)), 1.0))
+    pilot, first, second = (ss.sample(energy, draws=60, rng=rng) for rng in range(3))
+    doubtful = abs(pilot.probability[1] - 0.5) < 0.4
+    p, q = first.probability[1][doubtful], second.probability[1][doubtful]
+    seen = 2 * ((p + q) / 2 * (1 - (p + q) / 2)).sum() / ((p - q) ** 2).sum()
+    assert first.diagnostics.map_ess == pytest.approx(seen, rel=0.3)

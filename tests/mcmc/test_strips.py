@@ -1,0 +1,31 @@
+"""Strips on outlines too long to enumerate, where windows, overlaps and slopes come into play."""
+
+import numpy as np
+from pictures import noisy, patches
+
+import stochseg as ss
+from stochseg.mcmc.moves.flips import Flips
+from stochseg.mcmc.moves.move import WarmUp
+from stochseg.mcmc.moves.strips import Strips
+
+
+def test_strips_leave_the_long_run_of_single_flips_as_it_is_but_mix_faster():
+    rng, truth = np.random.default_rng(0), patches((72, 72), (0.4, 0.3, 0.3), size=7)
+    costs = (noisy(truth, 0.9) - np.arange(1, 4)[:, None, None]) ** 2 / 1.6
+    energy = ss.Energy.from_costs(costs, smoothness=1.6).fit.energy
+    state, flips, strips = energy.state(energy.lattice.pad(truth)), Flips(energy), Strips(energy)
+    flips.run(state, 500, rng)
+    strips.adapt(WarmUp(energy, [state.labels], []))
+
+    def trace(*moves):
+        values = []
+        for _ in range(12_000):
+            for move in moves:
+                move.run(state, 1, rng)
+            values.append(energy.value(state))
+        return np.array(values)
+
+    plain, mixed = trace(flips), trace(flips, strips)
+    doubt = np.hypot(*(values.reshape(20, -1).mean(1).std() / 20**0.5 for values in (plain, mixed)))
+    assert abs(plain.mean() - mixed.mean()) < 4 * doubt < plain.std() / 2
+    assert np.diff(mixed).var() > 1.5 * np.diff(plain).var()
