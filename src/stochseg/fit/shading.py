@@ -23,7 +23,7 @@ _VISIBLE = 0.03  # the least shading that matters, as a share of the contrast
 
 
 def shading_windows(pilot: Pilot, pyramid: Pyramid) -> np.ndarray:
-    """For each region, the width over which to average its mean: inf if that varies no more than noise would make it."""
+    """For each region, the width over which to average its mean: inf if noise explains how that varies."""
     energy, state = pilot.energy, pilot.state
     assert energy.palette is not None
     values = energy.palette.means[:, :1]
