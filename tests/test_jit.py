@@ -9,7 +9,9 @@ from pathlib import Path
 import stochseg.jit
 
 CALLEE = "from stochseg.jit import inlined\n@inlined\ndef inner():\n    return {}\n"
-CALLER = "from stochseg.jit import kernel\nfrom stochseg.callee import inner\n@kernel\ndef outer():\n    return inner()\n"
+CALLER = (
+    "from stochseg.jit import kernel\nfrom stochseg.callee import inner\n@kernel\ndef outer():\n    return inner()\n"
+)
 
 
 def call(folder, answer, cache):

@@ -67,7 +67,9 @@ def test_results_are_replaced_only_when_asked_and_an_input_never(picture, tmp_pa
     assert kept.read_bytes() != before
 
 
-@pytest.mark.parametrize(("words", "said"), [(["--regions", "1"], "regions is 1"), (["--mask", "gone.png"], "gone.png")])
+@pytest.mark.parametrize(
+    ("words", "said"), [(["--regions", "1"], "regions is 1"), (["--mask", "gone.png"], "gone.png")]
+)
 def test_bad_input_gets_one_line(picture, tmp_path, words, said):
     done = run("sample", picture, "-o", tmp_path / "out", *words)
     assert done.returncode == 1

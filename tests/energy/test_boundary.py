@@ -66,4 +66,6 @@ def test_without_smoothness_the_energy_is_the_sum_of_the_costs(seed, temperature
     rng = np.random.default_rng(seed)
     costs, labels = 1e6 + rng.normal(size=(3, 4, 5)), rng.integers(1, 4, (4, 5))
     expected = np.take_along_axis(costs, labels[None] - 1, 0).sum() / temperature
-    assert ss.Energy.from_costs(costs, smoothness=0, temperature=temperature)(labels) == pytest.approx(expected, abs=1e-3)
+    assert ss.Energy.from_costs(costs, smoothness=0, temperature=temperature)(labels) == pytest.approx(
+        expected, abs=1e-3
+    )

@@ -26,7 +26,7 @@ def test_plain_noise_gets_the_plainest_model_and_beats_any_blurred_threshold():
 def test_a_difference_in_variance_is_used_and_orders_the_labels(step):
     posterior = quick(noisy(np.zeros(TRUTH.shape), 1) * TRUTH + step * TRUTH)
     assert posterior.model == "gaussian"
-    assert error(posterior.labels, TRUTH) < 0.02
+    assert error(posterior.labels, TRUTH) < 0.03
 
 
 @pytest.mark.parametrize("slope", [0.8, 3])

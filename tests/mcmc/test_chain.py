@@ -15,7 +15,11 @@ def log_evidence(groups, temperature):
     sums = np.array([group.sum() for group in groups]) / temperature
     scatter = sum((group**2 + 1e-5).sum() for group in groups) / temperature - (sums**2 / (sizes + PRIOR_PIXELS)).sum()
     freedom = 1 + PRIOR_FREEDOM + sizes.sum()
-    return gammaln(freedom / 2) - freedom / 2 * np.log((PRIOR_SCATTER + scatter) / 2) - np.log(sizes + PRIOR_PIXELS).sum() / 2
+    return (
+        gammaln(freedom / 2)
+        - freedom / 2 * np.log((PRIOR_SCATTER + scatter) / 2)
+        - np.log(sizes + PRIOR_PIXELS).sum() / 2
+    )
 
 
 class TooSure(ss.Gaussian):
@@ -29,7 +33,9 @@ def marginal_error(model, shared, temperature):
     values = (image - image.mean()) / image.std()
     labellings, prior = distribution(ss.Energy.from_costs(np.zeros((2, 3, 3)), smoothness=0.3, seeds=seeds))
     parts = [[values[labels == k] for k in (1, 2)] for labels in labellings]
-    evidence = [log_evidence(p, temperature) if shared else sum(log_evidence([q], temperature) for q in p) for p in parts]
+    evidence = [
+        log_evidence(p, temperature) if shared else sum(log_evidence([q], temperature) for q in p) for p in parts
+    ]
     odds = prior * np.exp(np.where(prior > 0, evidence, 0))
     options = {"seeds": seeds, "smoothness": 0.3, "temperature": temperature}
     posterior = ss.sample(image, model=model, **options, chains=1, draws=40_000, thin=1, rng=0)

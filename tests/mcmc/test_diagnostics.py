@@ -35,8 +35,8 @@ def test_a_frozen_chain_passes_only_if_the_chains_started_apart():
 
 def test_chains_in_different_modes_do_not_pass():
     """A large disc that just pays for its boundary: slack starts hold it, stiff ones do not, and none can cross."""
-    costs = np.zeros((2, 128, 128))
-    costs[1] = np.where(ball((128, 128), 40), -0.11, 0.5)
+    costs = np.zeros((2, 160, 160))
+    costs[1] = np.where(ball((160, 160), 60), -0.06, 0.5)
     posterior = ss.sample(ss.Energy.from_costs(costs, smoothness=3), rng=0)
     assert np.ptp(posterior.measure("volume", 2).draws) > 3000
     assert not posterior.converged

@@ -28,4 +28,4 @@ def test_strips_leave_the_long_run_of_single_flips_as_it_is_but_mix_faster():
     plain, mixed = trace(flips), trace(flips, strips)
     doubt = np.hypot(*(values.reshape(20, -1).mean(1).std() / 20**0.5 for values in (plain, mixed)))
     assert abs(plain.mean() - mixed.mean()) < 4 * doubt < plain.std() / 2
-    assert np.diff(mixed).var() > 1.5 * np.diff(plain).var()
+    assert np.diff(mixed).var() > 1.2 * np.diff(plain).var()

@@ -39,14 +39,18 @@ def test_drawn_covariances_average_to_the_sample_covariance():
     points = palette.means[codes[:30]]
     covariances = [np.linalg.inv(draw.roots[0] @ draw.roots[0].T) for draw in draws]
     np.testing.assert_allclose(np.mean(covariances, 0), np.cov(points.T, bias=True), atol=0.015)
-    np.testing.assert_allclose(np.cov(np.transpose([draw.means[0] for draw in draws])), np.mean(covariances, 0) / 30, atol=0.002)
+    np.testing.assert_allclose(
+        np.cov(np.transpose([draw.means[0] for draw in draws])), np.mean(covariances, 0) / 30, atol=0.002
+    )
 
 
 @pytest.mark.parametrize("algorithm", ["em", "kmeans", "fuzzy", "harmonic"])
 @pytest.mark.parametrize("criterion", ["mdl", "mml"])
 def test_a_mixture_finds_each_regions_components(algorithm, criterion):
     rng = np.random.default_rng(0)
-    values = np.concatenate([rng.normal(size=3000), rng.normal(size=3000) + rng.choice([-9, 0, 18], 3000, p=[0.3, 0.3, 0.4])])
+    values = np.concatenate(
+        [rng.normal(size=3000), rng.normal(size=3000) + rng.choice([-9, 0, 18], 3000, p=[0.3, 0.3, 0.4])]
+    )
     palette, counts, _ = counted(values, np.repeat([0, 1], 3000))
     model = ss.Mixture(criterion, algorithm, choose="always")
     shares = np.sort(model.fit(palette, counts).shares)

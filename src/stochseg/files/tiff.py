@@ -44,6 +44,9 @@ def _only_series(file: tifffile.TiffFile) -> tifffile.TiffPageSeries:
     """Smaller series are thumbnails. A stack that was written slice by slice has one series for each."""
     if not file.series:
         raise ValueError("it holds no image; copy or export it again")
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    if any(file.filehandle.read(file.tiff.offsetsize)):
+        raise ValueError(f"it is cut short after {len(file.pages)} planes; copy or export it again")
     first = file.series[0]
     alike = [series for series in file.series if (series.shape, series.dtype) == (first.shape, first.dtype)]
     if len(alike) > 1:

@@ -11,7 +11,7 @@ from stochseg.models import LocalMeans
 
 _WHITE = 0.2  # phantoms with independent noise stay under 0.1 with a pilot's errors; real nuclei start at 0.8
 _LEAD = 1.1  # in separation, that a richer model needs
-_PRICE_OF_RICHNESS = 0.002  # per pixel: what a richer model must gain, beyond what pilots differ by chance
+_PRICE_OF_RICHNESS = 0.002  # per pixel: what a richer model must gain, beyond the price of its parameters
 
 
 def best_pilot(pilots: list[Pilot]) -> Pilot:
@@ -33,8 +33,9 @@ def best_pilot(pilots: list[Pilot]) -> Pilot:
     pixels = int(clearest.state.counts[:-1].sum())
     channels = energy.palette.channels if energy.palette else 1
     price = (_PRICE_OF_RICHNESS * pixels + energy.regions * channels**2 * math.log(pixels) / 4) / energy.temperature
-    costs = [pilot.energy.value(pilot.state) + rank * price for rank, pilot in enumerate(pilots)]
-    return pilots[int(np.argmin(costs))]
+    # Each model may take any pilot's labels, so that a luckier search does not pass for a better model.
+    crossed = [(rank, other.under(pilot.energy)) for rank, pilot in enumerate(pilots) for other in pilots]
+    return min(crossed, key=lambda entry: entry[1].energy.value(entry[1].state) + entry[0] * price)[1]
 
 
 def _odds(share: float) -> float:

@@ -11,11 +11,14 @@ from stochseg.features.palette import encode
 from stochseg.fit.choice import separation
 from stochseg.fit.pilot import Pilot, first_pilot
 from stochseg.fit.residuals import NOISE_REACH, noise_area
+from stochseg.fit.smoothness import thicknesses
 
-# These three were chosen on half of a set of nuclei, and on phantoms with smooth shading.
-_WINDOW = 0.25  # the width of the window for a local mean, over the side of blocks that still hold the shading
+# These were chosen on half of a set of nuclei, and on phantoms with smooth shading.
+_WINDOW = 0.125  # the width of the window for a local mean, over the side of blocks that still hold the shading
+_BREADTH = 0.5  # and at least this share of the region's thickness, or it would follow the glow around objects
 _HELD = 0.7  # the share of the shading's variance that those blocks hold
-_PRIOR_WEIGHT = 0.01  # of a region's global mean, against 1 for a window that is full of the region
+_PRIOR_WEIGHT = 0.05  # of a region's global mean, against 1 for a window that is full of the region
+_FAINT, _FAINTEST = 1.5, 0.7  # in standard deviations of the local means; at most this share of the way to the others
 _GAINS = (0.2, 5.0)
 _FINEST = 8  # the side of the smallest blocks whose means are compared
 _EXCESS = 3.0  # over what noise explains, in the variance of block means, that counts as shading
@@ -32,19 +35,22 @@ def shading_windows(pilot: Pilot, pyramid: Pyramid) -> np.ndarray:
     pooled = pyramid.sums_by_label(np.hstack([values, values**2]), energy.codes, interior, energy.regions)
     pixels, means, squares = pooled[-1].sum(0, dtype=float).T
     means, pixels = means / pixels.clip(1), pixels.clip(1)
-    noise = (squares / pixels - means**2) * noise_area(energy, state, NOISE_REACH)
+    variance = squares / pixels - means**2
+    noise = variance * noise_area(energy, state, NOISE_REACH)
     counts = state.counts[:-1, 1:]
     visible = _VISIBLE * np.diff(np.sort(values[:, 0] @ counts / counts.sum(0).clip(1))).min()
-    windows, is_shaded, finest = np.full(energy.regions, np.inf), np.zeros(energy.regions, bool), None
+    windows, excess, finest = np.full(energy.regions, np.inf), np.zeros(energy.regions), None
     for level, totals in zip(pyramid.levels[1:], pooled, strict=True):
         if level.side >= _FINEST:
             sizes, sums = totals[..., 0], totals[..., 1]
             between, by_chance = ((sums - sizes * means) ** 2 / sizes.clip(1)).sum(0), (sizes > 0).sum(0) * noise
             shading = (between - by_chance) / pixels
-            is_shaded |= (between > _EXCESS * by_chance) & (shading > visible**2)
+            excess = np.maximum(excess, (shading > visible**2) * between / (by_chance + 1e-30))
             finest = shading if finest is None else finest
             windows[(shading >= _HELD * finest) | np.isinf(windows)] = _WINDOW * level.side
-    return np.where(is_shaded, windows, np.inf)
+    # Once one region shows shading, another that varies far more than the quietest is taken to have it too.
+    is_shaded = ((excess > 1) | (variance > _EXCESS**2 * variance.min())) & (excess.max() > _EXCESS)
+    return np.where(is_shaded, np.maximum(windows, _BREADTH * thicknesses(energy, state)), np.inf)
 
 
 def shaded_pilot(plain: Pilot, pyramid: Pyramid) -> Pilot:
@@ -53,7 +59,8 @@ def shaded_pilot(plain: Pilot, pyramid: Pyramid) -> Pilot:
     whole = plain._replace(state=energy.state(energy.inside.astype(np.uint8)))
     high_passed = _divided_out(whole, energy, pyramid, np.full(energy.regions, max(energy.lattice.extent) / 10))
     starts = plain, first_pilot(high_passed, pyramid)
-    return max((flattened(start, energy, pyramid).improved(pyramid) for start in starts), key=separation)
+    start = max(starts, key=lambda start: separation(start.under(high_passed)))
+    return flattened(start, energy, pyramid).improved(pyramid)
 
 
 def flattened(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid) -> Pilot:
@@ -79,6 +86,13 @@ def _divided_out(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid, windows: n
     )
     weights = (pooled[..., :1] + prior) * (totals[..., :1].sum(0) > 0)
     local = (pooled[..., 1:] + prior * overall) / (pooled[..., :1] + prior)
+    # Where a region is absent, expect it as faint as its fainter pieces, or those would never be found.
+    cells, towards = tuple(range(local.ndim - 2)), overall.mean(0) - overall
+    scatter = (pooled[..., 0] * ((local - overall) ** 2).sum(-1)).sum(cells) / pooled[..., 0].sum(cells).clip(1)
+    faint = (
+        overall + towards * np.minimum(_FAINT * np.sqrt(scatter / ((towards**2).sum(1) + 1e-12)), _FAINTEST)[:, None]
+    )
+    local = (pooled[..., 1:] + prior * faint) / (pooled[..., :1] + prior)
     weights /= weights.sum(-2, keepdims=True)
     centre, middle = (weights * overall).sum(-2, keepdims=True), (weights * local).sum(-2, keepdims=True)
     spread = (weights * (overall - centre) ** 2).sum((-2, -1))
