@@ -7,14 +7,12 @@ import numpy as np
 from stochseg.levelset import NoiseSources
 from stochseg.optimize.births import BIRTHS, log_uniform
 from stochseg.optimize.contours import Contours, Noise
-from stochseg.optimize.descent import descend
 from stochseg.optimize.pieces import take_pieces
 from stochseg.optimize.search import Search, judged, lower
 from stochseg.options import Segmenting
 
 # Chosen by the final energy on phantoms whose regions differ in variance or in shape of distribution alone.
 _PATIENCE = 80  # steps without progress
-_LAST_DESCENT = 16  # the patience of the descent from the best state, which has little left to do
 _BIRTH_RATE = 0.25
 _NOISE = (0.5, 4.0)  # the range of a step's displacement, in pixels
 _SOURCE_SPACING = (3.0, 32.0)
@@ -49,19 +47,22 @@ def anneal(search: Search, run: Segmenting) -> None:
             proposal = judged(energy, BIRTHS[rng.integers(len(BIRTHS))](search, present.state))
         else:
             proposal = judged(energy, contours.moved(present.state, lambda: _noise(contours, run, rng)))
+        limit = present.value
         if run.piecewise:
             mixed = present.state.copy()
             thermostat.observe(take_pieces(energy, mixed, proposal.state.labels, heat, rng))
-            # Pieces are judged under the present parameters, which may hide what they gain together.
-            chosen = lower(proposal, judged(energy, mixed))
+            # Pieces are judged under the present parameters. Refitting may show a gain in all of them together, or,
+            # with a fit such as k-means, a loss that has yet to be accepted.
+            limit = max(limit, energy.value(mixed))
+            proposal = lower(proposal, judged(energy, mixed))
         else:
             thermostat.observe(np.array([proposal.value - present.value]))
-            chosen = proposal if proposal.value <= present.value + heat * rng.exponential() else present
-        if chosen is present:
+        if proposal.value <= limit + heat * rng.exponential():
+            search.step_to(proposal)
+        else:
             for front in contours.fronts.values():
                 front.rollback()
-        search.step_to(chosen)
-    descend(search, _LAST_DESCENT)
+            search.step_to(present)
 
 
 def _noise(contours: Contours, run: Segmenting, rng: np.random.Generator) -> Noise:

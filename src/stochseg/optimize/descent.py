@@ -7,8 +7,7 @@ from stochseg.optimize.search import Search, judged
 _PATIENCE = 128
 
 
-def descend(search: Search, patience: int | None = None) -> None:
-    search.resume_from_best()
+def descend(search: Search, patience: int | None) -> None:
     contours = Contours(search.energy, search.present.state, search.workers)
     while search.goes_on("descent", patience or _PATIENCE):
         search.step_to(judged(search.energy, contours.moved(search.present.state)))
