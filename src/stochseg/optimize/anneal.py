@@ -12,8 +12,7 @@ from stochseg.optimize.search import Search, judged, lower
 from stochseg.options import Segmenting
 
 # Chosen by the final energy on phantoms whose regions differ in variance or in shape of distribution alone.
-_PATIENCE = 80  # steps without progress
-_BIRTH_RATE = 0.25
+_PATIENCE = 120  # steps without progress; they hold 20 tries at a new region, of which a third or so succeed
 _NOISE = (0.5, 4.0)  # the range of a step's displacement, in pixels
 _SOURCE_SPACING = (3.0, 32.0)
 _WATCHED = 16  # steps whose rises in energy set the first temperature
@@ -43,8 +42,8 @@ def anneal(search: Search, run: Segmenting) -> None:
         present, heat = search.present, thermostat.at(step)
         for front in contours.fronts.values():
             front.checkpoint()
-        if run.births and rng.uniform() < _BIRTH_RATE:
-            proposal = judged(energy, BIRTHS[rng.integers(len(BIRTHS))](search, present.state))
+        if run.births and step % 2 == 0:
+            proposal = judged(energy, BIRTHS[step // 2 % len(BIRTHS)](search, present.state))
         else:
             proposal = judged(energy, contours.moved(present.state, lambda: _noise(contours, run, rng)))
         limit = present.value
