@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from stochseg.api.boundaries import boundaries as boundaries
     from stochseg.api.energy import Energy as Energy
     from stochseg.api.evolve import evolve as evolve
     from stochseg.api.sample import sample as sample
@@ -27,6 +28,7 @@ _HOMES = {
     "Mixture": "models",
     "Posterior": "results.posterior",
     "Segmentation": "results.segmentation",
+    "boundaries": "api.boundaries",
     "evolve": "api.evolve",
     "read": "files.read",
     "sample": "api.sample",
