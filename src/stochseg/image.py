@@ -90,6 +90,16 @@ def checked_spacing(spacing: float | Sequence[float] | None, ndim: int) -> tuple
     return tuple(sides.tolist())
 
 
+def checked_blur(blur: float | Sequence[float] | None, ndim: int) -> tuple[float, ...] | None:
+    """One width for each spatial axis, or None."""
+    if blur is None:
+        return None
+    widths = real_array(blur, "blur").astype(float).ravel()
+    if len(widths) not in (1, ndim) or not (np.isfinite(widths) & (widths >= 0)).all():
+        raise ValueError(f"blur is {blur}, but it is a width; give one of 0 or more, or one for each of {ndim} axes")
+    return tuple(np.broadcast_to(widths, ndim).tolist())
+
+
 def on_pixels(value: ArrayLike, name: str, shape: tuple[int, ...]) -> np.ndarray:
     """An array with one finite number for each pixel, such as a mask."""
     array = real_array(value, name)

@@ -69,6 +69,12 @@ class Appearance(Options):
         "In Python it may be a function of the image.",
         str,
     )
+    blur: Any = option(
+        None,
+        "The standard deviation of the instrument's blur, in the units of the spacing: one value, or one for each "
+        "axis. 0 takes edges to be sharp. By default it is estimated, for a gray image.",
+        list[float],
+    )
     edge_blur: float = option(
         1.0, "The blur, in shortest pixel sides, after which edges are looked for.", float, 0, 100
     )

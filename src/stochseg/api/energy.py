@@ -12,7 +12,7 @@ from stochseg.features.edges import edge_weights
 from stochseg.features.palette import encode
 from stochseg.features.standardise import standardised
 from stochseg.fit.resolve import Choices, Fit, fit
-from stochseg.image import Image, channels_last, label_array, real_array
+from stochseg.image import Image, channels_last, checked_blur, label_array, real_array
 from stochseg.models import AUTOMATIC, MODELS, RegionModel
 from stochseg.options import MOST_REGIONS, Appearance, Problem, one_of, refuse_unknown, takes
 from stochseg.results.scene import Scene, Settings, gray_picture
@@ -75,7 +75,13 @@ class Energy(Settings):
         wants_edges = np.ndim(problem.edges) == 0 and problem.edges
         edges = edge_weights(values, blank.lattice.spacing, appearance.edge_blur) if wants_edges else problem.edges
         del values, codes
-        choices = Choices(models, problem.smoothness, problem.temperature, named.reach if named else 0)
+        choices = Choices(
+            models,
+            problem.smoothness,
+            problem.temperature,
+            named.reach if named else 0,
+            checked_blur(appearance.blur, inside.ndim),
+        )
         self.fit = fit(with_edges(energy, edges, problem.balloon), choices, workers)
         self.scene = Scene.of(self.fit.energy, ids, source.unit, picture)
 

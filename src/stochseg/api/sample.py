@@ -13,6 +13,7 @@ from stochseg.mcmc.schedules import SCHEDULES
 from stochseg.mcmc.starts import starts_apart
 from stochseg.options import Appearance, Problem, Progress, Sampling, one_of, refuse_unknown, takes
 from stochseg.results.posterior import Posterior
+from stochseg.uncertainty.simulation import Simulation, can_simulate
 from stochseg.workers import Workers
 
 
@@ -34,7 +35,8 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
     run = Sampling.take(options)
     refuse_unknown(options, Appearance, Problem, Sampling)
     schedule = SCHEDULES[one_of("method", run.method, SCHEDULES)]
-    rngs = generator(run.rng).spawn(run.chains)
+    root = generator(run.rng)
+    rngs = root.spawn(run.chains)
     callback = run.callback or (lambda progress: None)
     with Workers(run.workers) as workers:
         callback(Progress("fitting", 0, 1))
@@ -55,4 +57,5 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
         result = (
             runner.until_converged(run.thin, run.max_sweeps) if run.draws is None else runner.fixed(run.draws, run.thin)
         )
-    return Posterior(problem.scene, *result)
+    simulation = Simulation(energy, result.draws, result.thin, root, workers.count) if can_simulate(energy) else None
+    return Posterior(problem.scene, result.draws, result.traces, result.diagnostics, simulation)

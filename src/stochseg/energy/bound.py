@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from stochseg.energy.blur import Blur
 from stochseg.energy.extra import Extra
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms, count_codes, measure_dissent, spatial_energy
 from stochseg.energy.lattice import Lattice
@@ -34,7 +35,7 @@ class Domain:
 
 @dataclass(frozen=True, eq=False)
 class BoundEnergy:
-    """E = (cost[code, label] + field[pixel, label]) / temperature + smoothness · (length + roughness) + extra.
+    """E = (cost[code, label] + field[pixel, label] + blur) / temperature + smoothness · (length + roughness) + extra.
 
     Labels run from 1 to `regions`. Arrays are laid out by `lattice`.
     """
@@ -51,6 +52,7 @@ class BoundEnergy:
     offset: float = 0.0  # taken out of the field, to keep its precision
     edge_weights: np.ndarray | None = None
     seeds: np.ndarray | None = None
+    blur: Blur | None = None
     keeps_topology: bool = False
     extra: Extra | None = None
 
@@ -83,6 +85,7 @@ class BoundEnergy:
             self.edge_weights,
             self.seeds,
             adjacency(self.lattice.stencil.steps) if self.keeps_topology else None,
+            self.blur.footprint(self.temperature) if self.blur else None,
         )
 
     @property
@@ -99,12 +102,13 @@ class BoundEnergy:
     @property
     def is_symmetric(self) -> bool:
         """Whether renumbering the regions leaves the energy as it is."""
-        return self.field is None and self.seeds is None and self.extra is None and not self.keeps_topology
+        return self.field is None and self.seeds is None and not (self.blur or self.extra or self.keeps_topology)
 
     def state(self, labels: np.ndarray, costs: np.ndarray | None = None) -> State:
         """The state that owns these flat labels, with the given costs or with parameters fitted to the labels."""
         shape = (1 + len(self.palette or ()), 1 + self.regions)
-        state = State(labels, self.domain.absence.copy(), np.zeros(shape, np.int64), np.zeros(shape, np.float32))
+        pull = self.blur.pull(labels) if self.blur else np.zeros(0, np.float32)
+        state = State(labels, self.domain.absence.copy(), np.zeros(shape, np.int64), np.zeros(shape, np.float32), pull)
         measure_dissent(labels, self.lattice.offsets, self.lattice.stencil.weights, state.dissent)
         count_codes(self.codes, labels, state.counts)
         state.costs[:] = self.fitted_costs(state.counts) if costs is None else costs
@@ -123,7 +127,9 @@ class BoundEnergy:
         if (np.diff(order) > 0).all():
             return state
         labels = np.argsort(order).astype(np.uint8)[state.labels]
-        return State(labels, state.dissent, state.counts.take(order, axis=1), state.costs.take(order, axis=1))
+        return state._replace(
+            labels=labels, counts=state.counts.take(order, axis=1), costs=state.costs.take(order, axis=1)
+        )
 
     def fitted_costs(self, counts: np.ndarray) -> np.ndarray:
         """The table of costs under the parameters that fit a state's counts best."""
@@ -135,12 +141,15 @@ class BoundEnergy:
 
     def _costs(self, counts: np.ndarray, estimator: str, *arguments: Any) -> np.ndarray:
         costs = np.zeros(counts.shape, np.float32)
-        if self.model is not None and self.palette is not None:
+        if self.blur:
+            costs[:-1, 1:] = self.blur.costs() / self.temperature
+        elif self.model is not None and self.palette is not None:
             parameters = getattr(self.model, estimator)(self.palette, counts[:-1, 1:] / self.temperature, *arguments)
             costs[:-1, 1:] = self.model.costs(self.palette, parameters) / self.temperature
         return costs
 
     def value(self, state: State) -> float:
         """The energy of a state, under its present costs."""
-        data = np.einsum("ij,ij", state.counts, state.costs) + self.offset / self.temperature
+        blur = self.blur.value(state.labels, state.pull) if self.blur else 0
+        data = np.einsum("ij,ij", state.counts, state.costs) + (self.offset + blur) / self.temperature
         return float(data + spatial_energy(self.terms, state) + (self.extra(state.labels) if self.extra else 0))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.energy.footprint import Footprint, blur_change, update_pull
 from stochseg.energy.topology import Adjacency, is_simple
 from stochseg.jit import float32, inlined, int64, kernel
 
@@ -29,6 +30,7 @@ class Terms(NamedTuple):
     edge_weights: np.ndarray | None  # (size,) uint8: scales each pixel's share of the boundary term, with 255 for 1
     seeds: np.ndarray | None  # (size,) uint8: not 0 where a pixel keeps its label
     topology: Adjacency | None  # given if no flip may change it
+    blur: Footprint | None
 
 
 class State(NamedTuple):
@@ -38,6 +40,7 @@ class State(NamedTuple):
     dissent: np.ndarray  # (size,) uint8
     counts: np.ndarray  # (codes + 1, regions + 1) int64; the last code is for missing data
     costs: np.ndarray  # (codes + 1, regions + 1) float32, under the regions' present parameters
+    pull: np.ndarray  # (size,) float32, of the blur; empty without one
 
     def copy(self) -> "State":
         return State(*(array.copy() for array in self))
@@ -70,6 +73,7 @@ def apply_flip(terms: Terms, state: State, x: Index, new: np.uint8) -> None:
     state.labels[x] = new
     state.counts[code, old] -= 1
     state.counts[code, new] += 1
+    update_pull(terms.blur, state.pull, x, code, old, new)
 
 
 @inlined
@@ -80,7 +84,9 @@ def may_flip(terms: Terms, state: State, x: Index, new: np.uint8) -> bool:
 
 @inlined
 def data_change(terms: Terms, state: State, x: Index, new: np.uint8) -> float:
-    return data_cost(terms, state.costs, x, new) - data_cost(terms, state.costs, x, state.labels[x])
+    old = state.labels[x]
+    pixelwise = data_cost(terms, state.costs, x, new) - data_cost(terms, state.costs, x, old)
+    return pixelwise + blur_change(terms.blur, state.pull, x, terms.codes[x], old, new)
 
 
 @inlined

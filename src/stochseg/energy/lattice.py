@@ -19,7 +19,7 @@ class Lattice:
         self.shape = tuple(shape)
         self.spacing = tuple(map(float, spacing))
         flat_axis = self.shape.index(1) if len(self.shape) == 3 and 1 in self.shape and not keep_axes else None
-        axes = [axis for axis in range(len(self.shape)) if axis != flat_axis]
+        self.axes = axes = [axis for axis in range(len(self.shape)) if axis != flat_axis]
         self.extent = tuple(self.shape[axis] for axis in axes)
         self.sides = tuple(self.spacing[axis] for axis in axes)
         self.padded = tuple(n + 2 for n in self.extent)
@@ -38,6 +38,10 @@ class Lattice:
         """View a flat array in the image's shape."""
         box = flat[: math.prod(self.padded)].reshape(*self.padded, *flat.shape[1:])
         return box[(slice(1, -1),) * len(self.padded)].reshape(*self.shape, *flat.shape[1:])
+
+    def boxed(self, flat: np.ndarray) -> np.ndarray:
+        """View a flat array with the axes that count, those of `extent`."""
+        return self.crop(flat).reshape(*self.extent, *flat.shape[1:])
 
     def dilated(self, flat: np.ndarray, steps: int) -> np.ndarray:
         """A flat boolean array, grown by `steps` pixels along every axis and diagonal. It may spill onto the rim."""

@@ -15,6 +15,7 @@ _BLOCK_PIXELS = 2**16  # with their codes, they fit a core's own cache
 _BLOCK_REACHES = 8  # the least thickness of a block; 3 would keep blocks of one colour apart, more mixes better
 _SWEEPS_PER_VISIT = 24  # of one block, before its neighbours get their turn
 _PIXELS_PER_CALL = 2**21  # bounds the time for which Ctrl-C waits
+_BATCH = 256
 _LUCK = 3.5
 _LEAST_LOTTERY = 1 / 1024
 
@@ -25,14 +26,14 @@ class Sweeper:
     def __init__(self, energy: BoundEnergy, workers: Workers = ALONE, block_pixels: int = _BLOCK_PIXELS) -> None:
         self.lattice, self.terms, self.workers = energy.lattice, energy.terms, workers
         reach, size = energy.lattice.offsets.max(), energy.lattice.size
-        count = max(1, size // max(block_pixels, _BLOCK_REACHES * reach))
+        count = max(1, size // max(block_pixels, _BLOCK_REACHES * reach, 3 * energy.blur.reach if energy.blur else 0))
         edges = np.linspace(reach, size - reach, count + 1).astype(np.int64)
         calls = -(-size // (2 * _PIXELS_PER_CALL))
         colours = (np.arange(first, count, 2) for first in (0, 1))
         self.batches = [part for colour in colours for part in np.array_split(colour, calls) if len(part)]
         # Away from the boundary, proposals come about as often as a pixel with lucky noise would let them succeed.
         lottery = max(math.exp(min(_LUCK - energy.island_cost, 0)), _LEAST_LOTTERY)
-        self.plan = Plan(edges, lottery, np.zeros(0, np.uint32), np.zeros(1, np.int64))
+        self.plan = Plan(edges, lottery, 1 if energy.blur else _BATCH, np.zeros(0, np.uint32), np.zeros(1, np.int64))
 
     def focused(self, chosen: np.ndarray) -> Plan:
         """A plan in which most sweeps visit only the pixels of this flat boolean array."""

@@ -16,7 +16,6 @@ from stochseg.energy.streams import Stream, advance, open_stream, uniform
 from stochseg.jit import float32, inlined, kernel
 
 _WHOLE_EVERY = 4  # sweeps, when there is a focus
-_BATCH = 256
 
 
 class Plan(NamedTuple):
@@ -24,6 +23,7 @@ class Plan(NamedTuple):
 
     edges: np.ndarray  # block b runs from pixel edges[b] to edges[b + 1]
     lottery: float  # the chance of an offer at a pixel without dissent
+    batch: int  # pixels of a group that are visited as one; blur lets them affect each other, and then it is 1
     focus: np.ndarray  # uint32 pixels that are known to be in doubt
     groups: np.ndarray  # edges that cut `focus`, equally often for each block, into pixels out of each other's reach
 
@@ -34,7 +34,7 @@ def sweep_blocks(
 ) -> None:
     """Sweep each of these blocks several times. A block's random numbers depend on no other block."""
     words, coldness = state.dissent.view(np.uint64), float32(1 / heat)
-    offers = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint8), np.empty(_BATCH, np.uint64)
+    offers = np.empty(plan.batch, np.uint32), np.empty(plan.batch, np.uint8), np.empty(plan.batch, np.uint64)
     groups = (len(plan.groups) - 1) // (len(plan.edges) - 1)
     for block in blocks:
         stream = open_stream(key, block)
@@ -44,8 +44,8 @@ def sweep_blocks(
                 stream = _sweep_whole(terms, state, words, start, stop, plan.lottery, coldness, stream)
                 continue
             for group in range(block * groups, (block + 1) * groups):
-                for first in range(plan.groups[group], plan.groups[group + 1], _BATCH):
-                    pixels = plan.focus[first : min(first + _BATCH, plan.groups[group + 1])]
+                for first in range(plan.groups[group], plan.groups[group + 1], plan.batch):
+                    pixels = plan.focus[first : min(first + plan.batch, plan.groups[group + 1])]
                     stream = _visit_apart(terms, state, pixels, offers, coldness, stream)
 
 

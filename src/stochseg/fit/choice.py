@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from stochseg.energy.flips import count_codes
+from stochseg.fit.instrument import looks_blurred
 from stochseg.fit.pilot import Pilot
 from stochseg.fit.residuals import neighbour_correlation
 from stochseg.models import LocalMeans
 
 _WHITE = 0.2  # phantoms with independent noise stay under 0.1 with a pilot's errors; real nuclei start at 0.8
-_LEAD = 1.1  # in separation, that a richer model needs
+_LEAD = 1.5  # in separation, that a richer model needs
 _PRICE_OF_RICHNESS = 0.002  # per pixel: what a richer model must gain, beyond the price of its parameters
 
 
@@ -26,6 +27,7 @@ def best_pilot(pilots: list[Pilot]) -> Pilot:
     # Local means change the pixel values, so their likelihood cannot be compared.
     if (
         isinstance(pilots[0].energy.model, LocalMeans)
+        or looks_blurred(clearest)
         or neighbour_correlation(clearest.energy, clearest.state) > _WHITE
     ):
         return clearest

@@ -10,58 +10,80 @@ from stochseg.jit import kernel
 NOISE_REACH = 5
 _MOST_PAIRS = 2**14
 _LAGS = 5
+_LEAST_CORRELATION = 0.06  # of neighbours along an axis; less is within the error of the estimate
 _LEAST_TEMPERATURE = 1.35  # estimates from independent noise stay below it
-
-
-def variogram(energy: BoundEnergy, state: State, reach: int = NOISE_REACH) -> tuple[np.ndarray, np.ndarray]:
-    """Lags up to `reach`, and the (axes, lags) semivariance of the evidence inside regions, over its variance."""
-    counts, costs = state.counts[:-1, 1:], state.costs[:-1, 1:].astype(float)
-    shares = counts / counts.sum(0).clip(1)
-    margins = shares.T @ costs - np.diag(shares.T @ costs)[:, None]
-    rivals = np.where(np.eye(energy.regions) + (counts.sum(0) == 0), np.inf, margins + margins.T).argmin(1)
-    evidence = costs[:, rivals] - costs
-    evidence -= (shares * evidence).sum(0)
-    table = np.full(state.costs.shape, np.nan)
-    table[:-1, 1:] = evidence / np.sqrt((shares * evidence**2).sum(0) + 1e-30)
-    lags = np.unique(np.linspace(1, reach, _LAGS).round().astype(int))
-    step = int(counts.sum()) // _MOST_PAIRS | 1
-    offsets = energy.lattice.strides[:, None] * lags
-    sums, pairs = _differences(energy.codes, state, table, offsets.ravel(), step)
-    return lags, np.where(pairs, sums / pairs.clip(1), 1.0).reshape(offsets.shape)
 
 
 def neighbour_correlation(energy: BoundEnergy, state: State) -> float:
     """The highest correlation, over the axes, between the evidence of adjacent pixels in one region."""
-    return float(1 - variogram(energy, state, 1)[1].min())
+    return float(1 - _variogram(energy, state.labels, _evidence(energy, state), np.ones(1, int)).min())
 
 
 def noise_area(energy: BoundEnergy, state: State, reach: int) -> float:
     """The area under the autocovariance of the evidence, without its shading, over its whole variance."""
-    lags, halves = variogram(energy, state, reach)
-    sills = halves.max(1, keepdims=True).clip(1e-9)
-    correlation = [np.interp(np.arange(1, reach + 1), lags, 1 - row) for row in halves / sills]
-    return float(min(sills.max(), 1) * np.prod(1 + 2 * np.sum(correlation, axis=1)))
+    return _area(energy, state.labels, _evidence(energy, state), reach)
 
 
 def suited_temperature(energy: BoundEnergy, state: State, reach: int) -> float:
     """How many pixels it takes to give the evidence that the model expects of one."""
-    area = noise_area(energy, state, reach)
+    return _as_temperature(noise_area(energy, state, reach))
+
+
+def residual_temperature(energy: BoundEnergy, state: State, residuals: np.ndarray) -> float:
+    """The same from the residuals of a fit to the image, with NaN where there are no data."""
+    flat = energy.lattice.pad(residuals.reshape(energy.lattice.shape) / (np.nanstd(residuals) + 1e-30), np.float32, np.nan)
+    flat[state.dissent > 0] = np.nan
+    return _as_temperature(_area(energy, state.labels, flat, NOISE_REACH))
+
+
+def _as_temperature(area: float) -> float:
     return round(area, 1) if area > _LEAST_TEMPERATURE else 1.0
+
+
+def _evidence(energy: BoundEnergy, state: State) -> np.ndarray:
+    """Each pixel's lead over its region's nearest rival, standardised within the region. NaN on any boundary."""
+    counts, costs = state.counts[:-1, 1:], state.costs[:-1, 1:].astype(float)
+    shares = counts / counts.sum(0).clip(1)
+    margins = shares.T @ costs - np.diag(shares.T @ costs)[:, None]
+    rivals = np.where(np.eye(energy.regions) + (counts.sum(0) == 0), np.inf, margins + margins.T).argmin(1)
+    leads = costs[:, rivals] - costs
+    leads -= (shares * leads).sum(0)
+    table, evidence = np.full(state.costs.shape, np.nan, np.float32), np.empty(len(state.labels), np.float32)
+    table[:-1, 1:] = leads / np.sqrt((shares * leads**2).sum(0) + 1e-30)
+    _look_up(table, energy.codes, state.labels, state.dissent, evidence)
+    return evidence
+
+
+def _area(energy: BoundEnergy, labels: np.ndarray, values: np.ndarray, reach: int) -> float:
+    lags = np.unique(np.linspace(1, reach, _LAGS).round().astype(int))
+    halves = _variogram(energy, labels, values, lags)
+    sills = halves[:, -2:].mean(1, keepdims=True).clip(1e-9)
+    correlation = np.array([np.interp(np.arange(1, reach), lags, 1 - row) for row in halves / sills]).clip(0)
+    return float(min(sills.max(), 1) * np.prod(1 + 2 * correlation.sum(1) * (correlation[:, 0] > _LEAST_CORRELATION)))
+
+
+def _variogram(energy: BoundEnergy, labels: np.ndarray, values: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    """(axes, lags): half the mean squared difference of flat `values`, over pairs of pixels in one region."""
+    offsets, step = energy.lattice.strides[:, None] * lags, int(np.count_nonzero(labels)) // _MOST_PAIRS | 1
+    sums, pairs = _differences(labels, values, offsets.ravel(), step)
+    return np.where(pairs, sums / pairs.clip(1), 1.0).reshape(offsets.shape)
+
+
+@kernel
+def _look_up(table: np.ndarray, codes: np.ndarray, labels: np.ndarray, dissent: np.ndarray, out: np.ndarray) -> None:
+    for x in range(len(out)):
+        out[x] = np.nan if dissent[x] else table[codes[x], labels[x]]
 
 
 @kernel
 def _differences(
-    codes: np.ndarray, state: State, table: np.ndarray, offsets: np.ndarray, step: int
+    labels: np.ndarray, values: np.ndarray, offsets: np.ndarray, step: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Over pairs of pixels in one region that touch no other. NaN in `table` marks what takes no part."""
     sums, pairs = np.zeros(len(offsets)), np.zeros(len(offsets))
-    for x in range(0, len(codes), step):
-        label = state.labels[x]
-        for j in range(len(offsets) if state.dissent[x] == 0 else 0):
+    for x in range(0, len(labels), step):
+        for j in range(len(offsets)):
             y = x + offsets[j]
-            if y < len(codes) and state.labels[y] == label and state.dissent[y] == 0:
-                difference = table[codes[x], label] - table[codes[y], label]
-                if not np.isnan(difference):
-                    sums[j] += difference * difference / 2
-                    pairs[j] += 1
+            if y < len(labels) and labels[y] == labels[x] and not np.isnan(values[x] - values[y]):
+                sums[j] += (values[x] - values[y]) ** 2 / 2
+                pairs[j] += 1
     return sums, pairs

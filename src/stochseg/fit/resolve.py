@@ -9,11 +9,13 @@ import numpy as np
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.pyramid import Pyramid
 from stochseg.fit.choice import best_pilot
+from stochseg.fit.instrument import fit_blur, looks_blurred
+from stochseg.fit.regression import MOST_WIDTH
 from stochseg.fit.pilot import Pilot, first_pilot
 from stochseg.fit.residuals import NOISE_REACH, suited_temperature
-from stochseg.fit.shading import flattened, shaded_pilot, shading_windows
-from stochseg.fit.smoothness import FIRST_GUESS, WITHOUT_EVIDENCE, suited_smoothness
-from stochseg.models import MODELS, LocalMeans, RegionModel
+from stochseg.fit.shading import flattened, follows_objects, shaded_pilot, shading_windows
+from stochseg.fit.smoothness import FIRST_GUESS, WITHOUT_EVIDENCE, bearable_temperature, suited_smoothness
+from stochseg.models import MODELS, Gaussian, LocalMeans, RegionModel
 from stochseg.workers import Workers
 
 _MOST_ROUNDS = 8
@@ -27,6 +29,7 @@ class Choices(NamedTuple):
     smoothness: float | None
     temperature: float | None
     reach: int = 0  # of the features
+    blur: tuple[float, ...] | None = None  # in the units of the spacing
 
 
 class Fit(NamedTuple):
@@ -55,8 +58,9 @@ def fit(problem: BoundEnergy, choices: Choices, workers: Workers) -> Fit:
     if model is not None and hasattr(model, "settled"):
         model = model.settled(pilot.energy.palette, pilot.state.counts[:-1, 1:] / pilot.energy.temperature)
         pilot = pilot.under(replace(pilot.energy, model=model))
+    pilot = _blurred(pilot._replace(state=pilot.energy.ordered(pilot.state)), energy, choices, pyramid, workers)
     final = replace(pilot.energy, extra=problem.extra, keeps_topology=problem.keeps_topology)
-    return Fit(final, pyramid, pilot.energy.ordered(pilot.state).costs)
+    return Fit(final, pyramid, pilot.state.costs)
 
 
 def _choose_model(energy: BoundEnergy, models: Sequence[RegionModel], pyramid: Pyramid, workers: Workers) -> Pilot:
@@ -71,12 +75,35 @@ def _choose_model(energy: BoundEnergy, models: Sequence[RegionModel], pyramid: P
     return best_pilot(pilots)
 
 
+def _blurred(pilot: Pilot, unflattened: BoundEnergy, choices: Choices, pyramid: Pyramid, workers: Workers) -> Pilot:
+    energy, lattice = pilot.energy, pilot.energy.lattice
+    can_blur = (
+        isinstance(energy.model, Gaussian) and energy.model.shared and energy.palette and energy.palette.channels == 1
+    )
+    if choices.blur is None:
+        widths, wanted = None, can_blur and looks_blurred(pilot)
+        if wanted and isinstance(energy.model, LocalMeans):
+            wanted = not follows_objects(pilot, unflattened, pyramid)
+    else:
+        widths = tuple((np.divide(choices.blur, lattice.spacing)[lattice.axes]).tolist())
+        wanted = any(widths)
+        if wanted and not (can_blur and max(widths) <= MOST_WIDTH):
+            raise ValueError(
+                f"blur is {choices.blur}, but only up to {MOST_WIDTH:g} pixels are modelled, in a gray image under "
+                'model="means" or "local"; choose one of those, bin the image, or leave blur out'
+            )
+    tune = choices.temperature is None, choices.smoothness is None
+    return fit_blur(pilot, widths, tune, workers) if wanted else pilot
+
+
 def _retuned(pilot: Pilot, unflattened: BoundEnergy, choices: Choices, pyramid: Pyramid) -> Pilot:
     if isinstance(pilot.energy.model, LocalMeans):
         pilot = flattened(pilot, unflattened, pyramid)
     if choices.temperature is None and choices.models:
         temperature = suited_temperature(pilot.energy, pilot.state, max(choices.reach, NOISE_REACH))
-        pilot = pilot.under(replace(pilot.energy, temperature=temperature))
+        pilot = pilot.under(
+            replace(pilot.energy, temperature=min(temperature, bearable_temperature(pilot.energy, pilot.state)))
+        )
     if choices.smoothness is None:
         pilot = pilot._replace(energy=replace(pilot.energy, smoothness=suited_smoothness(pilot.energy, pilot.state)))
     return pilot

@@ -65,8 +65,18 @@ def shaded_pilot(plain: Pilot, pyramid: Pyramid) -> Pilot:
 
 def flattened(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid) -> Pilot:
     """The pilot on the pixels of `source`, mapped so that the local means of its regions become their global ones."""
-    windows = shading_windows(pilot.under(replace(pilot.energy, palette=source.palette, codes=source.codes)), pyramid)
-    return pilot.under(_divided_out(pilot, source, pyramid, windows.clip(max=max(source.lattice.extent))))
+    windows = _windows_in(source, pilot, pyramid).clip(max=max(source.lattice.extent))
+    return pilot.under(_divided_out(pilot, source, pyramid, windows))
+
+
+def follows_objects(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid) -> bool:
+    """Whether the thinnest region's means are those of single objects, and so take in their blurred rims."""
+    thickness = thicknesses(pilot.energy, pilot.state)
+    return bool(_windows_in(source, pilot, pyramid)[thickness.argmin()] < 2 * thickness.min())
+
+
+def _windows_in(source: BoundEnergy, pilot: Pilot, pyramid: Pyramid) -> np.ndarray:
+    return shading_windows(pilot.under(replace(pilot.energy, palette=source.palette, codes=source.codes)), pyramid)
 
 
 def _divided_out(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid, windows: np.ndarray) -> BoundEnergy:

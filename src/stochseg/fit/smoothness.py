@@ -11,24 +11,41 @@ WITHOUT_EVIDENCE = {2: 3.0, 3: 2.0}  # with no region model, only the boundary t
 # A boundary term pulls a region of thickness t inwards in proportion to smoothness / t, and each pixel's evidence
 # resists. The law was fitted to the smoothness of least Brier score on phantoms of many sizes and noise levels.
 _LAW = {2: (0.92, 0.21), 3: (0.42, 0.35)}  # by dimension: the factor and the power
+_CRITICAL = {2: 0.95, 3: 0.48}
+_LEAST_EVIDENCE = 5.0  # with less, fibres break up and specks vanish
 _RANGE = {2: (1.0, 3.0), 3: (0.55, 2.5)}  # below it, the prior alone would break the image into specks
 
 
 def suited_smoothness(energy: BoundEnergy, state: State) -> float:
-    """Rises with the evidence behind a unit of boundary, in the region that has least."""
+    evidence, ndim = least_evidence(energy, state), len(energy.lattice.sides)
+    factor, power = _LAW[ndim]
+    return energy.smoothness if evidence is None else round(float(np.clip(factor * evidence**power, *_RANGE[ndim])), 2)
+
+
+def bearable_temperature(energy: BoundEnergy, state: State) -> float:
+    """Above it, even the least smoothness would erase the thinnest region, however plainly the image shows it."""
+    evidence = least_evidence(energy, state)
+    return np.inf if evidence is None else max(round(energy.temperature * evidence / _LEAST_EVIDENCE, 1), 1.0)
+
+
+def other_smoothness(energy: BoundEnergy, change: float) -> float:
+    """With its lead over the value at which the prior turns to specks changed by this share."""
+    return energy.smoothness + change * max(energy.smoothness - _CRITICAL[len(energy.lattice.sides)], 0)
+
+
+def least_evidence(energy: BoundEnergy, state: State) -> float | None:
+    """The evidence behind a unit of boundary, in the region that has least. None if there is no boundary."""
     sizes, thickness = state.counts.sum(0)[1:], thicknesses(energy, state)
     totals = state.counts[:, 1:].T @ state.costs[:, 1:].astype(float)
     if energy.terms.field is not None:
         _add_field(state.labels, energy.terms.field, totals)
-    present = thickness < max(energy.lattice.extent)
+    present = sizes > 0
     if present.sum() < 2:
-        return energy.smoothness
+        return None
     costs = (totals / sizes.clip(1)[:, None])[present][:, present]
     margins = costs - np.diag(costs)[:, None]
     divergence = np.where(np.eye(len(costs)), np.inf, (margins + margins.T) / 2).min(1)
-    evidence, ndim = (divergence * thickness[present]).min().clip(0), len(energy.lattice.sides)
-    factor, power = _LAW[ndim]
-    return round(float(np.clip(factor * evidence**power, *_RANGE[ndim])), 2)
+    return float((divergence * thickness[present]).min().clip(0))
 
 
 def thicknesses(energy: BoundEnergy, state: State) -> np.ndarray:

@@ -26,6 +26,7 @@ class Run(NamedTuple):
     draws: Draws
     traces: np.ndarray  # (chains, draws, 1 + regions): the energy, and each region's size
     diagnostics: Diagnostics
+    thin: int
 
 
 class Runner:
@@ -121,7 +122,7 @@ class Runner:
 
         traces = np.array(self.workers.map(record, range(len(self.chains)), self._reporter("sampling", count * thin)))
         traces = np.concatenate([run.traces, traces], axis=1) if run else traces
-        return Run(draws, traces, diagnose(traces, draws, self.chains[0].sweeps, self.started_apart))
+        return Run(draws, traces, diagnose(traces, draws, self.chains[0].sweeps, self.started_apart), thin)
 
     def _reporter(self, stage: str, sweeps: int) -> Callable[[], None]:
         planned = sum(chain.sweeps + sweeps for chain in self.chains)

@@ -19,7 +19,7 @@ def _default(energy: BoundEnergy) -> Schedule:
         return [Scatter]
     if energy.keeps_topology:
         return [Flips]
-    has_strips = len(energy.lattice.sides) == 2 and energy.edge_weights is None
+    has_strips = len(energy.lattice.sides) == 2 and energy.edge_weights is None and energy.blur is None
     return [Patches, Strips, Flips] if has_strips else [Patches, Flips]
 
 

@@ -9,6 +9,7 @@ from stochseg.energy.flips import OUTSIDE, Index, State, Terms, data_cost, seed_
 from stochseg.energy.pyramid import Pyramid
 from stochseg.energy.sweeper import Sweeper
 from stochseg.jit import float32, kernel
+from stochseg.optimize.rims import without_false_rims
 from stochseg.workers import ALONE, Workers
 
 _COOLING = ((0.6, 4), (0.1, 2))  # heat and sweeps on each level
@@ -45,7 +46,7 @@ class CoarseToFine:
         if depth:
             finest = self.energies[0]
             return finest.state(finest.obeying(self.pyramid.spread(state.labels, depth, 0)), self.costs)
-        return state
+        return without_false_rims(energy, state, rng, workers)
 
     def cheapest(self, level: int) -> np.ndarray:
         """Flat labels that give each block of a level the region that costs it least, whatever its neighbours have."""

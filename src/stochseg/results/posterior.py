@@ -1,6 +1,5 @@
 """The result of `sample`."""
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,18 +10,18 @@ from numpy.typing import ArrayLike
 from stochseg.energy.flips import measure_dissent
 from stochseg.energy.lattice import named
 from stochseg.mcmc.diagnostics import Diagnostics
-from stochseg.options import one_of
 from stochseg.results.outline import Outline
+from stochseg.results.quantities import define
 from stochseg.results.scene import Scene
 from stochseg.store.draws import Draws
+from stochseg.uncertainty.correction import corrected
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.modes import Mode, find_modes
+from stochseg.uncertainty.simulation import Simulation
 from stochseg.uncertainty.suggestion import Suggestion, suggest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-QUANTITIES = ("volume", "area", "fraction")
 
 
 class Posterior(Outline):
@@ -35,10 +34,17 @@ class Posterior(Outline):
     diagnostics : Diagnostics
     """
 
-    def __init__(self, scene: Scene, draws: Draws, traces: np.ndarray, diagnostics: Diagnostics) -> None:
+    def __init__(
+        self,
+        scene: Scene,
+        draws: Draws,
+        traces: np.ndarray,
+        diagnostics: Diagnostics,
+        simulation: Simulation | None = None,
+    ) -> None:
         super().__init__(scene)
         self.draws, self.diagnostics = draws, diagnostics
-        self._traces = traces
+        self._traces, self._simulation = traces, simulation
 
     @property
     def converged(self) -> bool:
@@ -81,7 +87,9 @@ class Posterior(Outline):
         return lattice.crop(counts).astype(np.float32) / len(self.draws)
 
     def measure(self, quantity: str | Callable[[np.ndarray], ArrayLike], region: int | None = None) -> Estimate:
-        """Measure every draw.
+        """Measure every draw, and correct the result for bias where the image can be simulated.
+
+        The first call runs the simulations, which take about as long as the run did.
 
         Parameters
         ----------
@@ -91,17 +99,15 @@ class Posterior(Outline):
         region : int
             The region's id. A function that is given one gets that region's boolean mask in place of the labels.
         """
-        if callable(quantity):
-            if region is not None:
-                self.scene.place(region)
-            values = [quantity(draw if region is None else draw == region) for draw in self.draws]
-            return Estimate(np.array(values, float), getattr(quantity, "__name__", "measurement"))
-        one_of("quantity", quantity, QUANTITIES)
+        measured = define(quantity, region, self.scene)
         sizes = self._traces[..., 1:].reshape(len(self.draws), -1)
-        size, lattice = sizes[:, self.scene.place(region)], self.scene.lattice
-        if quantity == "fraction":
-            return Estimate(size / sizes[0].sum(), quantity)
-        return Estimate(size * math.prod(lattice.spacing), quantity, f"{self.scene.unit or 'px'}^{len(lattice.shape)}")
+        raw = measured.of(self.draws, sizes)
+        if self._simulation is None:
+            return Estimate(raw, raw, measured.name, measured.unit)
+        trials = self._simulation.trials
+        errors = np.array([measured.of(trial.draws, trial.sizes).mean(0) - raw[trial.truth] for trial in trials])
+        draws = corrected(raw, errors, sizes, self._simulation).clip(*measured.limits)
+        return Estimate(draws, raw, measured.name, measured.unit)
 
     def suggest_mark(self) -> Suggestion | None:
         """Where one more seed would remove the most doubt from the whole map. None if the draws all agree."""

@@ -32,13 +32,18 @@ class Scene:
     model: str | RegionModel | None
     smoothness: float
     temperature: float
+    blur: tuple[float, ...]
     gray: np.ndarray | None  # the image, to draw it with: from 1 to 255, and 0 for no data
 
     @classmethod
     def of(cls, energy: BoundEnergy, ids: np.ndarray, unit: str | None, gray: np.ndarray | None) -> "Scene":
         model = next((name for name, model in MODELS.items() if model is energy.model), energy.model)
         model = "none" if model is None and energy.palette is not None else model
-        return cls(energy.lattice, ids, unit, model, energy.smoothness, energy.temperature, gray)
+        blur = np.zeros(len(energy.lattice.shape))
+        blur[energy.lattice.axes] = np.multiply(energy.blur.widths, energy.lattice.sides) if energy.blur else 0
+        return cls(
+            energy.lattice, ids, unit, model, energy.smoothness, energy.temperature, tuple(blur.round(6).tolist()), gray
+        )
 
     def place(self, region: int | None) -> int:
         """A region's position among the ids."""
@@ -52,10 +57,11 @@ class Scene:
         return np.where(gray, gray, np.nan)
 
     def __str__(self) -> str:
+        blur = f", blur=({', '.join(f'{width:.3g}' for width in self.blur)})" if any(self.blur) else ""
         data = "given costs" if self.model is None else f"model={self.model!r}"
         return (
             f"{' x '.join(map(str, self.lattice.shape))} pixels in {len(self.ids)} regions; "
-            f"{data}, smoothness={self.smoothness:g}, temperature={self.temperature:g}"
+            f"{data}, smoothness={self.smoothness:g}, temperature={self.temperature:g}{blur}"
         )
 
 
@@ -81,3 +87,8 @@ class Settings:
     @property
     def temperature(self) -> float:
         return self.scene.temperature
+
+    @property
+    def blur(self) -> tuple[float, ...]:
+        """The instrument's blur along each axis, in the units of the spacing. 0 where none is modelled."""
+        return self.scene.blur

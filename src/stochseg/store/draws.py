@@ -1,6 +1,7 @@
 """The draws of all chains, as a sequence of label arrays that is decoded on demand."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import overload
 
 import numpy as np
@@ -46,8 +47,9 @@ class Draws(Sequence[np.ndarray]):
         changes.apply(self.chains[chain][number], self._bits, labels)
         return labels
 
+    @cached_property
     def frequencies(self) -> np.ndarray:
-        """(regions, size) float32: how often each pixel has each label."""
+        """(regions, size) float32: how often each pixel has each label. Ask only once all are recorded."""
         counts = np.zeros((len(self.ids), self.lattice.size), np.float32)
         rows = (np.arange(1 + len(self.ids)) - 1).clip(0).astype(np.uint8)
         for chain in self.chains:

@@ -14,12 +14,20 @@ class Estimate:
     ----------
     draws : ndarray
         Its value in each draw, along the first axis.
+        Corrected for bias, and widened, where that is possible.
+    raw : ndarray
+        The same without the correction.
     quantity, unit : str
     """
 
     draws: np.ndarray
+    raw: np.ndarray
     quantity: str
     unit: str = ""
+
+    @property
+    def is_corrected(self) -> bool:
+        return self.draws is not self.raw
 
     @property
     def mean(self) -> float:
@@ -49,7 +57,8 @@ class Estimate:
         if self.draws.ndim > 1:
             return f"<{self.quantity}: {len(self.draws)} draws of shape {self.draws.shape[1:]}>"
         mean, low, high = self.rounded()
-        return f"{self.quantity}: {f'{mean} {self.unit}'.strip()} (90% interval {low} to {high})"
+        amount, caveat = f"{mean} {self.unit}".strip(), "" if self.is_corrected else "; not corrected for bias"
+        return f"{self.quantity}: {amount} (90% interval {low} to {high}{caveat})"
 
 
 def _plain(values: np.ndarray) -> float:

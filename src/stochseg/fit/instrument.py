@@ -1,0 +1,107 @@
+"""The instrument's blur, fitted together with the regions' means by stochastic expectation-maximisation."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from stochseg.energy.blur import Blur, Smear, gaussian_taps, gray_values
+from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.flips import count_codes
+from stochseg.energy.sweeper import Sweeper
+from stochseg.fit.pilot import Pilot
+from stochseg.fit.regression import Regression, regress
+from stochseg.fit.residuals import residual_temperature
+from stochseg.fit.smoothness import bearable_temperature, suited_smoothness
+from stochseg.optimize.rims import without_false_rims
+from stochseg.workers import Workers
+
+LEAST_WIDTH = 0.5  # in pixels; a narrower blur changes too little to be told from none
+_DIMMED_RIM = 0.1  # of the contrast; sharp edges show under 0.05, and a blur of 0.6 pixels about 0.17
+_SHARP = 0.55  # of the squared steps of sharp edges; a blur of 0.6 pixels leaves about half
+# The fewest and the most. Thick shapes settle in a few; thin ones never do, as their size trades against contrast.
+_ROUNDS = (3, 8)
+_SWEEPS = 12  # in a round
+_SETTLED = 0.01
+_MOST_FLIP_COST = 6.0  # real objects are not made of whole pixels, so no fit is good enough to forbid single flips
+
+
+def looks_blurred(pilot: Pilot) -> bool:
+    """Whether the pixels on a boundary lie nearer to the other side's mean than a pilot's errors would put them."""
+    energy, state = pilot.energy, pilot.state
+    assert energy.palette is not None
+    rim, on_rim = (
+        np.zeros_like(state.counts),
+        state.dissent - energy.domain.absence > energy.lattice.stencil.weights.sum() // 4,
+    )
+    count_codes(energy.codes, state.labels * on_rim, rim)
+    values, present = energy.palette.means[:, 0], np.flatnonzero(rim[:-1, 1:].sum(0)) + 1
+    if len(present) < 2:
+        return False
+    at_rim, overall = (values @ counts[:-1, present] / counts[:-1, present].sum(0) for counts in (rim, state.counts))
+    is_dimmed = 1 - np.ptp(at_rim) / (np.ptp(overall) + 1e-12) > 2 * _DIMMED_RIM * (1 + pilot.depth)
+    return bool(is_dimmed) and not _has_sharp_steps(pilot)
+
+
+def _has_sharp_steps(pilot: Pilot) -> bool:
+    """A misplaced outline looks blurred too, but squared steps between pixels near it do not care where it lies."""
+    energy, state = pilot.energy, pilot.state
+    assert energy.palette is not None
+    lattice, values, counts = energy.lattice, energy.palette.means[:, 0], state.counts[:-1]
+    image = np.append(values, np.nan).astype(np.float32).take(energy.codes)
+    means = (values @ counts / counts.sum(0).clip(1)).astype(np.float32).take(state.labels)
+    is_near = lattice.dilated(state.dissent > energy.domain.absence, 2)
+    for stride in lattice.strides:
+        squares = (image[stride:] - image[:-stride]) ** 2
+        known = ~np.isnan(squares)
+        near, far = squares[known & is_near[stride:]], squares[known & ~is_near[stride:]]
+        if min(len(near), len(far)) < 2:
+            return False
+        excess = len(near) * (near.mean() - far.mean() - 2 * (near.var() / len(near) + far.var() / len(far)) ** 0.5)
+        if excess < _SHARP * ((means[stride:] - means[:-stride])[known] ** 2).sum():
+            return False
+    return True
+
+
+def fit_blur(pilot: Pilot, widths: tuple[float, ...] | None, tune: tuple[bool, bool], workers: Workers) -> Pilot:
+    """The pilot with a blur of these widths, or of fitted ones; unchanged if those come to nothing.
+
+    `tune` says whether the temperature and the smoothness are open.
+    """
+    energy, labels, rng = pilot.energy, pilot.state.labels.copy(), np.random.default_rng(0)
+    current, history = widths or (LEAST_WIDTH,) * len(energy.lattice.sides), []
+    for number in range(_ROUNDS[1]):
+        for _ in range(1 if number or widths else 3):
+            regression = regress(energy, labels, current)
+            current = widths or regression.widths
+        if not widths and number < 2:  # labels that were fitted without blur hide it
+            current = tuple(max(width, LEAST_WIDTH) for width in current)
+        if not widths and max(current) < LEAST_WIDTH and number > 1:
+            return pilot
+        energy = with_blur(energy, current, regression)
+        state = energy.state(labels)
+        if tune[0]:
+            temperature = min(
+                residual_temperature(energy, state, regression.residuals), bearable_temperature(energy, state)
+            )
+            energy, state, _ = Pilot(energy, state, 0).under(replace(energy, temperature=temperature))
+        if tune[1]:
+            energy = replace(energy, smoothness=suited_smoothness(energy, state))
+        state = without_false_rims(energy, state, rng, workers) if number in (1, 3) else state
+        Sweeper(energy, workers).run(state, _SWEEPS, rng)
+        labels = state.labels
+        history.append([*np.add(current, 1), np.ptp(regression.means)])
+        if number + 1 >= _ROUNDS[0] and np.allclose(history[-1], history[-3], rtol=_SETTLED):
+            break
+    return Pilot(energy, state, 0)
+
+
+def with_blur(energy: BoundEnergy, widths: tuple[float, ...], regression: Regression) -> BoundEnergy:
+    assert energy.palette is not None
+    means = np.append(0, regression.means).astype(np.float32)
+    blur = Blur(energy.lattice, energy.palette.means[:, 0], energy.codes, widths, means, 1.0)
+    flip = np.diff(np.sort(regression.means)).min() ** 2 * np.prod([taps.max() for taps in blur.taps]) / 2
+    variance = max(
+        float(np.nanmean(regression.residuals**2, dtype=float)), flip / (_MOST_FLIP_COST * energy.temperature), 1e-5
+    )
+    return replace(energy, blur=replace(blur, variance=variance))

@@ -1,0 +1,136 @@
+"""Images like the real one whose truth is known, and short runs on them. Their errors correct the measurements."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from stochseg.energy.blur import Smear, gray_values
+from stochseg.energy.bound import BoundEnergy
+from stochseg.features.palette import encode
+from stochseg.fit.instrument import with_blur
+from stochseg.fit.regression import Regression, regress, shortfall
+from stochseg.fit.smoothness import other_smoothness
+from stochseg.mcmc.chain import Chain
+from stochseg.mcmc.moves.move import WarmUp
+from stochseg.mcmc.schedules import SCHEDULES
+from stochseg.models import Gaussian
+from stochseg.store.draws import Draws
+from stochseg.workers import Workers
+
+TRIALS = 8
+_WARM_UP, _DRAWS = 6, 6  # steps, each as long as the run's gap between draws
+# Each trial runs under a somewhat wrong smoothness, blur and contrast, so that the doubt about them shows in its error.
+# The shares were chosen for 90% coverage on phantoms: blobs, discs, fibres and specks.
+_SMOOTHNESS_DOUBT, _BLUR_DOUBT, _CONTRAST_DOUBT = 0.3, 0.1, 0.35
+_PUREST = 0.9  # the quantile of a region's pixels, by how little else is blurred into them, that must show its mean
+_MOST_ROLLS = 12
+
+
+class Trial(NamedTuple):
+    truth: int  # the number of the draw that it was simulated from
+    draws: Draws
+    sizes: np.ndarray  # (draws, regions)
+    unseen: np.ndarray  # (regions,): by how much the real image shows more of each region to be missing than this one
+
+
+def can_simulate(energy: BoundEnergy) -> bool:
+    """Only a Gaussian model says how an image comes about, and only if nothing else in the energy rests on it."""
+    return (
+        isinstance(energy.model, Gaussian) and energy.field is None and energy.edge_weights is None and not energy.extra
+    )
+
+
+class Simulation:
+    def __init__(self, energy: BoundEnergy, draws: Draws, thin: int, rng: np.random.Generator, workers: int) -> None:
+        self._energy, self._draws, self._thin, self._workers = energy, draws, thin, workers
+        self._seeds = rng.integers(2**63, size=TRIALS)
+        self.order = rng.permutation(len(draws))  # in which the draws take their share of any added doubt
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        with Workers(self._workers) as workers:
+            return workers.map(lambda number: self._run(number, workers), range(TRIALS))
+
+    @cached_property
+    def doubtful_pixels(self) -> np.ndarray:
+        """How many pixels each region can be expected to hold or lack wrongly."""
+        return np.array([np.minimum(row, 1 - row).sum(dtype=float) for row in self._draws.frequencies])
+
+    def _run(self, number: int, workers: Workers) -> Trial:
+        rng, truth = np.random.default_rng(self._seeds[number]), (2 * number + 1) * len(self._draws) // (2 * TRIALS)
+        labels, real = self._draws.flat(truth), self._energy
+        palette, codes = encode(_image_like(real, labels, rng))
+        signs = [1 - 2 * (number >> bit & 1) for bit in range(3)]
+        energy = replace(
+            real,
+            palette=palette,
+            codes=real.lattice.pad(codes.reshape(real.lattice.shape), fill=len(palette)),
+            smoothness=other_smoothness(real, signs[0] * _SMOOTHNESS_DOUBT),
+        )
+        if real.blur is not None:
+            widths = tuple(width * (1 + signs[1] * _BLUR_DOUBT) for width in real.blur.widths)
+            fitted = regress(energy, labels, widths, fixed=True)
+            energy = with_blur(
+                energy, widths, fitted._replace(means=fitted.means + signs[2] * _doubt_of_means(energy, labels, fitted))
+            )
+        draws = Draws(real.lattice, labels.copy(), self._draws.ids, 1)
+        chain = Chain(energy, energy.state(labels), [move(energy, workers) for move in SCHEDULES["auto"](energy)], rng)
+        for move in chain.moves:
+            move.adapt(WarmUp(energy, [labels], [labels]))
+        for _ in range(_WARM_UP):
+            chain.step(self._thin)
+        sizes = np.empty((_DRAWS, energy.regions))
+        for row in sizes:
+            chain.step(self._thin)
+            draws.record(0, labels)
+            row[:] = chain.state.counts.sum(0)[1:]
+        unseen = shortfall(real, draws.reference) - shortfall(energy, labels) if real.blur else np.zeros(real.regions)
+        return Trial(truth, draws, sizes, unseen)
+
+
+def _doubt_of_means(energy: BoundEnergy, labels: np.ndarray, fitted: Regression) -> np.ndarray:
+    """A region too thin to have pure pixels could as well be thinner and brighter, or thicker and fainter."""
+    boxed = energy.lattice.boxed(labels)
+    smear, overall = Smear(boxed > 0, fitted.widths), np.bincount(boxed.ravel(), minlength=1 + energy.regions)[1:]
+    doubts = np.zeros(energy.regions)
+    for region in np.flatnonzero(overall):
+        members = boxed == region + 1
+        impurity = max(1 - np.quantile(smear(members)[members], _PUREST), 0)
+        surround = np.average(fitted.means, weights=overall * (np.arange(energy.regions) != region) + 1e-9)
+        doubts[region] = _CONTRAST_DOUBT * impurity**0.5 * (fitted.means[region] - surround)
+    return doubts
+
+
+def _image_like(energy: BoundEnergy, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """What the fit expects to see of these labels, plus the real image's own residuals, moved to other places."""
+    assert energy.palette is not None
+    image, known = gray_values(energy.lattice, energy.palette.means, energy.codes)
+    boxed = energy.lattice.boxed(labels) * known
+
+    def by_region(values: np.ndarray) -> np.ndarray:
+        sums = [
+            np.bincount(boxed.ravel(), channel.ravel(), 1 + energy.regions) for channel in np.moveaxis(values, -1, 0)
+        ]
+        return (np.transpose(sums) / sizes[:, None]).astype(np.float32)
+
+    def seen(table: np.ndarray) -> np.ndarray:
+        sharp = table.take(boxed, 0)
+        return sharp if energy.blur is None else Smear(known, energy.blur.widths)(sharp[..., 0])[..., None]
+
+    sizes = np.bincount(boxed.ravel(), minlength=1 + energy.regions).clip(1)
+    signal = seen(by_region(image) if energy.blur is None else energy.blur.means[:, None])
+    image -= signal
+    spread = np.sqrt(seen(by_region(image**2)).clip(1e-12))
+    image /= spread
+    noise, lacking = np.zeros_like(image), known.copy()
+    for _ in range(_MOST_ROLLS):
+        shift, axes = rng.integers(known.shape), tuple(range(known.ndim))
+        arrived = np.roll(known, shift, axes) & lacking
+        np.copyto(noise, np.roll(image, shift, axes), where=arrived[..., None])
+        if not (lacking := lacking & ~arrived).any():
+            break
+    noise[lacking] = rng.permutation(image[lacking])
+    noise[~known] = np.nan
+    return signal + spread * noise
