@@ -20,7 +20,7 @@ def test_draws_come_back_as_they_went_in(seed, regions, changed):
         draws.record(number // 2, lattice.pad(labels))
     assert np.array_equal(list(draws), ids[stack - 1])
     assert np.array_equal(draws[-3:], ids[stack[1:] - 1])
-    assert np.array_equal(lattice.crop(draws.frequencies()[1]), (stack == 2).mean(0))
+    assert np.array_equal(lattice.crop(draws.frequencies[1]), (stack == 2).mean(0))
     with pytest.raises(IndexError):
         draws[4]
 

@@ -1,11 +1,10 @@
 """The instrument's blur, fitted together with the regions' means by stochastic expectation-maximisation."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.energy.blur import Blur, Smear, gaussian_taps, gray_values
+from stochseg.energy.blur import Blur
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import count_codes
 from stochseg.energy.sweeper import Sweeper

@@ -47,14 +47,20 @@ def shortfall(energy: BoundEnergy, labels: np.ndarray) -> np.ndarray:
         for own, other in (pair, pair[::-1]):
             np.add.at(faces, (own, other), depth)
             for step in (0, 1):
-                np.moveaxis(growth, axis + 1, 1)[own, cut[0] + step, *cut[1:]] += depth * (means[own] - means[other]) / 2
+                np.moveaxis(growth, axis + 1, 1)[own, cut[0] + step, *cut[1:]] += (
+                    depth * (means[own] - means[other]) / 2
+                )
     doubt = np.append(np.full(len(columns), np.inf), np.full(count, _LIKELY_SHIFT))
-    weights = _least_squares([*columns, *map(smear, growth)], image, energy.blur.variance * energy.temperature / doubt**2)
+    weights = _least_squares(
+        [*columns, *map(smear, growth)], image, energy.blur.variance * energy.temperature / doubt**2
+    )
     shifts = weights[-count:]
     return (faces * (shifts[:, None] - shifts)).sum(1)
 
 
-def _fit_means(energy: BoundEnergy, labels: np.ndarray, widths: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray, Smear, list[np.ndarray], np.ndarray]:
+def _fit_means(
+    energy: BoundEnergy, labels: np.ndarray, widths: tuple[float, ...]
+) -> tuple[np.ndarray, np.ndarray, Smear, list[np.ndarray], np.ndarray]:
     assert energy.palette is not None
     image, known = gray_values(energy.lattice, energy.palette.means[:, 0], energy.codes)
     smear, boxed = Smear(known, widths), energy.lattice.boxed(labels)

@@ -31,7 +31,9 @@ def suited_temperature(energy: BoundEnergy, state: State, reach: int) -> float:
 
 def residual_temperature(energy: BoundEnergy, state: State, residuals: np.ndarray) -> float:
     """The same from the residuals of a fit to the image, with NaN where there are no data."""
-    flat = energy.lattice.pad(residuals.reshape(energy.lattice.shape) / (np.nanstd(residuals) + 1e-30), np.float32, np.nan)
+    flat = energy.lattice.pad(
+        residuals.reshape(energy.lattice.shape) / (np.nanstd(residuals) + 1e-30), np.float32, np.nan
+    )
     flat[state.dissent > 0] = np.nan
     return _as_temperature(_area(energy, state.labels, flat, NOISE_REACH))
 

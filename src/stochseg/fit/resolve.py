@@ -10,8 +10,8 @@ from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.pyramid import Pyramid
 from stochseg.fit.choice import best_pilot
 from stochseg.fit.instrument import fit_blur, looks_blurred
-from stochseg.fit.regression import MOST_WIDTH
 from stochseg.fit.pilot import Pilot, first_pilot
+from stochseg.fit.regression import MOST_WIDTH
 from stochseg.fit.residuals import NOISE_REACH, suited_temperature
 from stochseg.fit.shading import flattened, follows_objects, shaded_pilot, shading_windows
 from stochseg.fit.smoothness import FIRST_GUESS, WITHOUT_EVIDENCE, bearable_temperature, suited_smoothness

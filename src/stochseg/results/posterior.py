@@ -54,7 +54,7 @@ class Posterior(Outline):
     @cached_property
     def probability(self) -> np.ndarray:
         """(regions, *spatial): how often each pixel lies in each region, in the order of `ids`. 0 outside the mask."""
-        return np.moveaxis(self.scene.lattice.crop(self.draws.frequencies().T), -1, 0)
+        return np.moveaxis(self.scene.lattice.crop(self.draws.frequencies.T), -1, 0)
 
     @cached_property
     def labels(self) -> np.ndarray:

@@ -94,5 +94,5 @@ def _consensus(draws: Draws, numbers: np.ndarray) -> np.ndarray:
     subset = Draws(draws.lattice, draws.reference, draws.ids, 1)
     for number in numbers:
         subset.record(0, draws.flat(number))
-    labels = (subset.frequencies().argmax(0) + 1).astype(np.uint8) * (draws.reference > 0)
+    labels = (subset.frequencies.argmax(0) + 1).astype(np.uint8) * (draws.reference > 0)
     return named(draws.lattice.crop(labels), draws.ids)

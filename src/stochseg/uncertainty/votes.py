@@ -21,7 +21,7 @@ class Votes(NamedTuple):
     @classmethod
     def of(cls, draws: Draws) -> "Votes":
         """Entries are taken evenly along their summed variance, so that rare flips do not crowd out real doubt."""
-        shares = draws.frequencies().ravel()
+        shares = draws.frequencies.ravel()
         entries = np.flatnonzero((shares > 0) & (shares < 1))
         weights = np.ones(len(entries))
         if len(entries) > _MOST_ENTRIES:
