@@ -97,10 +97,11 @@ def indicators(labellings, regions):
     return labellings[..., None] == np.arange(1, regions + 1)
 
 
-def run_alone(make_move, tiny, copies=40_000, rounds=20, sweeps=4, **options):
+def run_alone(make_move, tiny, copies=40_000, rounds=20, sweeps=4, batches=1, **options):
     """The copies start from exact draws, so a move need not reach every state: any drift is its own fault.
 
     For the same reason `topology="fixed"` needs no other reference: each copy stays in the class that it was drawn in.
+    A move that jumps about the image is faster on several `batches` of fewer copies, which fit in the cache.
     """
     rng = np.random.default_rng(1)
     energy, (labellings, chances) = tiny.energy(copies, **options).fit.energy, tiny_distribution(tiny)
@@ -110,18 +111,23 @@ def run_alone(make_move, tiny, copies=40_000, rounds=20, sweeps=4, **options):
         tiny.split(labels)[...] = labellings[rng.choice(len(chances), copies, p=chances)]
         return energy.lattice.pad(labels)
 
-    state, move = energy.state(start()), make_move(energy)
-    others = [start() for _ in range(3)]
-    move.adapt(WarmUp(energy, others, others))
-    shares, changed = 0, 0
-    for _ in range(rounds):
-        before = state.labels.copy()
-        move.run(state, sweeps, rng)
-        changed += np.count_nonzero(state.labels != before) / np.count_nonzero(before)
-        shares += indicators(tiny.split(energy.lattice.crop(state.labels)), tiny.regions) / rounds
-    fresh = energy.state(state.labels)
-    assert np.array_equal(state.dissent, fresh.dissent)
-    assert np.array_equal(state.counts, fresh.counts)
+    def run_batch():
+        state, move = energy.state(start()), make_move(energy)
+        others = [start() for _ in range(3)]
+        move.adapt(WarmUp(energy, others, others))
+        shares, changed = 0, 0
+        for _ in range(rounds):
+            before = state.labels.copy()
+            move.run(state, sweeps, rng)
+            changed += np.count_nonzero(state.labels != before) / np.count_nonzero(before)
+            shares += indicators(tiny.split(energy.lattice.crop(state.labels)), tiny.regions) / rounds
+        fresh = energy.state(state.labels)
+        assert np.array_equal(state.dissent, fresh.dissent)
+        assert np.array_equal(state.counts, fresh.counts)
+        return shares, changed / rounds
+
+    shares, mobility = zip(*(run_batch() for _ in range(batches)), strict=True)
+    shares = np.concatenate(shares)
     exact = np.tensordot(chances, indicators(labellings, tiny.regions), 1)
-    error = shares.std(0) / copies**0.5 + 1e-6
-    return Verdict((abs(shares.mean(0) - exact) / error).max(), error.max(), changed / rounds)
+    error = shares.std(0) / len(shares) ** 0.5 + 1e-6
+    return Verdict((abs(shares.mean(0) - exact) / error).max(), error.max(), np.mean(mobility))
