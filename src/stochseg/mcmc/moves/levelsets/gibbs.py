@@ -31,7 +31,7 @@ class Line(NamedTuple):
 
 
 class GibbsShift(LevelSetMove):
-    passes = 0.5  # a sweep then mixes about as well as one of single flips
+    passes, opening = 0.5, 8  # with a shorter opening, chains on phantoms often missed a hole
     _focus = np.empty(0, np.int64)
 
     def adapt(self, warm_up: WarmUp) -> None:

@@ -20,8 +20,7 @@ from stochseg.mcmc.moves.levelsets.balls import Balls
 from stochseg.mcmc.moves.reversible import ReversibleMove
 from stochseg.workers import ALONE, Workers
 
-_FLAT = 1e-5  # a scale of |phi| well below the lift of the widest ball, which then turns all its pixels together
-_OPENING = 2  # sweeps of each ball from a flat phi; burn-in on phantoms was slower with 1, and no faster with 3
+_FLAT = 0.05  # the mean of a flat |phi|, times the ball's size; a step lifts by about 1 / size, and so turns it whole
 _FALL = 4.0  # each ball gets this much less work than the next smaller, since on a rough phi it seldom turns a pixel
 
 
@@ -39,6 +38,7 @@ class LevelSetMove(ReversibleMove):
 
     radii: tuple[int, ...] = (0, 1, 2, 4, 8, 16)
     passes: float  # how often a sweep's balls cover each pixel, for each level set
+    opening: int  # sweeps with each ball from a flat phi
 
     def __init__(self, energy: BoundEnergy, workers: Workers = ALONE) -> None:
         super().__init__(energy, workers)
@@ -55,7 +55,7 @@ class LevelSetMove(ReversibleMove):
         if self.is_setting_out:
             for work in np.eye(len(self.radii))[:0:-1]:
                 self._share(work)
-                self._run_afresh(state, _OPENING, _FLAT, rng)
+                self._run_afresh(state, self.opening, _FLAT / float(work @ np.diff(self.balls.starts)), rng)
             self._share(self._usual_work)
         # Given the labels, this is an exact draw of |phi|, whichever move has changed them.
         self._run_afresh(state, sweeps, 1.0, rng)
