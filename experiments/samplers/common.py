@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
 
 import stochseg as ss
 
@@ -51,4 +52,6 @@ def picture_grid(rows: int, columns: int) -> tuple[Figure, np.ndarray]:
 
 
 def save(figure: Figure, folder: Path, name: str) -> None:
-    figure.savefig(folder / f"samplers-{name}.png", dpi=70)
+    path = folder / f"samplers-{name}.png"
+    figure.savefig(path, dpi=70)
+    Image.open(path).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)

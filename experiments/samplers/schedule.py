@@ -30,7 +30,7 @@ def main() -> None:
     print("| Image |", *(f"{method} |" for method in methods), "\n|---|" + "--:|" * len(methods))
     for name, (truth, noise, options) in cases.items():
         energy = ss.Energy(observe(truth, noise), **options)
-        runs = [timed_sample(energy, method=method, init=truth, chains=2, draws=250, rng=0) for method in methods]
+        runs = [timed_sample(energy, method=method, init=truth, chains=2, draws=150, rng=0) for method in methods]
         print(f"| {name} |", *(f"{post.diagnostics.map_ess / seconds:,.0f} |" for post, seconds in runs), flush=True)
 
 

@@ -52,3 +52,12 @@ def test_the_result_does_not_depend_on_the_workers(method):
     energy = ss.Energy.from_costs(costs_of(1 + (radius(24, 24) < 8), 1.0), smoothness=1.0)
     one, two = (ss.sample(energy, method=method, draws=5, rng=3, workers=workers).draws for workers in (1, 2))
     assert np.array_equal(one[:], two[:])
+
+
+@pytest.mark.parametrize("method", ["bfps", "gimh"])
+def test_warm_up_keeps_a_faint_object_among_specks(method):
+    truth = 1 + (radius(32, 32, 32) < 10)
+    image = truth + np.random.default_rng(0).standard_normal(truth.shape)
+    energy = ss.Energy(image, model="means", smoothness=0.65, temperature=1.7)
+    post = ss.sample(energy, method=method, init=truth, chains=2, draws=1, rng=0)
+    assert min((draw[truth == 2] == 2).mean() for draw in post.draws) > 0.7

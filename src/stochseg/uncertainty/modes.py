@@ -13,7 +13,7 @@ _AXES = 4  # the principal axes along which a cluster may be cut
 _FEWEST = 4  # draws in a mode
 _LEAST_PIXELS = 8  # on which two modes differ; a few pixels that turn together are still jitter
 # The gap between the halves' means, in the sum of their standard deviations. Cutting one Gaussian gives 1.3, and a
-# flat distribution 1.7. On phantoms with one outline the best cut stayed below 2.2.
+# flat distribution 1.7. In converged runs on phantoms with clear outlines, no cut reached 3.
 _LEAST_SEPARATION = 3.0
 
 

@@ -56,7 +56,7 @@ class Window(NamedTuple):
 
 
 class BiasedPoints(LevelSetMove):
-    passes, opening = 8.0, 2  # most balls hold no point; with less, chains on phantoms often missed a hole
+    passes, opening = 8.0, 3  # most balls hold no point; with less, chains on phantoms often missed a hole
     bias = _CLIP
 
     def take_steps(self, state: State, count: int, rng: np.random.Generator) -> None:

@@ -32,8 +32,9 @@ class LevelSet(NamedTuple):
 class LevelSetMove(ReversibleMove):
     """Under the reference density phi is rough, and a wide ball turns only scattered pixels.
 
-    A chain's start is free, though. So the first stretch of warm-up sets out from a flat phi, with the widest ball
-    first, and there a step turns a whole patch.
+    A chain's start is free, though. So the first stretch of warm-up sets out from a flat phi, on which a step turns a
+    whole patch, and goes from wide balls to narrow ones. A narrow ball first clears the specks: otherwise a wide one
+    could wipe out an object, and pay for that with the specks that it removes.
     """
 
     radii: tuple[int, ...] = (0, 1, 2, 4, 8, 16)
@@ -53,12 +54,21 @@ class LevelSetMove(ReversibleMove):
     def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
         self.is_setting_out &= self.is_warming_up
         if self.is_setting_out:
-            for work in np.eye(len(self.radii))[:0:-1]:
-                self._share(work)
-                self._run_afresh(state, self.opening, _FLAT / float(work @ np.diff(self.balls.starts)), rng)
-            self._share(self._usual_work)
+            self._set_out(state, rng)
         # Given the labels, this is an exact draw of |phi|, whichever move has changed them.
         self._run_afresh(state, sweeps, 1.0, rng)
+
+    def _set_out(self, state: State, rng: np.random.Generator) -> None:
+        patches = np.eye(len(self.radii))[1:]
+        for work in (*patches[:1], *patches[::-1]):
+            self._share(work)
+            earlier = state.copy()
+            self._run_afresh(state, self.opening, _FLAT / float(work @ np.diff(self.balls.starts)), rng)
+            # A flat phi favours whole patches beyond what the energy says, which would wear a faint object away.
+            if self.energy.value(state) > self.energy.value(earlier):
+                for array, saved in zip(state, earlier, strict=True):
+                    array[...] = saved
+        self._share(self._usual_work)
 
     def _run_afresh(self, state: State, sweeps: int, scale: float, rng: np.random.Generator) -> None:
         rng.standard_exponential(dtype=np.float32, out=self.magnitudes)
