@@ -1,0 +1,64 @@
+"""Signs that the image is not what the problem says it is."""
+
+from itertools import combinations
+
+import numpy as np
+
+from stochseg.energy.pyramid import Pyramid
+from stochseg.features.kmeans import lloyd
+from stochseg.fit.pilot import Pilot
+
+_TELLING = 12.0  # a Jarque-Bera statistic that Gaussian noise reaches about once in 400 tries
+_FEWEST_SAMPLES = 300  # independent ones, to say that an image is noise
+_ALIKE = 0.5  # nats over a patch of 25 pixels, below which two regions cannot be told apart
+_TWO_KINDS = 0.82  # of the variance of block means lies between two clusters; one Gaussian gives 0.64, a ramp 0.75
+_BLOCK = 4
+_FEWEST_BLOCKS = 60
+
+
+def is_gaussian_noise(pilot: Pilot, pyramid: Pyramid) -> bool:
+    """Regions make block averages skewed or flat-topped at some scale. Those of noise are bell-shaped at all."""
+    energy = pilot.energy
+    assert energy.palette is not None
+    pooled, most = pyramid.sums_by_label(energy.palette.means[:, :1], energy.codes, energy.inside.view(np.uint8), 1), 0.0
+    for level, totals in zip(pyramid.levels[1:], pooled, strict=True):
+        sizes, sums = np.moveaxis(level.domain.lattice.boxed(totals[:, 0]), -1, 0)
+        whole = sizes == sizes.max()
+        if whole.sum() < _FEWEST_BLOCKS:
+            break
+        scores = np.where(whole, sums - sums[whole].mean(), 0) / (sums[whole].std() + 1e-30)
+        memory = [(np.roll(scores, 1, axis) * scores).sum() / whole.sum() for axis in range(scores.ndim) if scores.shape[axis] > 1]
+        cubes = np.clip(memory, 0, 0.999) ** 3
+        samples, squares = whole.sum() * np.prod((1 - cubes) / (1 + cubes)), scores[whole] ** 2
+        if samples * (np.mean(squares * scores[whole]) ** 2 / 6 + (np.mean(squares**2) - 3) ** 2 / 24) > _TELLING:
+            return False
+        most = max(most, samples)
+    return bool(most > _FEWEST_SAMPLES)
+
+
+def too_many_regions(pilot: Pilot) -> tuple[str, ...]:
+    counts, costs = pilot.state.counts[:-1, 1:], pilot.state.costs[:-1, 1:].astype(float)
+    sizes = counts.sum(0)
+    if not sizes.all():
+        return ("One of the regions is empty: the image shows fewer than were asked for. Check regions.",)
+    means = counts.T @ costs / sizes[:, None] * pilot.energy.temperature
+    for a, b in combinations(range(len(sizes)), 2):
+        if 25 * (means[a, b] + means[b, a] - means[a, a] - means[b, b]) / 2 < _ALIKE:
+            return ("Two of the regions look alike, so the line between them is arbitrary. Ask for fewer regions.",)
+    return ()
+
+
+def too_few_regions(pilot: Pilot, pyramid: Pyramid) -> tuple[str, ...]:
+    """Whether the blocks that lie wholly inside one region fall into two clear kinds."""
+    energy, state = pilot.energy, pilot.state
+    assert energy.palette is not None
+    interior = state.labels * (state.dissent == 0)
+    level = max(number for number, level in enumerate(pyramid.levels) if number <= 1 or level.side <= _BLOCK)
+    totals = pyramid.sums_by_label(energy.palette.means[:, :1], energy.codes, interior, energy.regions)[level - 1]
+    for sizes, sums in np.moveaxis(totals, 0, -1):
+        means = (sums / sizes.clip(1))[sizes == max(totals[..., 0].max(), 1), None]
+        if len(means) > _FEWEST_BLOCKS and means.std() > 0.05:
+            error, kinds = lloyd(means, np.quantile(means, [0.05, 0.95], axis=0).astype(np.float32))
+            if error < (1 - _TWO_KINDS) * means.var() * len(means) and kinds.min() > 0.1 * len(means):
+                return ("One region holds two clearly different brightnesses. If they are two materials, raise regions.",)
+    return ()
