@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stochseg.api.boundaries import boundaries as boundaries
+    from stochseg.api.calibrate import calibrate as calibrate
     from stochseg.api.energy import Energy as Energy
     from stochseg.api.evolve import evolve as evolve
     from stochseg.api.sample import sample as sample
@@ -16,10 +17,12 @@ if TYPE_CHECKING:
     from stochseg.models import Mixture as Mixture
     from stochseg.results.posterior import Posterior as Posterior
     from stochseg.results.segmentation import Segmentation as Segmentation
+    from stochseg.uncertainty.calibration import Calibration as Calibration
     from stochseg.uncertainty.estimate import Estimate as Estimate
 
 # Names load on first use, so that `stochseg --help` need not wait for Numba.
 _HOMES = {
+    "Calibration": "uncertainty.calibration",
     "Energy": "api.energy",
     "Estimate": "uncertainty.estimate",
     "Image": "image",
@@ -29,6 +32,7 @@ _HOMES = {
     "Posterior": "results.posterior",
     "Segmentation": "results.segmentation",
     "boundaries": "api.boundaries",
+    "calibrate": "api.calibrate",
     "evolve": "api.evolve",
     "read": "files.read",
     "sample": "api.sample",

@@ -106,7 +106,12 @@ class Problem(Options):
     spacing: Any = option(
         None, "The size of a pixel along each spatial axis. By default the file's, or 1.", list[float]
     )
-    mask: Any = option(None, "Nonzero where pixels take part. The rest get label 0, and count in no measurement.", Path)
+    mask: Any = option(
+        None,
+        "Nonzero where pixels take part. The rest get label 0, and count in no measurement. A 2D mask serves every "
+        'slice, and "specimen" finds a specimen in air.',
+        Path,
+    )
     seeds: Any = option(
         None, "A region id at each marked pixel, 0 elsewhere. Marks are obeyed, and teach how regions look.", Path
     )
@@ -123,6 +128,9 @@ class Problem(Options):
         float,
         -1e6,
         1e6,
+    )
+    calibration: Any = option(
+        None, "A result of calibrate, or its file. The draws then stand for the outlines that people would draw.", Path
     )
     topology: str | None = option(None, '"fixed" keeps the pieces and holes that init has.', str)
     extra: Callable[[Any], float] | None = option(

@@ -17,7 +17,9 @@ _DRAWS = 10  # per chain; only the most probable labels are needed
 
 
 @takes(Appearance, Problem, Sampling)
-def calibrate(images: Sequence[ArrayLike | Image | Energy], truths: Sequence[ArrayLike], /, **options: Any) -> Calibration:
+def calibrate(
+    images: Sequence[ArrayLike | Image | Energy], truths: Sequence[ArrayLike], /, **options: Any
+) -> Calibration:
     """Learn how far people's outlines lie from the model's, so that intervals cover what people would measure.
 
     Parameters

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stochseg.api.masks import image_mask
 from stochseg.api.setup import blank_energy, ranks, with_costs, with_edges
 from stochseg.features.catalogue import named_features, users_features
 from stochseg.features.edges import edge_weights
@@ -16,6 +17,7 @@ from stochseg.image import Image, channels_last, checked_blur, label_array, real
 from stochseg.models import AUTOMATIC, MODELS, RegionModel
 from stochseg.options import MOST_REGIONS, Appearance, Problem, one_of, refuse_unknown, takes
 from stochseg.results.scene import Scene, Settings, gray_picture
+from stochseg.uncertainty.calibration import Calibration, checked_calibration
 from stochseg.workers import Workers
 
 
@@ -31,6 +33,7 @@ class Energy(Settings):
     """
 
     fit: Fit
+    calibration: Calibration | None
 
     @takes(Appearance, Problem)
     def __init__(self, image: ArrayLike | Image, /, **options: Any) -> None:
@@ -62,7 +65,9 @@ class Energy(Settings):
         spacing = source.spacing if problem.spacing is None else problem.spacing
         channel_axis = source.channel_axis if appearance.channel_axis is None else appearance.channel_axis
         pixels = channels_last(real_array(source.data, "image"), channel_axis, spacing is not None)
-        blank, ids = blank_energy(pixels.shape[:-1], replace(problem, spacing=spacing))
+        mask, cautions = image_mask(pixels, replace(problem, spacing=spacing))
+        blank, ids = blank_energy(pixels.shape[:-1], replace(problem, spacing=spacing, mask=mask))
+        self.calibration = checked_calibration(problem.calibration, len(ids), source.unit)
         inside = blank.lattice.crop(blank.inside)
         values = standardised(pixels, inside)
         picture = gray_picture(values)
@@ -83,7 +88,7 @@ class Energy(Settings):
             checked_blur(appearance.blur, inside.ndim),
         )
         self.fit = fit(with_edges(energy, edges, problem.balloon), choices, workers)
-        self.scene = Scene.of(self.fit.energy, ids, source.unit, picture)
+        self.scene = Scene.of(self.fit.energy, ids, source.unit, picture, cautions + self.fit.cautions)
 
     @classmethod
     @takes(Problem)
@@ -114,6 +119,7 @@ class Energy(Settings):
         with Workers() as workers:
             self.fit = fit(energy, Choices([], problem.smoothness, problem.temperature), workers)
         self.scene = Scene.of(self.fit.energy, ids, None, None)
+        self.calibration = checked_calibration(problem.calibration, len(ids), None)
         return self
 
     @classmethod

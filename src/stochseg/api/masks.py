@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from stochseg.features.specimen import find_specimen, padding
-from stochseg.image import checked_spacing
+from stochseg.image import checked_spacing, on_pixels
 from stochseg.options import Problem, one_of
 
 
@@ -20,3 +20,12 @@ def image_mask(pixels: np.ndarray, problem: Problem) -> tuple[Any, tuple[str, ..
         f"The constant padding around the field of view ({frame.mean():.0%} of the image) was left out. Any air "
         'around a specimen still counts as a region, so a fraction is no porosity; for that, set mask="specimen".',
     )
+
+
+def mask_array(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """One boolean for each pixel. A 2D mask is repeated along the first axis of a volume, or failing that the last."""
+    if isinstance(mask, str):
+        raise ValueError(f"mask is {mask!r}, but there is no image to look for a specimen in; give an array")
+    if len(shape) == 3 and np.shape(mask) in (shape[1:], shape[:2]):
+        mask = np.broadcast_to(np.expand_dims(mask, 0 if np.shape(mask) == shape[1:] else 2), shape)
+    return on_pixels(mask, "mask", shape) != 0

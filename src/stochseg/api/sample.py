@@ -13,6 +13,7 @@ from stochseg.mcmc.schedules import SCHEDULES
 from stochseg.mcmc.starts import starts_apart
 from stochseg.options import Appearance, Problem, Progress, Sampling, one_of, refuse_unknown, takes
 from stochseg.results.posterior import Posterior
+from stochseg.uncertainty.calibration import as_people_draw
 from stochseg.uncertainty.simulation import Simulation, can_simulate
 from stochseg.workers import Workers
 
@@ -41,7 +42,7 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
     with Workers(run.workers) as workers:
         callback(Progress("fitting", 0, 1))
         problem = Energy.of(image, options, workers)
-        energy, pyramid, costs = problem.fit
+        energy, pyramid, costs, _ = problem.fit
         moves, init = schedule(energy), initial_state(problem, run)
         if init is not None and (run.method != "auto" or energy.keeps_topology):
             states, apart = [init.copy() for _ in rngs], False
@@ -57,5 +58,10 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
         result = (
             runner.until_converged(run.thin, run.max_sweeps) if run.draws is None else runner.fixed(run.draws, run.thin)
         )
-    simulation = Simulation(energy, result.draws, result.thin, root, workers.count) if can_simulate(energy) else None
-    return Posterior(problem.scene, result.draws, result.traces, result.diagnostics, simulation)
+    draws, sizes = result.draws, result.traces[..., 1:].reshape(len(result.draws), -1)
+    if problem.calibration is not None:
+        return Posterior(
+            problem.scene, *as_people_draw(draws, problem.calibration, root), result.diagnostics, calibrated=True
+        )
+    simulation = Simulation(energy, draws, result.thin, root, workers.count) if can_simulate(energy) else None
+    return Posterior(problem.scene, draws, sizes, result.diagnostics, simulation)

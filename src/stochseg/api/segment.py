@@ -42,6 +42,8 @@ def segment(image: ArrayLike | Image | Energy, /, **options: Any) -> Segmentatio
     with Workers(run.workers) as workers:
         callback(Progress("fitting", 0, 1))
         problem = Energy.of(image, options, workers)
+        if problem.calibration is not None:
+            raise ValueError("a calibration tells how outlines scatter, which one outline cannot show; use sample")
         energy, pyramid, costs = problem.fit.energy, problem.fit.pyramid, problem.fit.costs
         start = init = initial_state(problem, run)
         if start is None or (run.method == "auto" and not energy.keeps_topology):

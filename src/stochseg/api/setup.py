@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stochseg.api.masks import mask_array
 from stochseg.energy.bound import BoundEnergy, Domain
 from stochseg.energy.extra import Extra
 from stochseg.energy.lattice import Lattice
@@ -17,7 +18,7 @@ _HIGHEST_COST = 1e6  # stands for an infinite one
 def blank_energy(shape: tuple[int, ...], problem: Problem) -> tuple[BoundEnergy, np.ndarray]:
     """The energy without its data term, and the regions' ids."""
     lattice = Lattice(shape, checked_spacing(problem.spacing, len(shape)))
-    inside = np.ones(shape, bool) if problem.mask is None else on_pixels(problem.mask, "mask", shape) != 0
+    inside = np.ones(shape, bool) if problem.mask is None else mask_array(problem.mask, shape)
     if not inside.any():
         raise ValueError("mask is zero everywhere, so no pixel takes part; make it nonzero on the pixels to segment")
     ids, seeds = np.arange(1, 1 + (problem.regions or 2)), None

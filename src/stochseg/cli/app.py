@@ -74,6 +74,32 @@ def segment(
 
 
 @app.command
+def calibrate(
+    *,
+    images: Annotated[list[Path], Parameter(consume_multiple=True, negative=())],
+    truths: Annotated[list[Path], Parameter(consume_multiple=True, negative=())],
+    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    overwrite: Overwrite = False,
+    problem: ProblemFlags = None,
+    run: SamplingFlags = None,
+) -> None:
+    """Learn how far people's outlines lie from the model's, for `stochseg sample --calibration`.
+
+    Parameters
+    ----------
+    images
+        A few images like those to be measured, or one volume.
+    truths
+        For each in the same order, a mask, or region ids with 0 where nothing was outlined.
+    output
+        The JSON file to write.
+    """
+    from stochseg.cli.job import run_calibration
+
+    run_calibration(images, truths, output, overwrite, _given(problem, run))
+
+
+@app.command
 def example(*, output: Output, overwrite: Overwrite = False) -> None:
     """Sample a real micrograph of a cell in saline, which comes with scikit-image."""
     from stochseg.cli.job import example_image, run_job

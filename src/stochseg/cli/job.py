@@ -19,16 +19,16 @@ from stochseg.options import Progress
 from stochseg.results.outline import Outline
 from stochseg.results.posterior import Posterior
 
+logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what matters of its complaints is raised
+
 
 def example_image() -> Path:
     return Path(str(resources.files("skimage.data") / "cell.png"))
 
 
 def run_job(solve: Callable[..., Outline], image: Path, folder: Path, overwrite: bool, options: dict[str, Any]) -> None:
-    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what matters of its complaints is raised
-    files = {name: value for name, value in options.items() if isinstance(value, Path)}
-    source, arrays = read(image), {name: read(path, labels=True).data for name, path in files.items()}
-    check_folder(folder, [image, *files.values()], overwrite)
+    source, arrays = read(image), _arrays(options)
+    check_folder(folder, [image, *(options[name] for name in arrays)], overwrite)
     options.setdefault("rng", secrets.randbelow(10**6))
     messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
@@ -48,16 +48,40 @@ def run_job(solve: Callable[..., Outline], image: Path, folder: Path, overwrite:
     _summarise(result, folder, messages)
 
 
+def run_calibration(
+    images: list[Path], truths: list[Path], path: Path, overwrite: bool, options: dict[str, Any]
+) -> None:
+    if path.exists() and (not overwrite or any(path.samefile(given) for given in (*images, *truths))):
+        raise ValueError(f"{path} exists already; choose another name, or for an old calibration add --overwrite")
+    outlines = [read(truth, labels=True).data for truth in truths]
+    calibration = stochseg.calibrate([read(image) for image in images], outlines, **options | _arrays(options))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    calibration.save(path)
+    print(f"{calibration!r}\nSaved as {path}")
+
+
+def _arrays(options: dict[str, Any]) -> dict[str, Any]:
+    """What the options that name label files hold."""
+    if options.get("mask") == Path("specimen"):
+        options["mask"] = "specimen"
+    files = {name: value for name, value in options.items() if isinstance(value, Path) and name != "calibration"}
+    return {name: read(path, labels=True).data for name, path in files.items()}
+
+
 def _summarise(result: Outline, folder: Path, messages: Console) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     if isinstance(result, Posterior):
         console.print(str(result.scene), _table(result))
+        if not result.measure("volume", result.ids[0]).is_corrected:
+            console.print("These intervals are not corrected for bias, and may be too narrow.")
         if result.converged:
             console.print(str(result.diagnostics))
         else:
             messages.print(f"Warning: {result.diagnostics}", style="bold red")
     else:
         console.print(repr(result))
+    for caution in result.cautions:
+        messages.print(f"Warning: {caution}", style="bold red")
     console.print(f"Results are in {folder}", soft_wrap=True)
 
 

@@ -40,14 +40,14 @@ def write_results(result: Outline, folder: Path, heading: str) -> None:
 def _write_measurements(path: Path, posterior: Posterior) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
-        table.writerow(["region", "quantity", "unit", "mean", "low", "high", "converged"])
+        table.writerow(["region", "quantity", "unit", "mean", "low", "high", "converged", "corrected"])
         for region in posterior.ids:
             for quantity in _QUANTITIES:
                 estimate = posterior.measure(quantity, region)
                 # The unit comes from the user's file, and a spreadsheet must not take it for a formula.
                 unit = estimate.unit if estimate.unit[:1].isalnum() or not estimate.unit else f"'{estimate.unit}"
                 numbers = (f"{number:.10g}" for number in (estimate.mean, *estimate.interval(0.9)))
-                table.writerow([region, quantity, unit, *numbers, posterior.converged])
+                table.writerow([region, quantity, unit, *numbers, posterior.converged, estimate.is_corrected])
 
 
 @contextmanager

@@ -7,8 +7,13 @@ import numpy as np
 from stochseg.energy.pyramid import Pyramid
 from stochseg.features.kmeans import lloyd
 from stochseg.fit.pilot import Pilot
+from stochseg.fit.residuals import NOISE_REACH, as_temperature, correlation_area
+from stochseg.fit.smoothness import thicknesses
 
+NOISE = "The image cannot be told from noise: it shows no distinct regions, and any that are drawn mean nothing."
+FAINT = 0.02  # a separation that pilots of independent noise stay below
 _TELLING = 12.0  # a Jarque-Bera statistic that Gaussian noise reaches about once in 400 tries
+_FADING = 0.7  # their correlation then falls to about half on each level, and surely to this share
 _FEWEST_SAMPLES = 300  # independent ones, to say that an image is noise
 _ALIKE = 0.5  # nats over a patch of 25 pixels, below which two regions cannot be told apart
 _TWO_KINDS = 0.82  # of the variance of block means lies between two clusters; one Gaussian gives 0.64, a ramp 0.75
@@ -17,23 +22,45 @@ _FEWEST_BLOCKS = 60
 
 
 def is_gaussian_noise(pilot: Pilot, pyramid: Pyramid) -> bool:
-    """Regions make block averages skewed or flat-topped at some scale. Those of noise are bell-shaped at all."""
+    """Regions make block averages skewed or flat-topped at some scale. Those of noise are bell-shaped at all.
+
+    And once neighbouring blocks of noise begin to differ, larger ones soon have nothing in common.
+    """
     energy = pilot.energy
     assert energy.palette is not None
-    pooled, most = pyramid.sums_by_label(energy.palette.means[:, :1], energy.codes, energy.inside.view(np.uint8), 1), 0.0
+    pooled, most = (
+        pyramid.sums_by_label(energy.palette.means[:, :1], energy.codes, energy.inside.view(np.uint8), 1),
+        0.0,
+    )
+    earlier = 1.0
     for level, totals in zip(pyramid.levels[1:], pooled, strict=True):
         sizes, sums = np.moveaxis(level.domain.lattice.boxed(totals[:, 0]), -1, 0)
         whole = sizes == sizes.max()
         if whole.sum() < _FEWEST_BLOCKS:
             break
         scores = np.where(whole, sums - sums[whole].mean(), 0) / (sums[whole].std() + 1e-30)
-        memory = [(np.roll(scores, 1, axis) * scores).sum() / whole.sum() for axis in range(scores.ndim) if scores.shape[axis] > 1]
+        memory = [
+            (np.roll(scores, 1, axis) * scores).sum() / whole.sum()
+            for axis in range(scores.ndim)
+            if scores.shape[axis] > 1
+        ]
         cubes = np.clip(memory, 0, 0.999) ** 3
         samples, squares = whole.sum() * np.prod((1 - cubes) / (1 + cubes)), scores[whole] ** 2
         if samples * (np.mean(squares * scores[whole]) ** 2 / 6 + (np.mean(squares**2) - 3) ** 2 / 24) > _TELLING:
             return False
-        most = max(most, samples)
+        if np.mean(memory) > _FADING * earlier + 2 / whole.sum() ** 0.5 and earlier < _FADING:
+            return False
+        most, earlier = max(most, samples), float(np.mean(memory))
     return bool(most > _FEWEST_SAMPLES)
+
+
+def noise_temperature(pilot: Pilot) -> float:
+    """The correlation area of the whole image, out to distances beyond the size of the pilot's blobs."""
+    energy = pilot.energy
+    assert energy.palette is not None
+    values = np.append(energy.palette.means[:, 0], np.nan).astype(np.float32).take(energy.codes)
+    reach = int(np.clip(3 * thicknesses(energy, pilot.state).min(), NOISE_REACH, 8 * NOISE_REACH))
+    return as_temperature(correlation_area(energy, energy.inside.view(np.uint8), values, reach))
 
 
 def too_many_regions(pilot: Pilot) -> tuple[str, ...]:
@@ -60,5 +87,7 @@ def too_few_regions(pilot: Pilot, pyramid: Pyramid) -> tuple[str, ...]:
         if len(means) > _FEWEST_BLOCKS and means.std() > 0.05:
             error, kinds = lloyd(means, np.quantile(means, [0.05, 0.95], axis=0).astype(np.float32))
             if error < (1 - _TWO_KINDS) * means.var() * len(means) and kinds.min() > 0.1 * len(means):
-                return ("One region holds two clearly different brightnesses. If they are two materials, raise regions.",)
+                return (
+                    "One region holds two clearly different brightnesses. If they are two materials, raise regions.",
+                )
     return ()

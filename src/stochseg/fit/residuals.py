@@ -21,12 +21,12 @@ def neighbour_correlation(energy: BoundEnergy, state: State) -> float:
 
 def noise_area(energy: BoundEnergy, state: State, reach: int) -> float:
     """The area under the autocovariance of the evidence, without its shading, over its whole variance."""
-    return _area(energy, state.labels, _evidence(energy, state), reach)
+    return correlation_area(energy, state.labels, _evidence(energy, state), reach)
 
 
 def suited_temperature(energy: BoundEnergy, state: State, reach: int) -> float:
     """How many pixels it takes to give the evidence that the model expects of one."""
-    return _as_temperature(noise_area(energy, state, reach))
+    return as_temperature(noise_area(energy, state, reach))
 
 
 def residual_temperature(energy: BoundEnergy, state: State, residuals: np.ndarray) -> float:
@@ -35,10 +35,10 @@ def residual_temperature(energy: BoundEnergy, state: State, residuals: np.ndarra
         residuals.reshape(energy.lattice.shape) / (np.nanstd(residuals) + 1e-30), np.float32, np.nan
     )
     flat[state.dissent > 0] = np.nan
-    return _as_temperature(_area(energy, state.labels, flat, NOISE_REACH))
+    return as_temperature(correlation_area(energy, state.labels, flat, NOISE_REACH))
 
 
-def _as_temperature(area: float) -> float:
+def as_temperature(area: float) -> float:
     return round(area, 1) if area > _LEAST_TEMPERATURE else 1.0
 
 
@@ -56,7 +56,7 @@ def _evidence(energy: BoundEnergy, state: State) -> np.ndarray:
     return evidence
 
 
-def _area(energy: BoundEnergy, labels: np.ndarray, values: np.ndarray, reach: int) -> float:
+def correlation_area(energy: BoundEnergy, labels: np.ndarray, values: np.ndarray, reach: int) -> float:
     lags = np.unique(np.linspace(1, reach, _LAGS).round().astype(int))
     halves = _variogram(energy, labels, values, lags)
     sills = halves[:, -2:].mean(1, keepdims=True).clip(1e-9)

@@ -8,8 +8,9 @@ import numpy as np
 
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.pyramid import Pyramid
-from stochseg.fit.choice import best_pilot
+from stochseg.fit.choice import best_pilot, separation
 from stochseg.fit.instrument import fit_blur, looks_blurred
+from stochseg.fit.misfit import FAINT, NOISE, is_gaussian_noise, noise_temperature, too_few_regions, too_many_regions
 from stochseg.fit.pilot import Pilot, first_pilot
 from stochseg.fit.regression import MOST_WIDTH
 from stochseg.fit.residuals import NOISE_REACH, suited_temperature
@@ -38,6 +39,7 @@ class Fit(NamedTuple):
     energy: BoundEnergy
     pyramid: Pyramid
     costs: np.ndarray
+    cautions: tuple[str, ...] = ()
 
 
 def fit(problem: BoundEnergy, choices: Choices, workers: Workers) -> Fit:
@@ -54,13 +56,17 @@ def fit(problem: BoundEnergy, choices: Choices, workers: Workers) -> Fit:
         is_steady = (abs(pilot.state.counts.sum(0) - sizes) <= _SETTLED * sizes).all()
         if is_steady and abs(pilot.energy.temperature / temperature - 1) < 10 * _SETTLED:
             break
+    cautions: tuple[str, ...] = ()
+    if isinstance(pilot.energy.model, Gaussian) and energy.seeds is None and not choices.reach:
+        pilot, cautions = _checked(pilot, energy, choices, pyramid)
     model = pilot.energy.model
     if model is not None and hasattr(model, "settled"):
         model = model.settled(pilot.energy.palette, pilot.state.counts[:-1, 1:] / pilot.energy.temperature)
         pilot = pilot.under(replace(pilot.energy, model=model))
-    pilot = _blurred(pilot._replace(state=pilot.energy.ordered(pilot.state)), energy, choices, pyramid, workers)
+    pilot = pilot._replace(state=pilot.energy.ordered(pilot.state))
+    pilot = pilot if NOISE in cautions else _blurred(pilot, energy, choices, pyramid, workers)
     final = replace(pilot.energy, extra=problem.extra, keeps_topology=problem.keeps_topology)
-    return Fit(final, pyramid, pilot.state.costs)
+    return Fit(final, pyramid, pilot.state.costs, cautions)
 
 
 def _choose_model(energy: BoundEnergy, models: Sequence[RegionModel], pyramid: Pyramid, workers: Workers) -> Pilot:
@@ -73,6 +79,21 @@ def _choose_model(energy: BoundEnergy, models: Sequence[RegionModel], pyramid: P
         else:
             pilots[0] = pilots[0].under(replace(energy, model=MODELS["means"]))
     return best_pilot(pilots)
+
+
+def _checked(
+    pilot: Pilot, unflattened: BoundEnergy, choices: Choices, pyramid: Pyramid
+) -> tuple[Pilot, tuple[str, ...]]:
+    """The cautions that a pilot calls for. If the image is noise, its blobs are counted as noise too."""
+    plain = pilot.under(replace(pilot.energy, palette=unflattened.palette, codes=unflattened.codes))
+    if (pilot.energy.temperature > 1 or separation(pilot) < FAINT) and is_gaussian_noise(plain, pyramid):
+        if choices.temperature is None:
+            plain = plain.under(replace(plain.energy, model=MODELS["means"], temperature=noise_temperature(plain)))
+        if choices.smoothness is None:
+            plain = plain.under(replace(plain.energy, smoothness=WITHOUT_EVIDENCE[len(plain.energy.lattice.sides)]))
+        return plain.improved(pyramid), (NOISE,)
+    is_uneven = pilot.energy.temperature > 1 or pilot.energy.model != MODELS["means"]
+    return pilot, too_many_regions(pilot) or (too_few_regions(plain, pyramid) if is_uneven else ())
 
 
 def _blurred(pilot: Pilot, unflattened: BoundEnergy, choices: Choices, pyramid: Pyramid, workers: Workers) -> Pilot:

@@ -38,13 +38,15 @@ class Posterior(Outline):
         self,
         scene: Scene,
         draws: Draws,
-        traces: np.ndarray,
+        sizes: np.ndarray,
         diagnostics: Diagnostics,
         simulation: Simulation | None = None,
+        *,
+        calibrated: bool = False,
     ) -> None:
         super().__init__(scene)
         self.draws, self.diagnostics = draws, diagnostics
-        self._traces, self._simulation = traces, simulation
+        self._sizes, self._simulation, self._calibrated = sizes, simulation, calibrated
 
     @property
     def converged(self) -> bool:
@@ -100,14 +102,14 @@ class Posterior(Outline):
             The region's id. A function that is given one gets that region's boolean mask in place of the labels.
         """
         measured = define(quantity, region, self.scene)
-        sizes = self._traces[..., 1:].reshape(len(self.draws), -1)
-        raw = measured.of(self.draws, sizes)
+        raw = measured.of(self.draws, self._sizes)
         if self._simulation is None:
-            return Estimate(raw, raw, measured.name, measured.unit)
+            # People's outlines have shown the bias of calibrated draws, so those need no further correction.
+            return Estimate(raw, raw, measured.name, measured.unit, self._calibrated)
         trials = self._simulation.trials
         errors = np.array([measured.of(trial.draws, trial.sizes).mean(0) - raw[trial.truth] for trial in trials])
-        draws = corrected(raw, errors, sizes, self._simulation).clip(*measured.limits)
-        return Estimate(draws, raw, measured.name, measured.unit)
+        draws = corrected(raw, errors, self._sizes, self._simulation).clip(*measured.limits)
+        return Estimate(draws, raw, measured.name, measured.unit, True)
 
     def suggest_mark(self) -> Suggestion | None:
         """Where one more seed would remove the most doubt from the whole map. None if the draws all agree."""
@@ -130,8 +132,10 @@ class Posterior(Outline):
 
         volumes = {region: self.measure("volume", region) for region in self.ids}
         views = sections(self.scene.lattice.shape, self.scene.lattice.spacing)
-        return overview(views, self.scene.picture, self.probability, volumes, str(self.diagnostics))
+        return overview(
+            views, self.scene.picture, self.probability, volumes, " ".join([*self.cautions, str(self.diagnostics)])
+        )
 
     def __repr__(self) -> str:
         rows = [f"  region {region} {self.measure('volume', region)}" for region in self.ids]
-        return "\n".join([f"Posterior of {self.scene}", *rows, str(self.diagnostics)])
+        return "\n".join([f"Posterior of {self.scene}", *rows, *self.cautions, str(self.diagnostics)])

@@ -34,15 +34,31 @@ class Scene:
     temperature: float
     blur: tuple[float, ...]
     gray: np.ndarray | None  # the image, to draw it with: from 1 to 255, and 0 for no data
+    cautions: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, energy: BoundEnergy, ids: np.ndarray, unit: str | None, gray: np.ndarray | None) -> "Scene":
+    def of(
+        cls,
+        energy: BoundEnergy,
+        ids: np.ndarray,
+        unit: str | None,
+        gray: np.ndarray | None,
+        cautions: tuple[str, ...] = (),
+    ) -> "Scene":
         model = next((name for name, model in MODELS.items() if model is energy.model), energy.model)
         model = "none" if model is None and energy.palette is not None else model
         blur = np.zeros(len(energy.lattice.shape))
         blur[energy.lattice.axes] = np.multiply(energy.blur.widths, energy.lattice.sides) if energy.blur else 0
         return cls(
-            energy.lattice, ids, unit, model, energy.smoothness, energy.temperature, tuple(blur.round(6).tolist()), gray
+            energy.lattice,
+            ids,
+            unit,
+            model,
+            energy.smoothness,
+            energy.temperature,
+            tuple(blur.round(6).tolist()),
+            gray,
+            cautions,
         )
 
     def place(self, region: int | None) -> int:
@@ -92,3 +108,8 @@ class Settings:
     def blur(self) -> tuple[float, ...]:
         """The instrument's blur along each axis, in the units of the spacing. 0 where none is modelled."""
         return self.scene.blur
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """In plain words, each sign that the model does not fit the image."""
+        return self.scene.cautions

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from stochseg.energy.flips import State
 from stochseg.energy.lattice import named
-from stochseg.mcmc.diagnostics import diagnose
 from stochseg.results import subpixel
 from stochseg.results.outline import Outline
-from stochseg.results.posterior import Posterior
+from stochseg.results.quantities import Quantity, define
 from stochseg.results.scene import Scene
 from stochseg.store.draws import Draws
+from stochseg.uncertainty.estimate import plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +46,7 @@ class Segmentation(Outline):
 
     def measure(self, quantity: str | Callable[[np.ndarray], ArrayLike], region: int | None = None) -> float:
         """What `Posterior.measure` would find in these labels, as a plain number. It has no error bar."""
-        return self._as_posterior.measure(quantity, region).mean
+        return self._measured(define(quantity, region, self.scene))
 
     def contours(self, region: int) -> list[np.ndarray]:
         """The closed outlines of a region of a 2D image, to a fraction of a pixel.
@@ -75,14 +75,16 @@ class Segmentation(Outline):
 
     def __repr__(self) -> str:
         search = f"energy {self.energy:.8g}, after {len(self.history) - 1} steps of method={self.method!r}"
-        return "\n".join([f"Segmentation of {self.scene}", *(f"  {row}" for row in self._rows()), search])
+        return "\n".join(
+            [f"Segmentation of {self.scene}", *(f"  {row}" for row in self._rows()), *self.cautions, search]
+        )
 
     def _rows(self) -> list[str]:
         noun = "area" if self.labels.ndim == 2 else "volume"
-        volumes = {region: self._as_posterior.measure("volume", region) for region in self.ids}
+        volumes = {region: define("volume", region, self.scene) for region in self.ids}
+        sizes = {region: f"{self._measured(volume):.7g} {volume.unit}" for region, volume in volumes.items()}
         return [
-            f"region {region} {noun}: {volume.mean:.7g} {volume.unit} ({self.measure('fraction', region):.2%})"
-            for region, volume in volumes.items()
+            f"region {region} {noun}: {size} ({self.measure('fraction', region):.2%})" for region, size in sizes.items()
         ]
 
     def _within(self, region: int, ndim: int, other: str) -> np.ndarray:
@@ -90,10 +92,8 @@ class Segmentation(Outline):
             raise ValueError(f"the image is {self.labels.ndim}D, but this outline is for {ndim}D; use {other}()")
         return self.scene.lattice.crop(self._flat) == self.scene.place(region) + 1
 
-    @cached_property
-    def _as_posterior(self) -> Posterior:
-        """These labels as the only draw, so that each quantity has one definition."""
+    def _measured(self, quantity: Quantity) -> float:
+        """With these labels as the only draw, so that each quantity has one definition."""
         draws = Draws(self.scene.lattice, self._flat, self.scene.ids, 1)
         draws.record(0, self._flat)
-        traces = np.array([[[self.energy, *self._sizes]]])
-        return Posterior(self.scene, draws, traces, diagnose(traces, draws, 0, False))
+        return plain(quantity.of(draws, self._sizes[None].astype(float))[0])

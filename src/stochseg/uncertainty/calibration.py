@@ -55,13 +55,30 @@ class Calibration:
     def __repr__(self) -> str:
         last = np.array(self.shifts)[:, -1]
         return (
-            f"<Calibration from {len(last)} outlines: people draw the last region {last.mean():.2g} ± {last.std(ddof=1):.2g} "
+            f"<Calibration from {len(last)} outlines: people draw the last region "
+            f"{last.mean():.2g} ± {last.std(ddof=1):.2g} "
             f"{self.unit or 'px'} further out, with a wobble of {self.wobble:.2g}>"
         )
 
 
-def compare_outlines(lattice: Lattice, ours: np.ndarray, theirs: np.ndarray, regions: int) -> tuple[np.ndarray, float] | None:
-    """Each region's shift and the mean gap between flat labels, where `theirs` is not 0. None if there is no outline."""
+def checked_calibration(given: object, regions: int, unit: str | None) -> Calibration | None:
+    calibration = Calibration.load(given) if isinstance(given, str | PathLike) else given
+    if calibration is None:
+        return None
+    if not isinstance(calibration, Calibration):
+        raise ValueError(f"calibration is {given!r}, which is none; give the result of calibrate, or its file")
+    if (len(calibration.shifts[0]), calibration.unit) != (regions, unit):
+        raise ValueError(
+            f"the calibration is for {len(calibration.shifts[0])} regions in {calibration.unit or 'pixels'}, but this "
+            f"image has {regions} in {unit or 'pixels'}; calibrate on images like this one"
+        )
+    return calibration
+
+
+def compare_outlines(
+    lattice: Lattice, ours: np.ndarray, theirs: np.ndarray, regions: int
+) -> tuple[np.ndarray, float] | None:
+    """Each region's shift and the mean gap between flat labels, where `theirs` is not 0. None without an outline."""
     drawn = (theirs > 0) & (ours > 0)
 
     def extent(members: np.ndarray) -> float:
@@ -73,7 +90,15 @@ def compare_outlines(lattice: Lattice, ours: np.ndarray, theirs: np.ndarray, reg
     if not any(own):
         return None
     # An interface moves by half the difference of its two regions' shifts.
-    shared = np.array([[own[a] + own[b] - extent((ours == a + 1) | (ours == b + 1)) if a != b else 0 for b in range(regions)] for a in range(regions)]) / 2
+    shared = (
+        np.array(
+            [
+                [own[a] + own[b] - extent((ours == a + 1) | (ours == b + 1)) if a != b else 0 for b in range(regions)]
+                for a in range(regions)
+            ]
+        )
+        / 2
+    )
     growth = np.bincount(theirs[drawn], minlength=regions + 1) - np.bincount(ours[drawn], minlength=regions + 1)
     shifts = np.linalg.lstsq((np.diag(shared.sum(1)) - shared) / 2, growth[1:], rcond=1e-6)[0]
     return shifts, float(np.count_nonzero(ours[drawn] != theirs[drawn]) / (sum(own) / 2))
@@ -92,7 +117,7 @@ def as_people_draw(draws: Draws, calibration: Calibration, rng: np.random.Genera
     """Each draw with its outlines moved as a new person's might be, and the (draws, regions) sizes then."""
     from scipy.ndimage import distance_transform_edt, gaussian_filter
 
-    lattice, labels = draws.lattice, np.arange(1, len(draws.ids) + 1)
+    lattice, labels = draws.lattice, range(1, len(draws.ids) + 1)
     blur, inside = min(lattice.sides) / np.array(lattice.sides), lattice.boxed(draws.reference) > 0
     consensus = lattice.boxed(draws.frequencies.argmax(0) + 1) * inside
 
@@ -103,7 +128,9 @@ def as_people_draw(draws: Draws, calibration: Calibration, rng: np.random.Genera
         depth = distance_transform_edt(~others, lattice.sides) - distance_transform_edt(~own, lattice.sides)
         depth -= np.sign(depth) * min(lattice.sides) / 2
         # Smoothing breaks the ties between pixels, so that a shift of part of one moves that share of them.
-        return (depth + (gaussian_filter(depth, blur) - depth).clip(-0.45 * min(lattice.sides), 0.45 * min(lattice.sides))).astype(np.float32)
+        return (
+            depth + (gaussian_filter(depth, blur) - depth).clip(-0.45 * min(lattice.sides), 0.45 * min(lattice.sides))
+        ).astype(np.float32)
 
     depths = [signed_distance(label) for label in labels]
     wobble = gaussian_filter(rng.standard_normal(inside.shape, np.float32), _WOBBLE_LENGTH * blur, mode="wrap")
@@ -113,7 +140,9 @@ def as_people_draw(draws: Draws, calibration: Calibration, rng: np.random.Genera
         drawn, flat, highest = lattice.boxed(draws.flat(number)), np.zeros(lattice.size, np.uint8), -np.inf
         for label, depth, shift in zip(labels, depths, shifts.tolist(), strict=True):
             # A step of one pixel, blurred by one, stands about 0.4 high.
-            own = gaussian_filter((drawn == label).astype(np.float32) - (consensus == label), blur, truncate=2) * (2.5 * min(lattice.sides))
+            own = gaussian_filter((drawn == label).astype(np.float32) - (consensus == label), blur, truncate=2) * (
+                2.5 * min(lattice.sides)
+            )
             level = depth + own + shift + np.roll(wobble, rng.integers(wobble.shape), tuple(range(wobble.ndim)))
             lattice.boxed(flat)[inside & (level > highest)] = label
             highest = np.maximum(highest, level)

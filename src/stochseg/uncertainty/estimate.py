@@ -18,24 +18,23 @@ class Estimate:
     raw : ndarray
         The same without the correction.
     quantity, unit : str
+    is_corrected : bool
+        If not, the interval holds only the doubt within the stated energy, and may be too narrow.
     """
 
     draws: np.ndarray
     raw: np.ndarray
     quantity: str
     unit: str = ""
-
-    @property
-    def is_corrected(self) -> bool:
-        return self.draws is not self.raw
+    is_corrected: bool = False
 
     @property
     def mean(self) -> float:
-        return _plain(self.draws.mean(0))
+        return plain(self.draws.mean(0))
 
     @property
     def sd(self) -> float:
-        return _plain(self.draws.std(0))
+        return plain(self.draws.std(0))
 
     def interval(self, level: float = 0.9) -> tuple[float, float]:
         """The central interval that holds this share of the draws."""
@@ -43,7 +42,7 @@ class Estimate:
             raise ValueError(f"level is {level}, but it is a probability; give one between 0 and 1, such as 0.9")
         # Weibull's positions leave a new draw outside with just the stated probability, however few there are.
         low, high = np.quantile(self.draws, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
-        return _plain(low), _plain(high)
+        return plain(low), plain(high)
 
     def rounded(self) -> tuple[str, str, str]:
         """The mean and the ends of the 90% interval, to the digits that the interval supports."""
@@ -61,6 +60,6 @@ class Estimate:
         return f"{self.quantity}: {amount} (90% interval {low} to {high}{caveat})"
 
 
-def _plain(values: np.ndarray) -> float:
+def plain(values: np.ndarray) -> float:
     """A float, unless the measurement is itself an array."""
     return values if np.ndim(values) else float(values)  # type: ignore[return-value]
