@@ -43,7 +43,7 @@ def boundaries(
     method: str = "auto",
     features: str | Callable[[np.ndarray], np.ndarray] | None = None,
     model: str | RegionModel = "auto",
-    chains: int = 24,
+    chains: int = 16,
     rng: Any = None,
     workers: int | None = None,
 ) -> np.ndarray:

@@ -12,7 +12,7 @@ _MOST_CHANNELS = 3  # principal components whose texture is described
 
 # Widths in shortest pixel sides, chosen by the error on mosaics of brick, grass and gravel. A window of 4 blurs
 # the outline and more than doubles the error between grass and gravel: the boundary term pools evidence better.
-SCALES = (0.5, 1.0, 2.0)
+SCALES = (0.5, 1.0, 2.0, 4.0)
 WINDOW = 2.5
 FAINT = 1e-3  # a response, in standard deviations of the image, that counts as none; it keeps logarithms finite
 

@@ -1,11 +1,14 @@
 """The default texture features: how strongly, and with which sign, a window responds to Gaussian derivatives."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
 from stochseg.features.texture.factors import steadiest
 from stochseg.features.texture.filters import FAINT, SCALES, Filters
+
+_ENVELOPE = 1.0  # in shortest pixel sides: just enough blur to bridge the zeros of a response
 
 
 def responses(values: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
@@ -18,11 +21,12 @@ def _statistics(filters: Filters) -> Iterator[np.ndarray]:
         yield filters.average(channel)
         for scale in SCALES:
             jet = filters.jet(channel, scale)
-            for band in jet.bands():
-                yield np.log(filters.average(abs(band)) + FAINT)
+            bending = np.sqrt(np.einsum("ij...,ij...", jet.hessian, jet.hessian))
+            for band in chain(jet.bands(), [bending]):
+                # The logarithm comes before the window. After it, the stronger texture would outweigh the weaker in
+                # any window that holds both, and push the outline out.
+                yield filters.average(np.log(filters.average(abs(band), _ENVELOPE) + FAINT))
             # Magnitudes alone cannot tell blobs from saddles, or bright lines from dark ones.
-            laplacian = np.trace(jet.hessian)
-            bending = filters.average(np.sqrt(np.einsum("ij...,ij...", jet.hessian, jet.hessian))) + FAINT
-            yield np.log(bending)
-            yield filters.average(abs(laplacian)) / bending
-            yield filters.average(laplacian / (abs(laplacian) + FAINT))
+            roundness = np.trace(jet.hessian) / (bending + FAINT)
+            yield filters.average(abs(roundness))
+            yield filters.average(roundness)
