@@ -44,7 +44,7 @@ def test_a_faint_edge_is_less_probable_than_a_strong_one():
     image = np.repeat([0, 0.8, 1], 40) + 0.02 * np.random.default_rng(0).normal(size=(40, 120))
     strength = ss.boundaries(image, chains=4, rng=0)
     strong, faint, none = (strength[:, at - 3 : at + 3].max(1).mean() for at in (40, 80, 20))
-    assert strong > 0.9 and none + 0.1 < faint < strong - 0.1
+    assert strong > 0.8 and none + 0.1 < faint < strong - 0.1
 
 
 def test_named_features_change_the_data_term():

@@ -92,11 +92,11 @@ def boundaries(
         # Each chain's ladder is shifted by part of a rung, so that together they cover the range evenly.
         shifts = (_LADDER[1] / _LADDER[0]) ** ((np.arange(run.chains) + 0.5) / run.chains - 0.5)
 
-        def count(chain: int) -> np.ndarray:
+        def share(chain: int) -> np.ndarray:
             draws = _draws(energy, basins, _LADDER * shifts[chain], rngs[chain], team)
-            return np.sum([_touching(draw) for draw in draws], axis=0, dtype=np.uint8)
+            return np.array([_touching(draw) for draw in draws]).mean(0, dtype=np.float32)
 
-        frequency = np.mean(team.map(count, range(run.chains)), axis=0, dtype=np.float32) / len(_LADDER)
+        frequency = np.array(team.map(share, range(run.chains))).mean(0)
     return ridges(frequency, factor, shape)
 
 

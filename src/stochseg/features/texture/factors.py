@@ -9,7 +9,8 @@ from stochseg.features.texture.filters import Filters
 
 _FACTORS = 4  # enough for five regions, and few enough for a palette to resolve
 _LAG = 16  # shortest pixel sides; so far apart, windows share no pixels and agree only by lying in one region
-_STEP = 2  # shortest pixel sides between the points at which statistics are kept; a window is wider
+_STEP = 2  # shortest pixel sides between the points at which statistics are kept, which a window bridges
+_POOLING = 2.5  # a further blur for finding the factors, since regions show through noise only when it is pooled
 _MOST_POINTS = 2**14  # behind a covariance
 _FEWEST_LAGS = 8  # along the longest axis, which shortens the lag in a small image
 
@@ -22,8 +23,10 @@ def steadiest(filters: Filters, statistics: Iterable[np.ndarray]) -> np.ndarray:
     steps = _strides(filters, _STEP)
     kept = np.stack([each[_every(steps)].copy() for each in statistics], -1)
     gaps = np.where(filters.known[_every(steps)], 0, np.nan).astype(np.float32)[..., None]
+    coarse = Filters(gaps, tuple(steps * filters.sides))
+    pooled = np.stack([coarse.average(each, _POOLING / _STEP) for each in np.moveaxis(kept, -1, 0)], -1)
     lag = min(_LAG, (shape * filters.sides).max() / _FEWEST_LAGS)
-    axes = _steady_axes(kept + gaps, -(-_strides(filters, lag) // steps))
+    axes = _steady_axes(pooled + gaps, -(-_strides(filters, lag) // steps))
     factors = np.moveaxis(kept @ axes.astype(np.float32), -1, 0)
     return np.stack([affine_transform(each, 1 / steps, 0, shape, order=1, mode="nearest") for each in factors], -1)
 

@@ -10,10 +10,10 @@ _TRUNCATE = 3.0  # standard deviations, beyond which a Gaussian is cut off
 _NO_WEIGHT = 1e-6  # keeps an average finite deep inside a gap
 _MOST_CHANNELS = 3  # principal components whose texture is described
 
-# Widths in shortest pixel sides, chosen by the error on mosaics of brick, grass and gravel. A window of 4 blurs
-# the outline and more than doubles the error between grass and gravel: the boundary term pools evidence better.
+# Widths in shortest pixel sides, chosen by the error on mosaics of brick, grass and gravel. A wider window
+# blurs the outline and raises the temperature, until a small object no longer pays for its boundary.
 SCALES = (0.5, 1.0, 2.0, 4.0)
-WINDOW = 2.5
+WINDOW = 1.5
 FAINT = 1e-3  # a response, in standard deviations of the image, that counts as none; it keeps logarithms finite
 
 
