@@ -21,6 +21,7 @@ from skimage import data, filters, segmentation
 import stochseg as ss
 
 SIDE = 384
+DRAWS = 40  # per chain; fixed, since a method that cannot converge would otherwise take most of the time
 PAIRS = [("brick", "grass"), ("grass", "gravel"), ("gravel", "brick")]
 CONDITIONS = {"plain": {}, "turned, magnified 1.7 times": {"zoom": 1.7}, "noise of 0.3 sd": {"noise": 0.3}}
 Method = Callable[[np.ndarray], np.ndarray]  # from an image to the probability of the second region
@@ -43,7 +44,7 @@ def mosaic(seed: int, number: int, zoom: float = 1, noise: float = 0) -> tuple[n
 
 
 def sampled(image: np.ndarray, **options: str) -> np.ndarray:
-    return ss.sample(image, rng=0, workers=1, **options).probability[1]
+    return ss.sample(image, draws=DRAWS, rng=0, workers=1, **options).probability[1]
 
 
 def blur_and_otsu(image: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ def test_a_reduced_picture_keeps_its_outline_in_place():
 
 
 def test_a_faint_edge_is_less_probable_than_a_strong_one():
-    image = np.repeat([0, 0.8, 1], 40) + 0.02 * np.random.default_rng(0).normal(size=(40, 120))
+    image = np.repeat([0, 0.94, 1], 40) + 0.02 * np.random.default_rng(0).normal(size=(40, 120))
     strength = ss.boundaries(image, chains=4, rng=0)
     strong, faint, none = (strength[:, at - 3 : at + 3].max(1).mean() for at in (40, 80, 20))
     assert strong > 0.8 and none + 0.1 < faint < strong - 0.1

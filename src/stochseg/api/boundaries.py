@@ -179,4 +179,7 @@ def _touching(labels: np.ndarray) -> np.ndarray:
 
 
 def _outline(labels: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:
-    return (ridges(_touching(labels).astype(np.float32), factor, shape) > 0.5).astype(np.float32)
+    from skimage.morphology import thin
+
+    band = _touching(labels).repeat(factor, 0).repeat(factor, 1)
+    return thin(band[: shape[0], : shape[1]]).astype(np.float32)

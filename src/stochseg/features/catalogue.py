@@ -9,7 +9,7 @@ from stochseg.features.texture.filters import WINDOW
 from stochseg.features.texture.laplacians import filter_statistics
 from stochseg.features.texture.responses import responses
 from stochseg.features.texture.shape_operator import shape_operator
-from stochseg.features.texture.steerable import steerable_pyramid
+from stochseg.features.texture.steerable import PYRAMID_WINDOW, steerable_pyramid
 from stochseg.image import real_array
 from stochseg.options import one_of
 
@@ -23,12 +23,12 @@ class Features(NamedTuple):
     models: tuple[str, ...] = ()  # what model="auto" chooses among, if not the usual ones
 
 
-_WINDOW_REACH = round(4 * WINDOW)  # two windows this far apart hardly overlap
+_APART = 4  # two windows that are this many widths apart hardly overlap
 FEATURES: dict[str, Features] = {
-    "texture": Features(responses, _WINDOW_REACH, ("gaussian",)),
-    "filter-statistics": Features(filter_statistics, _WINDOW_REACH, ("gaussian",)),
+    "texture": Features(responses, round(_APART * WINDOW), ("gaussian",)),
+    "filter-statistics": Features(filter_statistics, round(_APART * WINDOW), ("gaussian",)),
     "shape-operator": Features(shape_operator, 0, ("kde",)),
-    "steerable-pyramid": Features(steerable_pyramid, _WINDOW_REACH, ("kde",)),
+    "steerable-pyramid": Features(steerable_pyramid, round(_APART * PYRAMID_WINDOW), ("kde",)),
 }
 
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from stochseg.features.texture.filters import FAINT, SCALES, Filters
 
+PYRAMID_WINDOW = 3.0  # in shortest pixel sides; wide, since a dominant scale and direction need several periods
+
 
 def steerable_pyramid(values: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
     """Log scale, log contrast, residual, orientation (2 numbers in 2D, 5 in 3D), and the bias of each channel."""
@@ -25,7 +27,8 @@ def steerable_pyramid(values: np.ndarray, spacing: tuple[float, ...]) -> np.ndar
     orientation = [shares[i, i] - shares[0, 0] for i in range(1, len(shares))]
     orientation += [2 * shares[pair] for pair in combinations(range(len(shares)), 2)]
     contrast, residual = np.log(total * dominant) / 2, 1 - dominant
-    return np.stack([scale, contrast, residual, *orientation, *map(filters.average, channels)], -1)
+    biases = [filters.average(channel, PYRAMID_WINDOW) for channel in channels]
+    return np.stack([scale, contrast, residual, *orientation, *biases], -1)
 
 
 def _energy_tensor(filters: Filters, channels: list[np.ndarray], scale: float) -> np.ndarray:
@@ -34,5 +37,5 @@ def _energy_tensor(filters: Filters, channels: list[np.ndarray], scale: float) -
     for gradient, hessian in (filters.jet(channel, scale) for channel in channels):
         tensor += gradient[:, None] * gradient + np.einsum("ik...,kj...->ij...", hessian, hessian)
     for i, j in zip(*np.triu_indices(len(tensor)), strict=True):
-        tensor[i, j] = tensor[j, i] = filters.average(tensor[i, j])
+        tensor[i, j] = tensor[j, i] = filters.average(tensor[i, j], PYRAMID_WINDOW)
     return tensor
