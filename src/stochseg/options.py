@@ -59,7 +59,8 @@ class Appearance(Options):
         'How the pixels of a region look. "means": regions differ in brightness or colour, with the same noise. '
         '"local": the same under uneven light, or with objects of differing brightness. "gaussian": each region has '
         'its own mean and covariance. "mixture": each is a mixture of Gaussians. "kde": each has a density of any '
-        'shape. "none": only edges, balloon and seeds count. "auto" chooses among the first three.',
+        'shape. "none": only edges, balloon and seeds count. "auto" chooses among the first three, or '
+        "takes mixtures with connected or box.",
         str,
     )
     features: Any = option(
@@ -115,9 +116,22 @@ class Problem(Options):
     seeds: Any = option(
         None, "A region id at each marked pixel, 0 elsewhere. Marks are obeyed, and teach how regions look.", Path
     )
-    edges: Any = option(
+    connected: bool = option(
         False,
+        "The seeds also pick out objects, so that a look-alike far from any mark is not taken. "
+        "The lowest id is the background.",
+        bool,
+    )
+    box: Any = option(
+        None,
+        "A box around one object, which is region 2; all outside is region 1. One slice for each spatial axis, "
+        "as in `np.s_[20:180, 50:300]`, or the text `20:180,50:300`.",
+        str,
+    )
+    edges: Any = option(
+        None,
         "Makes the boundary cheap on the image's edges, as in geodesic active contours. "
+        "By default a milder form of this is used with connected or box, and none otherwise. "
         "In Python it may also be an array of weights from 0 to 1.",
         bool,
     )

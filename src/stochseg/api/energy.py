@@ -6,12 +6,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stochseg.api.marks import picks
 from stochseg.api.masks import image_mask
 from stochseg.api.setup import blank_energy, ranks, with_costs, with_edges
+from stochseg.energy.bound import BoundEnergy
 from stochseg.features.catalogue import named_features, users_features
-from stochseg.features.edges import edge_weights
+from stochseg.features.colour import perceptual
+from stochseg.features.edges import blurred, contrast_weights, edge_weights
 from stochseg.features.palette import encode
 from stochseg.features.standardise import standardised
+from stochseg.fit.picking import CONTRAST_SMOOTHNESS, PICKED_MODEL, contrast_boundary, fit_picked
+from stochseg.fit.reach import reach_in_costs, reach_in_image
 from stochseg.fit.resolve import Choices, Fit, fit
 from stochseg.image import Image, channels_last, checked_blur, label_array, real_array
 from stochseg.models import AUTOMATIC, MODELS, RegionModel
@@ -55,7 +60,7 @@ class Energy(Settings):
             if appearance.features is None or callable(appearance.features)
             else named_features(appearance.features)
         )
-        models = _candidates(appearance.model, named.models if named else ())
+        models = _candidates(appearance.model, named.models if named else (), picks(problem))
         source = image if isinstance(image, Image) else Image(real_array(image, "image"))
         if source.time_axis is not None:
             raise ValueError(
@@ -75,19 +80,19 @@ class Energy(Settings):
             values = standardised(named.compute(values, blank.lattice.spacing), inside & ~np.isnan(values[..., 0]))
         elif callable(appearance.features):
             values = standardised(users_features(appearance.features, source.data, inside.shape), inside)
+        elif picks(problem) and values.shape[-1] == 3:
+            values = perceptual(pixels, ~np.isnan(values[..., 0]))
         palette, codes = encode(values)
         energy = replace(blank, palette=palette, codes=blank.lattice.pad(codes, fill=len(palette)))
+        blur = checked_blur(appearance.blur, inside.ndim)
+        choices = Choices(models, problem.smoothness, problem.temperature, named.reach if named else 0, blur)
         wants_edges = np.ndim(problem.edges) == 0 and problem.edges
         edges = edge_weights(values, blank.lattice.spacing, appearance.edge_blur) if wants_edges else problem.edges
-        del values, codes
-        choices = Choices(
-            models,
-            problem.smoothness,
-            problem.temperature,
-            named.reach if named else 0,
-            checked_blur(appearance.blur, inside.ndim),
-        )
-        self.fit = fit(with_edges(energy, edges, problem.balloon), choices, workers)
+        if picks(problem):
+            self.fit = _picked_from_image(energy, values, edges, problem, appearance.edge_blur, choices)
+        else:
+            del values, codes
+            self.fit = fit(with_edges(energy, edges, problem.balloon), choices, workers)
         self.scene = Scene.of(self.fit.energy, ids, source.unit, picture, cautions + self.fit.cautions)
 
     @classmethod
@@ -116,8 +121,12 @@ class Energy(Settings):
             )
         energy = with_edges(with_costs(blank, costs), problem.edges, problem.balloon)
         self = cls.__new__(cls)
-        with Workers() as workers:
-            self.fit = fit(energy, Choices([], problem.smoothness, problem.temperature), workers)
+        choices = Choices([], problem.smoothness, problem.temperature)
+        if picks(problem):
+            self.fit = fit_picked(energy, reach_in_costs(with_costs(blank, costs), problem.connected), choices)
+        else:
+            with Workers() as workers:
+                self.fit = fit(energy, choices, workers)
         self.scene = Scene.of(self.fit.energy, ids, None, None)
         self.calibration = checked_calibration(problem.calibration, len(ids), None)
         return self
@@ -155,10 +164,24 @@ class Energy(Settings):
         return f"<Energy of {self.scene}>"
 
 
-def _candidates(model: object, suited: tuple[str, ...]) -> list[RegionModel]:
+def _picked_from_image(
+    energy: BoundEnergy, values: np.ndarray, edges: ArrayLike | None, problem: Problem, blur: float, choices: Choices
+) -> Fit:
+    smooth = blurred(values, energy.lattice.spacing, blur)
+    reach = reach_in_image(energy, values, np.stack(smooth, -1), problem.connected)
+    if edges is None:
+        edges = contrast_boundary(contrast_weights(smooth, energy.lattice.spacing, ~np.isnan(values[..., 0])), reach)
+        if choices.smoothness is None:
+            choices = choices._replace(smoothness=CONTRAST_SMOOTHNESS[len(energy.lattice.sides)])
+    return fit_picked(with_edges(energy, edges, problem.balloon), reach, choices)
+
+
+def _candidates(model: object, suited: tuple[str, ...], is_picked: bool) -> list[RegionModel]:
     if isinstance(model, RegionModel) and not isinstance(model, type):
         return [model]
     name = one_of("model", model, ["auto", "none", *MODELS])
     if name == "none":
         return []
+    if name == "auto" and is_picked and not suited:
+        return [PICKED_MODEL]
     return [MODELS[each] for each in ((suited or AUTOMATIC) if name == "auto" else [name])]

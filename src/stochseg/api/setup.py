@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stochseg.api.marks import checked_marks
 from stochseg.api.masks import mask_array
 from stochseg.energy.bound import BoundEnergy, Domain
 from stochseg.energy.extra import Extra
 from stochseg.energy.lattice import Lattice
-from stochseg.image import checked_spacing, label_array, on_pixels
-from stochseg.options import MOST_REGIONS, Problem, one_of
+from stochseg.image import checked_spacing, on_pixels
+from stochseg.options import Problem, one_of
 
 _HIGHEST_COST = 1e6  # stands for an infinite one
 
@@ -21,23 +22,14 @@ def blank_energy(shape: tuple[int, ...], problem: Problem) -> tuple[BoundEnergy,
     inside = np.ones(shape, bool) if problem.mask is None else mask_array(problem.mask, shape)
     if not inside.any():
         raise ValueError("mask is zero everywhere, so no pixel takes part; make it nonzero on the pixels to segment")
-    ids, seeds = np.arange(1, 1 + (problem.regions or 2)), None
-    if problem.seeds is not None:
-        marks = label_array(problem.seeds, "seeds", shape) * inside
-        ids = np.unique(marks[marks > 0])
-        if not 2 <= len(ids) <= MOST_REGIONS or problem.regions not in (None, len(ids)):
-            raise ValueError(
-                f"seeds mark {len(ids)} region(s) inside the mask, with ids {ids[:8].tolist()}, but "
-                f"{problem.regions or f'2 to {MOST_REGIONS}'} are needed; mark every region, the background too"
-            )
-        seeds = lattice.pad(ranks(marks, ids))
+    ids, marks = checked_marks(problem, inside)
     ids = ids.astype(np.min_scalar_type(ids[-1]))
     blank = BoundEnergy(
         Domain(lattice, lattice.pad(inside)),
         len(ids),
         np.zeros(lattice.size, np.uint16),
         temperature=float(problem.temperature or 1),
-        seeds=seeds,
+        seeds=None if marks is None else lattice.pad(ranks(marks, ids)),
         keeps_topology=problem.topology is not None and bool(one_of("topology", problem.topology, ["fixed"])),
         extra=None if problem.extra is None else Extra(problem.extra, lattice, ids),
     )
@@ -69,10 +61,10 @@ def with_costs(energy: BoundEnergy, costs: np.ndarray) -> BoundEnergy:
     return replace(energy, field=field, offset=energy.offset + float(least.sum()))
 
 
-def with_edges(energy: BoundEnergy, weights: ArrayLike, balloon: float) -> BoundEnergy:
-    """Weigh the boundary term by pixel unless `weights` is False, and pay every region but the first for its size."""
+def with_edges(energy: BoundEnergy, weights: ArrayLike | None, balloon: float) -> BoundEnergy:
+    """Weigh the boundary term by pixel unless `weights` is False or None, and pay each later region for its size."""
     weight = np.ones((), np.float32)
-    if np.ndim(weights) or weights:
+    if weights is not None and (np.ndim(weights) or weights):
         weight = on_pixels(weights, "edges", energy.lattice.shape)
         if weight.min() < 0 or weight.max() > 1:
             raise ValueError(f"edges runs from {weight.min()} to {weight.max()}, but holds weights; scale it to 0..1")

@@ -3,20 +3,36 @@
 import numpy as np
 
 _LEAST_WEIGHT = 0.02  # with none, pixels on an edge would flicker freely
+# Where marks or a box pick out an object. Chosen on photographs: lower lets textures dissolve into specks.
+_LEAST_CONTRAST_WEIGHT = 0.3
 
 
 def edge_weights(values: np.ndarray, spacing: tuple[float, ...], blur: float) -> np.ndarray:
     """g = 1 / (1 + |gradient|² / its mean), of (*spatial, channels) values after a Gaussian blur. NaN marks a gap."""
+    return np.maximum(_stopping(blurred(values, spacing, blur), spacing, ~np.isnan(values[..., 0])), _LEAST_WEIGHT)
+
+
+def contrast_weights(smooth: list[np.ndarray], spacing: tuple[float, ...], known: np.ndarray) -> np.ndarray:
+    """The same of channels that are already blurred, and raised so that a boundary on an edge is still held taut."""
+    return _LEAST_CONTRAST_WEIGHT + (1 - _LEAST_CONTRAST_WEIGHT) * _stopping(smooth, spacing, known)
+
+
+def blurred(values: np.ndarray, spacing: tuple[float, ...], blur: float) -> list[np.ndarray]:
+    """Each channel after a Gaussian blur over the pixels that are not NaN. Far from any, it is NaN."""
     from scipy.ndimage import gaussian_filter
 
-    sides = np.array(spacing) / min(spacing)
-    known = ~np.isnan(values[..., 0])
-    reach = gaussian_filter(known.astype(np.float32), blur / sides)
+    widths, known = blur / (np.array(spacing) / min(spacing)), ~np.isnan(values[..., 0])
+    if known.all():
+        return [gaussian_filter(channel, widths) for channel in np.moveaxis(values, -1, 0)]
+    reach = gaussian_filter(known.astype(np.float32), widths)
     reach[reach < 1e-3] = np.nan
+    return [gaussian_filter(np.nan_to_num(channel), widths) / reach for channel in np.moveaxis(values, -1, 0)]
+
+
+def _stopping(smooth: list[np.ndarray], spacing: tuple[float, ...], known: np.ndarray) -> np.ndarray:
     strength = np.zeros(known.shape, np.float32)
-    for channel in np.moveaxis(values, -1, 0):
-        smooth = gaussian_filter(np.nan_to_num(channel), blur / sides) / reach
-        for axis, side in enumerate(sides):
+    for channel in smooth:
+        for axis, side in enumerate(spacing):
             if known.shape[axis] > 1:
-                strength += np.nan_to_num(np.gradient(smooth, side, axis=axis)) ** 2
-    return np.maximum(1 / (1 + strength / (strength[known].mean() or 1)), _LEAST_WEIGHT)
+                strength += np.fmax(np.gradient(channel, side / min(spacing), axis=axis) ** 2, 0)
+    return 1 / (1 + strength / (strength[known].mean() or 1))
