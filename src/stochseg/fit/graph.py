@@ -70,6 +70,8 @@ def cell_graph(energy: BoundEnergy, values: np.ndarray, smooth: np.ndarray) -> G
     lattice, labels = energy.lattice, energy.regions + 1
     marks, sides = lattice.crop(energy.seeds), np.array(lattice.sides)
     view = _surroundings(lattice.crop(energy.inside) & (marks != 1))
+    if not (marks[view] == 1).any():  # the mask hides all background nearby
+        view = _surroundings(lattice.crop(energy.inside))
     inside = lattice.crop(energy.inside)[view]
     count = round(_CELLS[len(sides)] / max(inside.mean(), _LEAST_FILL))
     keys = cut_into_cells(smooth[view], lattice.spacing, count) * labels + marks[view]

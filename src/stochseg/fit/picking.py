@@ -10,18 +10,19 @@ from stochseg.energy.pyramid import Pyramid
 from stochseg.fit.pilot import Pilot
 from stochseg.fit.reach import Reach
 from stochseg.fit.residuals import neighbour_correlation
-from stochseg.fit.resolve import Choices, Fit
+from stochseg.fit.resolve import Choices, Fit, blur_aware
 from stochseg.fit.shading import flattened
 from stochseg.fit.smoothness import suited_smoothness, thicknesses
 from stochseg.models import LocalMeans, Mixture
+from stochseg.workers import ALONE
 
 PICKED_MODEL = Mixture(5)  # as many components as GrabCut has
 # For the contrast-sensitive boundary, by dimension. In 2D the constants here were chosen on 13 photographs, by overlap
 # and Brier score; in 3D this one is scaled as the least smoothness is that keeps a volume from breaking into specks.
 CONTRAST_SMOOTHNESS = {2: 2.5, 3: 1.4}
-_SLACK = 0.31  # the weight at which that boundary is about to melt; lower trades overlap for a better Brier score
-_FULL_DOUBT = 0.38  # the chance that two pilot segmentations differ at a cell, from which it gets all of the slack
-_HEAT = 1.0  # the temperature of an image without noise, over its thinnest region's thickness
+_SLACK = 0.21  # a weight at which that boundary melts; just at the melting point, near 0.3, chains are slow
+_FULL_DOUBT = 0.45  # the chance that two pilot segmentations differ at a cell, from which it gets all of the slack
+_HEAT = 0.2  # the temperature of an image without noise, over its thinnest region's thickness; 1 does as well, slowly
 _LEAST_SHARE = 0.02  # so that strong evidence at a pixel can overrule its cell
 _BARRED = 1e4  # stands for an infinite cost
 
@@ -57,6 +58,8 @@ def fit_picked(problem: BoundEnergy, reach: Reach, choices: Choices) -> Fit:
     pilot = pilot._replace(energy=replace(pilot.energy, smoothness=smoothness, field=field))
     if model is not None:
         pilot = pilot.improved(pyramid)
+    if choices.blur is not None:
+        pilot = blur_aware(pilot, energy, choices, pyramid, ALONE)
     final = replace(pilot.energy, extra=problem.extra, keeps_topology=problem.keeps_topology)
     picked = PickedEnergy(**{each.name: getattr(final, each.name) for each in fields(final)})
     return Fit(picked, pyramid, pilot.state.costs)

@@ -40,8 +40,11 @@ def reach_in_image(energy: BoundEnergy, values: np.ndarray, smooth: np.ndarray, 
     """How regions look is learnt along the way, as a kernel density over the cells."""
     graph = cell_graph(energy, values, smooth)
     known = ~np.isnan(graph.looks[:, 0])
+    if not known.any():
+        raise ValueError("every pixel in and near the box is NaN or inf, so there is no data there; move the box")
     points = graph.looks[known] - graph.looks[known].mean(0)
     points = (points / (_BANDWIDTH * np.sqrt(points.var(0).sum()) or 1)).astype(np.float32)
+    # 1 / (1 + distance²)⁴ for each pair, in place. Its heavy tail still ranks a colour that no example has.
     likeness = points @ (-2 * points.T)
     likeness += (squares := (points**2).sum(1) + 0.5)
     likeness += squares[:, None]

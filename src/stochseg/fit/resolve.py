@@ -64,7 +64,7 @@ def fit(problem: BoundEnergy, choices: Choices, workers: Workers) -> Fit:
         model = model.settled(pilot.energy.palette, pilot.state.counts[:-1, 1:] / pilot.energy.temperature)
         pilot = pilot.under(replace(pilot.energy, model=model))
     pilot = pilot._replace(state=pilot.energy.ordered(pilot.state))
-    pilot = pilot if NOISE in cautions else _blurred(pilot, energy, choices, pyramid, workers)
+    pilot = pilot if NOISE in cautions else blur_aware(pilot, energy, choices, pyramid, workers)
     final = replace(pilot.energy, extra=problem.extra, keeps_topology=problem.keeps_topology)
     return Fit(final, pyramid, pilot.state.costs, cautions)
 
@@ -96,7 +96,7 @@ def _checked(
     return pilot, too_many_regions(pilot) or (too_few_regions(plain, pyramid) if is_uneven else ())
 
 
-def _blurred(pilot: Pilot, unflattened: BoundEnergy, choices: Choices, pyramid: Pyramid, workers: Workers) -> Pilot:
+def blur_aware(pilot: Pilot, unflattened: BoundEnergy, choices: Choices, pyramid: Pyramid, workers: Workers) -> Pilot:
     energy, lattice = pilot.energy, pilot.energy.lattice
     can_blur = (
         isinstance(energy.model, Gaussian) and energy.model.shared and energy.palette and energy.palette.channels == 1

@@ -11,8 +11,8 @@ from stochseg.workers import Workers
 
 # The slackest start holds specks and bridges that the stiffest lacks, so agreement between them has to be earned.
 _STIFFNESS = (0.65, 1.5)
-# Added to the background's cost, or taken from it. It is half of what a pilot's sure verdict on a cell counts for.
-_LEANING = 2.0
+# Added to the background's cost, or taken from it. It just cancels the reach of the marks where that is sure.
+_LEANING = 4.0
 
 
 def starts_apart(

@@ -15,11 +15,11 @@ from stochseg.jit import inlined, kernel
 from stochseg.mcmc.disputes import Disputes, find_disputes
 from stochseg.mcmc.moves.move import Move, WarmUp
 
-_SWEEPS_PER_TRY = 6
 _PICKINESS = 2  # a version is picked with odds that fall as this power of its distance
 
 
 class Patches(Move):
+    sweeps_per_try = 6
     disputes: Disputes | None = None
 
     def adapt(self, warm_up: WarmUp) -> None:
@@ -27,9 +27,15 @@ class Patches(Move):
 
     def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
         if self.disputes is not None and len(self.disputes.versions) > 1:
-            for _ in range(-(-sweeps // _SWEEPS_PER_TRY)):
+            for _ in range(-(-sweeps // self.sweeps_per_try)):
                 self.workers.check()
                 turn_patches(self.energy.terms, state, self.disputes, new_key(rng))
+
+
+class Parts(Patches):
+    """For picked objects, whose disputed patches are whole parts. A try then costs as much as many sweeps."""
+
+    sweeps_per_try = 36
 
 
 def _disputes(warm_up: WarmUp) -> Disputes:
