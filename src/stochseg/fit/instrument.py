@@ -17,6 +17,7 @@ from stochseg.workers import Workers
 
 LEAST_WIDTH = 0.5  # in pixels; a narrower blur changes too little to be told from none
 _DIMMED_RIM = 0.1  # of the contrast; sharp edges show under 0.05, and a blur of 0.6 pixels about 0.17
+_MOST_FACES = 8192
 _SHARP = 0.55  # of the squared steps of sharp edges; a blur of 0.6 pixels leaves about half
 # The fewest and the most. Thick shapes settle in a few; thin ones never do, as their size trades against contrast.
 _ROUNDS = (3, 8)
@@ -38,7 +39,7 @@ def looks_blurred(pilot: Pilot) -> bool:
     if len(present) < 2:
         return False
     at_rim, overall = (values @ counts[:-1, present] / counts[:-1, present].sum(0) for counts in (rim, state.counts))
-    is_dimmed = 1 - np.ptp(at_rim) / (np.ptp(overall) + 1e-12) > 2 * _DIMMED_RIM * (1 + pilot.depth)
+    is_dimmed = 1 - np.ptp(at_rim) / (np.ptp(overall) + 1e-12) > 2 * _DIMMED_RIM * (1 + 1.5 * pilot.depth)
     return bool(is_dimmed) and not _has_sharp_steps(pilot)
 
 
@@ -47,17 +48,22 @@ def _has_sharp_steps(pilot: Pilot) -> bool:
     energy, state = pilot.energy, pilot.state
     assert energy.palette is not None
     lattice, values, counts = energy.lattice, energy.palette.means[:, 0], state.counts[:-1]
-    image = np.append(values, np.nan).astype(np.float32).take(energy.codes)
-    means = (values @ counts / counts.sum(0).clip(1)).astype(np.float32).take(state.labels)
-    is_near = lattice.dilated(state.dissent > energy.domain.absence, 2)
+    image, means = np.append(values, np.nan), values @ counts / counts.sum(0).clip(1)
+    anywhere = np.arange(0, lattice.size, lattice.size // _MOST_FACES // 4 | 1)
     for stride in lattice.strides:
-        squares = (image[stride:] - image[:-stride]) ** 2
-        known = ~np.isnan(squares)
-        near, far = squares[known & is_near[stride:]], squares[known & ~is_near[stride:]]
-        if min(len(near), len(far)) < 2:
+        faces = np.flatnonzero(state.labels[stride:] != state.labels[:-stride])
+        faces = faces[(state.labels[faces] > 0) & (state.labels[faces + stride] > 0)]
+        near = (faces[:: len(faces) // _MOST_FACES + 1, None] + stride * np.arange(-3, 5)).clip(0, lattice.size - 1)
+        far = (anywhere[state.dissent[anywhere] == 0, None] + [0, stride]).clip(0, lattice.size - 1)
+        steps, noise = (np.diff(image[energy.codes[pixels]]) ** 2 for pixels in (near, far))
+        known, noise = ~np.isnan(steps), noise[~np.isnan(noise)]
+        if min(known.sum(), len(noise)) < 2:
             return False
-        excess = len(near) * (near.mean() - far.mean() - 2 * (near.var() / len(near) + far.var() / len(far)) ** 0.5)
-        if excess < _SHARP * ((means[stride:] - means[:-stride])[known] ** 2).sum():
+        doubt = (steps[known].var() / known.sum() + noise.var() / len(noise)) ** 0.5
+        if (
+            steps[known].mean() - noise.mean() - 2 * doubt
+            < _SHARP * (np.diff(means[state.labels[near]])[known] ** 2).mean()
+        ):
             return False
     return True
 

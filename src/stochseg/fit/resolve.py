@@ -103,6 +103,9 @@ def blur_aware(pilot: Pilot, unflattened: BoundEnergy, choices: Choices, pyramid
     )
     if choices.blur is None:
         widths, wanted = None, can_blur and looks_blurred(pilot)
+        if wanted and pilot.depth:  # blocky outlines look blurred by themselves
+            pilot = pilot._replace(depth=0).improved(pyramid)
+            wanted = looks_blurred(pilot)
         if wanted and isinstance(energy.model, LocalMeans):
             wanted = not follows_objects(pilot, unflattened, pyramid)
     else:

@@ -6,20 +6,25 @@ from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.mcmc.moves.move import Move
 
+_MANY_PIXELS, _MOST_STEPS_PER_DRAW = 2**16, 4
+
 
 class Chain:
     def __init__(self, energy: BoundEnergy, state: State, moves: list[Move], rng: np.random.Generator) -> None:
         self.energy, self.state, self.moves, self.rng = energy, state, moves, rng
-        self.sweeps = 0
+        self.sweeps = self._steps = 0
+        # Many pixels hold the parameters so tightly that drawing them less often costs no mixing, and spares the GIL.
+        self._steps_per_draw = min(1 + energy.lattice.size // _MANY_PIXELS, _MOST_STEPS_PER_DRAW)
 
     def step(self, sweeps: int, warming_up: bool = False) -> None:
         """Draw the regions' parameters given the labels, and then move the labels given the parameters."""
-        if hasattr(self.energy.model, "draw"):
+        if hasattr(self.energy.model, "draw") and self._steps % self._steps_per_draw == 0:
             self.state.costs[:] = self.energy.drawn_costs(self.state.counts, self.rng)
         for move in self.moves:
             move.is_warming_up = warming_up
             move.run(self.state, sweeps, self.rng)
         self.sweeps += sweeps
+        self._steps += 1
 
     def summary(self) -> np.ndarray:
         """The energy, and then the size of each region."""
