@@ -95,3 +95,14 @@ def test_ctrl_c_ends_an_endless_run_without_a_traceback(picture, tmp_path):
         assert "Traceback" not in process.communicate(timeout=120)[1]
     assert process.returncode == 130
     assert not list((tmp_path / "out").iterdir())
+
+
+def test_a_calibration_is_made_and_used(tmp_path):
+    for number in range(3):
+        tifffile.imwrite(tmp_path / f"image{number}.tif", noisy(ball((48, 48), 12), 0.2, number))
+        Image.fromarray(ball((48, 48), 13.5 + number / 2)).save(tmp_path / f"truth{number}.png")
+    images, truths = (sorted(tmp_path.glob(f"{name}*")) for name in ("image", "truth"))
+    made = run("calibrate", "--images", *images, "--truths", *truths, "-o", tmp_path / "people.json")
+    assert made.returncode == 0, made.stderr
+    run("sample", images[0], "--calibration", tmp_path / "people.json", "-o", tmp_path / "out")
+    assert (ss.read(tmp_path / "out" / "labels.tif").data == 2).sum() == pytest.approx(np.pi * 14**2, rel=0.08)

@@ -16,6 +16,7 @@ from stochseg.fit.smoothness import thicknesses
 # These were chosen on half of a set of nuclei, and on phantoms with smooth shading.
 _WINDOW = 0.125  # the width of the window for a local mean, over the side of blocks that still hold the shading
 _BREADTH = 0.5  # and at least this share of the region's thickness, or it would follow the glow around objects
+_WIDE = 2.5  # thicknesses of a region, from which a window follows the light rather than single objects
 _HELD = 0.7  # the share of the shading's variance that those blocks hold
 _PRIOR_WEIGHT = 0.05  # of a region's global mean, against 1 for a window that is full of the region
 _FAINT, _FAINTEST = 1.5, 0.7  # in standard deviations of the local means; at most this share of the way to the others
@@ -50,7 +51,10 @@ def shading_windows(pilot: Pilot, pyramid: Pyramid) -> np.ndarray:
             windows[(shading >= _HELD * finest) | np.isinf(windows)] = _WINDOW * level.side
     # Once one region shows shading, another that varies far more than the quietest is taken to have it too.
     is_shaded = ((excess > 1) | (variance > _EXCESS**2 * variance.min())) & (excess.max() > _EXCESS)
-    return np.where(is_shaded, np.maximum(windows, _BREADTH * thicknesses(energy, state)), np.inf)
+    thickness = thicknesses(energy, state)
+    # Among three regions, a narrow window would let the middle one drift into the blur between the others.
+    narrowest = _BREADTH * thickness if energy.regions == 2 else _WIDE * np.median(thickness)
+    return np.where(is_shaded, np.maximum(windows, narrowest), np.inf)
 
 
 def shaded_pilot(plain: Pilot, pyramid: Pyramid) -> Pilot:
@@ -72,7 +76,7 @@ def flattened(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid) -> Pilot:
 def follows_objects(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid) -> bool:
     """Whether the thinnest region's means are those of single objects, and so take in their blurred rims."""
     thickness = thicknesses(pilot.energy, pilot.state)
-    return bool(_windows_in(source, pilot, pyramid)[thickness.argmin()] < 2 * thickness.min())
+    return bool(_windows_in(source, pilot, pyramid)[thickness.argmin()] < _WIDE * thickness.min())
 
 
 def _windows_in(source: BoundEnergy, pilot: Pilot, pyramid: Pyramid) -> np.ndarray:

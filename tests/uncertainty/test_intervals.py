@@ -1,0 +1,97 @@
+"""Intervals against known truths."""
+
+import numpy as np
+import pytest
+from pictures import ball, noisy, patches
+
+import stochseg as ss
+
+
+def holds(values, truth):
+    low, high = np.quantile(values, [0.05, 0.95])
+    return low <= truth <= high
+
+
+def test_intervals_cover_under_blur_and_correlated_noise_and_stay_narrow():
+    covered, widths = [], []
+    for seed in range(10):
+        truth = patches((112, 112), size=9, seed=seed)
+        volume = ss.sample(noisy(truth, 0.3, seed, blur=1.2, grain=1), draws=20, rng=seed).measure("volume", 2)
+        covered.append(holds(volume.draws, (truth == 2).sum()))
+        widths.append(np.ptp(volume.interval()) / 2 / volume.mean)
+    assert sum(covered) >= 8
+    assert np.mean(widths) < 0.04
+
+
+def test_the_size_of_blurred_specks_is_corrected_for_any_function_of_the_labels():
+    centres = np.argwhere(np.ones((8, 8))) * 16 + 8 + np.random.default_rng(0).uniform(-2, 2, (64, 2))
+    specks = sum(ball((128, 128), 3.5, centre=centre) for centre in centres)
+    posterior = ss.sample(noisy(specks, 0.25, blur=1.5), draws=20, rng=0)
+    for estimate, truth in [
+        (posterior.measure("volume", 2), specks.sum()),
+        (posterior.measure(lambda inside: inside[:64].sum() ** 0.5, 2), specks[:64].sum() ** 0.5),
+    ]:
+        assert estimate.is_corrected
+        assert holds(estimate.draws, truth)
+        assert not holds(estimate.raw, truth)
+
+
+def test_a_measurement_that_cannot_be_corrected_says_so():
+    image = noisy(patches((48, 48)), 0.5)
+    volume = ss.sample(ss.Energy.from_costs([(image - 1) ** 2, (image - 2) ** 2]), rng=0).measure("volume", 2)
+    assert np.array_equal(volume.draws, volume.raw)
+    assert "not corrected" in repr(volume)
+
+
+def test_the_correction_is_the_same_on_any_number_of_workers():
+    image = noisy(patches((64, 64)), 0.3, blur=1)
+    one, two = (ss.sample(image, draws=10, rng=0, workers=n).measure("volume", 2).draws for n in (1, 2))
+    assert np.array_equal(one, two)
+
+
+def outlined(seed, shape=(64, 64)):
+    """A disc, and a person's outline of it, which lies 1.5 ± 0.5 pixels too far out."""
+    radius, generosity = np.random.default_rng(seed).normal((16, 1.5), (2, 0.5))
+    return noisy(ball(shape, radius), 0.2, seed), ball(shape, radius + generosity)
+
+
+@pytest.fixture(scope="module")
+def calibration():
+    return ss.calibrate(*zip(*map(outlined, range(12)), strict=True), rng=0)
+
+
+def test_calibration_learns_how_far_out_people_draw(calibration):
+    generosities = [np.random.default_rng(seed).normal((16, 1.5), (2, 0.5))[1] for seed in range(12)]
+    np.testing.assert_allclose(np.array(calibration.shifts)[:, 1], generosities, atol=0.25)
+
+
+def test_calibrated_intervals_cover_peoples_areas(calibration, tmp_path):
+    calibration.save(tmp_path / "people.json")
+    assert ss.Calibration.load(tmp_path / "people.json") == calibration
+    cases = [outlined(seed) for seed in range(100, 110)]
+    areas = [ss.sample(image, calibration=tmp_path / "people.json", rng=0).measure("volume", 2) for image, _ in cases]
+    assert sum(holds(area.draws, truth.sum()) for area, (_, truth) in zip(areas, cases, strict=True)) >= 8
+    assert max(np.ptp(area.interval()) / area.mean for area in areas) < 0.4
+
+
+def test_a_few_slices_of_one_volume_are_enough():
+    shape, truth = (24, 40, 40), np.zeros((24, 40, 40), int)
+    rod = np.broadcast_to(ball(shape[1:], 10), shape)
+    truth[[4, 11, 19]] = 1 + ball(shape[1:], 11)
+    shifts = ss.calibrate([noisy(rod, 0.2)], [truth], rng=0).shifts
+    np.testing.assert_allclose(np.array(shifts)[:, 1], [1, 1, 1], atol=0.25)
+
+
+def test_bad_calibrations_are_refused(calibration, tmp_path):
+    image, truth = outlined(0)
+    (tmp_path / "notes.json").write_text("{}")
+    for call, words in [
+        (lambda: ss.calibrate([image], [truth]), "at least 3"),
+        (lambda: ss.calibrate([image], [truth * np.arange(64)]), "truth > 0"),
+        (lambda: ss.calibrate([image], []), "one length"),
+        (lambda: ss.sample(image, regions=3, calibration=calibration), "for 2 regions"),
+        (lambda: ss.sample(image, calibration=tmp_path / "notes.json"), "is no calibration"),
+        (lambda: ss.segment(image, calibration=calibration), "use sample"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            call()
