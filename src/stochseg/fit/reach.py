@@ -25,6 +25,7 @@ _ROUNDS = 3  # of learning looks and segmenting; five do no better
 _MARKED_LEANINGS = np.linspace(-0.2, 0.8, 5)  # costs of belonging to an object
 _BOXED_LEANINGS = np.linspace(0.15, 1.15, 5)  # higher, as a box's corners hold background that nothing marks
 _SPAN = 0.85  # a leaning is too strong for a box if it leaves less than this share of the mildest one's extent
+_STRAY = 0.3  # in a box, a piece below this share of the largest is not the object; 1 does as well
 _SLIVER = 0.3  # the size below which a cell outside a box is not trusted
 
 Judge = Callable[[np.ndarray], np.ndarray]  # from the (cells, regions) weights of examples, to shares by looks alone
@@ -83,8 +84,7 @@ def _reach(graph: Graph, judge: Judge, regions: int, connected: bool) -> Reach:
             examples = _normalised(_normalised(shares * sizes, 0) + _MARKS * _normalised(marked * sizes, 0), 0)
             costs = -_LOOKS * np.log(judge(examples) + _LEAST_SHARE) + _DISTANCE * remoteness + leaning * is_object
             shares = beliefs(sizes * costs + barred, graph.pairs, couplings)
-            if connected:
-                shares = _attached(graph, shares)
+            shares = _without_strays(graph, shares, connected)
         tries.append(shares)
     if not connected:
         spans = [_span(graph, shares) for shares in tries]
@@ -108,11 +108,14 @@ def _span(graph: Graph, shares: np.ndarray) -> np.ndarray:
     return 1 + np.ptp(places, axis=0) if len(places) else np.zeros(places.shape[1])
 
 
-def _attached(graph: Graph, shares: np.ndarray) -> np.ndarray:
-    """The shares, with each piece of an object that holds no mark given to the background."""
+def _without_strays(graph: Graph, shares: np.ndarray, connected: bool) -> np.ndarray:
+    """The shares, with the pieces of objects that hold no mark given to the background. A box keeps its large ones."""
     labels = shares.argmax(1)
     pieces = graph.pieces(labels)
     is_loose = (labels > 0) & ~np.isin(pieces, pieces[graph.marks > 0])
+    if not connected:
+        sizes = np.bincount(pieces, graph.sizes * labels)
+        is_loose &= sizes[pieces] < _STRAY * sizes.max()
     return np.where(is_loose[:, None], np.arange(shares.shape[1]) == 0, shares)
 
 
