@@ -1,6 +1,7 @@
 """Which of several models suits an image, judged by their pilot segmentations."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,7 +24,10 @@ def best_pilot(pilots: list[Pilot]) -> Pilot:
     """
     if len(pilots) == 1:
         return pilots[0]
-    clearest = pilots[int(np.argmax([_odds(separation(pilot)) / _LEAD**rank for rank, pilot in enumerate(pilots)]))]
+    # All are judged on the first one's pixel values, which local means may have freed of shading.
+    first = pilots[0].energy
+    shares = [separation(each.under(replace(each.energy, palette=first.palette, codes=first.codes))) for each in pilots]
+    clearest = pilots[int(np.argmax([_odds(share) / _LEAD**rank for rank, share in enumerate(shares)]))]
     # Local means change the pixel values, so their likelihood cannot be compared.
     if (
         isinstance(pilots[0].energy.model, LocalMeans)

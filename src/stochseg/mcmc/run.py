@@ -17,7 +17,6 @@ _FIRST_THIN = {2: 4, 3: 8}  # sweeps between draws, by dimension: about the time
 _FIRST_DRAWS = 144  # over all chains; a few more than the effective number that passes
 _FEWEST_DRAWS = 16  # per chain
 _GROWTH = 3  # a run that needs this many times its first draws starts afresh, thinned this much more
-_HOPELESS, _LEAST_GAIN = 8, 1.2  # chains are stuck if they fall this far short, and longer gaps have gained this little
 _WARM_UP_STEPS = 5
 _MARGIN = 1.06  # on the predicted need, so that one more round usually does it
 
@@ -55,14 +54,15 @@ class Runner:
 
     def until_converged(self, thin: int | None, max_sweeps: int) -> Run:
         first = max(_FIRST_DRAWS // len(self.chains), _FEWEST_DRAWS)
-        steps, shortfall = first + _WARM_UP_STEPS + 1, math.inf
+        steps = first + _WARM_UP_STEPS + 1
         thin = thin or max(1, min(self._first_thin, max_sweeps // steps))
+        is_first = True
         while True:
             run = self._attempt(first, thin, max_sweeps)
-            earlier, shortfall = shortfall, run.diagnostics.shortfall * run.diagnostics.draws / first
-            is_stuck = shortfall > max(_HOPELESS, earlier / _LEAST_GAIN)
-            thin *= _GROWTH
-            if run.diagnostics.converged or is_stuck or steps * thin > self._left(max_sweeps):
+            # The first attempt may still be settling in, so it says too little of what the chains will need.
+            need = 0 if is_first else run.diagnostics.shortfall * run.diagnostics.draws * thin
+            thin, is_first = thin * _GROWTH, False
+            if run.diagnostics.converged or max(need, steps * thin) > self._left(max_sweeps):
                 return run
             del run
 
@@ -108,19 +108,19 @@ class Runner:
         warm_up = WarmUp(self.energy, [chain.state.labels for chain in self.chains], steady)
         self.workers.map(teach, zip(*(chain.moves for chain in self.chains), strict=True))
 
-    def _extend(self, run: Run | None, count: int, thin: int) -> Run:
+    def _extend(self, run: Run | None, more: int, thin: int) -> Run:
         reference = self.chains[-1].state.labels
         draws = run.draws if run else Draws(self.energy.lattice, reference.copy(), self.ids, len(self.chains))
 
         def record(number: int) -> np.ndarray:
-            chain, trace = self.chains[number], np.empty((count, 1 + self.energy.regions))
+            chain, trace = self.chains[number], np.empty((more, 1 + self.energy.regions))
             for row in trace:
                 chain.step(thin)
                 draws.record(number, chain.state.labels)
                 row[:] = chain.summary()
             return trace
 
-        traces = np.array(self.workers.map(record, range(len(self.chains)), self._reporter("sampling", count * thin)))
+        traces = np.array(self.workers.map(record, range(len(self.chains)), self._reporter("sampling", more * thin)))
         traces = np.concatenate([run.traces, traces], axis=1) if run else traces
         return Run(draws, traces, diagnose(traces, draws, self.chains[0].sweeps, self.started_apart), thin)
 

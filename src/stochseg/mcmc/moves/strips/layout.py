@@ -11,7 +11,7 @@ WINDOW = 15  # pixels across the outline, which makes 16 heights: a whole number
 STEEPEST = 2  # rise from one column to the next
 _MIDDLE = WINDOW // 2
 _SERVED = 2  # an outline this close to a window's middle needs no other window
-_PATIENCE = 5  # columns that a strip goes on for without a new face, so that strips overlap
+_PATIENCE = 8  # columns that a strip goes on for without a new face; with less overlap, the joints mix slowly
 _RIM_PATIENCE = 24  # the same beside the border, along which an outline comes and goes cheaply
 _FEWEST_FACES = 3
 
