@@ -34,8 +34,8 @@ def test_the_maps_are_those_of_the_draws(posterior):
 
 def test_measurements_are_those_of_the_draws(posterior):
     pixels, volume = np.array([(draw == 2).sum() for draw in posterior.draws]), posterior.measure("volume", 2)
-    np.testing.assert_allclose(volume.draws, pixels * 0.2)
-    np.testing.assert_allclose(posterior.measure("fraction", 2).draws, pixels / MASK.sum())
+    np.testing.assert_allclose(volume.raw, pixels * 0.2)
+    np.testing.assert_allclose(posterior.measure("fraction", 2).raw, pixels / MASK.sum())
     np.testing.assert_allclose(posterior.measure(lambda labels: (labels == 2).sum() * 0.2).draws, volume.draws)
     assert posterior.measure(lambda inside: inside.sum(0), 2).mean.shape == (80,)
     low, high = volume.interval(0.99)

@@ -102,9 +102,9 @@ def calibrate(
 @app.command
 def example(*, output: Output, overwrite: Overwrite = False) -> None:
     """Sample a real micrograph of a cell in saline, which comes with scikit-image."""
-    from stochseg.cli.job import example_image, run_job
+    from stochseg.cli.job import run_example
 
-    run_job(stochseg.sample, example_image(), output, overwrite, {"rng": 0})
+    run_example(output, overwrite)
 
 
 def _given(*holders: Any) -> dict[str, Any]:

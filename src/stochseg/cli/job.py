@@ -19,14 +19,24 @@ from stochseg.options import Progress
 from stochseg.results.outline import Outline
 from stochseg.results.posterior import Posterior
 
+_EXAMPLE = "scikit-image's cell (Paul Müller et al., CC0)"
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what matters of its complaints is raised
 
 
-def example_image() -> Path:
-    return Path(str(resources.files("skimage.data") / "cell.png"))
+def run_example(folder: Path, overwrite: bool) -> None:
+    """Its own earlier results may be replaced, since they come out the same."""
+    image, options, summary = (
+        Path(str(resources.files("skimage.data") / "cell.png")),
+        {"rng": 0},
+        folder / "summary.txt",
+    )
+    is_repeat = summary.is_file() and summary.read_text("utf-8").startswith(_heading(_EXAMPLE, options))
+    run_job(stochseg.sample, image, folder, overwrite or is_repeat, options, _EXAMPLE)
 
 
-def run_job(solve: Callable[..., Outline], image: Path, folder: Path, overwrite: bool, options: dict[str, Any]) -> None:
+def run_job(
+    solve: Callable[..., Outline], image: Path, folder: Path, overwrite: bool, options: dict[str, Any], name: str = ""
+) -> None:
     source, arrays = read(image), _arrays(options)
     check_folder(folder, [image, *(options[name] for name in arrays)], overwrite)
     options.setdefault("rng", secrets.randbelow(10**6))
@@ -43,8 +53,7 @@ def run_job(solve: Callable[..., Outline], image: Path, folder: Path, overwrite:
         except ValueError as error:
             raise ValueError(f"{image}: {error}") from error
         bar.update(task, description="writing")
-        settings = ", ".join(f"{name}={value}" for name, value in options.items())
-        write_results(result, folder, f"stochseg {stochseg.__version__} on {image.name}, with {settings}")
+        write_results(result, folder, _heading(name or image.name, options))
     _summarise(result, folder, messages)
 
 
@@ -58,6 +67,11 @@ def run_calibration(
     path.parent.mkdir(parents=True, exist_ok=True)
     calibration.save(path)
     print(f"{calibration!r}\nSaved as {path}")
+
+
+def _heading(name: str, options: dict[str, Any]) -> str:
+    settings = ", ".join(f"{key}={value}" for key, value in options.items())
+    return f"stochseg {stochseg.__version__} on {name}, with {settings}"
 
 
 def _arrays(options: dict[str, Any]) -> dict[str, Any]:

@@ -70,7 +70,7 @@ class Blur:
     @cached_property
     def _base(self) -> np.ndarray:
         """The pull if all means were 0."""
-        image, known = gray_values(self.lattice, self.values, self.codes)
+        image, known = decoded(self.lattice, self.values, self.codes)
         return self._flat(Smear(known, self.widths)(image) * convolved(known, self.taps) - image)
 
     def footprint(self, temperature: float) -> Footprint:
@@ -103,7 +103,7 @@ class Blur:
         return self.lattice.pad(array.reshape(self.lattice.shape), np.float32)
 
 
-def gray_values(lattice: Lattice, values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def decoded(lattice: Lattice, values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The image that codes stand for, with 0 where there are no data, and where there are."""
     boxed = lattice.boxed(codes)
     return np.concatenate([values, np.zeros_like(values[:1])], dtype=np.float32).take(boxed, 0), boxed < len(values)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.energy.blur import Smear, gaussian_taps, gray_values
+from stochseg.energy.blur import Smear, decoded, gaussian_taps
 from stochseg.energy.bound import BoundEnergy
 
 MOST_WIDTH = 4.0  # in pixels; beyond this, the cost of a flip outgrows the gain
@@ -62,7 +62,7 @@ def _fit_means(
     energy: BoundEnergy, labels: np.ndarray, widths: tuple[float, ...]
 ) -> tuple[np.ndarray, np.ndarray, Smear, list[np.ndarray], np.ndarray]:
     assert energy.palette is not None
-    image, known = gray_values(energy.lattice, energy.palette.means[:, 0], energy.codes)
+    image, known = decoded(energy.lattice, energy.palette.means[:, 0], energy.codes)
     smear, boxed = Smear(known, widths), energy.lattice.boxed(labels)
     columns = [smear(boxed == label) for label in range(2, energy.regions + 1)]
     columns.insert(0, known - sum(columns))

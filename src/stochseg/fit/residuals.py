@@ -10,6 +10,7 @@ from stochseg.jit import kernel
 NOISE_REACH = 5
 _MOST_PAIRS = 2**14
 _LAGS = 5
+_CRESSIE = 0.914
 _LEAST_CORRELATION = 0.06  # of neighbours along an axis; less is within the error of the estimate
 _LEAST_TEMPERATURE = 1.35  # estimates from independent noise stay below it
 
@@ -67,8 +68,13 @@ def correlation_area(energy: BoundEnergy, labels: np.ndarray, values: np.ndarray
 def _variogram(energy: BoundEnergy, labels: np.ndarray, values: np.ndarray, lags: np.ndarray) -> np.ndarray:
     """(axes, lags): half the mean squared difference of flat `values`, over pairs of pixels in one region."""
     offsets, step = energy.lattice.strides[:, None] * lags, int(np.count_nonzero(labels)) // _MOST_PAIRS | 1
-    sums, pairs = _differences(labels, values, offsets.ravel(), step)
-    return np.where(pairs, sums / pairs.clip(1), 1.0).reshape(offsets.shape)
+    roots, squares, pairs = _differences(labels, values, offsets.ravel(), step)
+    halves = squares / pairs.clip(1) / 2
+    if getattr(energy.model, "order", None) == 1:
+        # Such evidence should be Gaussian. Cressie's estimate then overlooks objects that the labels have missed,
+        # which would otherwise raise the temperature until more were missed.
+        halves = (roots / pairs.clip(1)) ** 4 / _CRESSIE
+    return np.where(pairs, halves, 1.0).reshape(offsets.shape)
 
 
 @kernel
@@ -78,14 +84,14 @@ def _look_up(table: np.ndarray, codes: np.ndarray, labels: np.ndarray, dissent: 
 
 
 @kernel
-def _differences(
-    labels: np.ndarray, values: np.ndarray, offsets: np.ndarray, step: int
-) -> tuple[np.ndarray, np.ndarray]:
-    sums, pairs = np.zeros(len(offsets)), np.zeros(len(offsets))
+def _differences(labels: np.ndarray, values: np.ndarray, offsets: np.ndarray, step: int) -> np.ndarray:
+    """For each offset, the sums of the root and of the square of the differences' sizes, and their number."""
+    sums = np.zeros((3, len(offsets)))
     for x in range(0, len(labels), step):
         for j in range(len(offsets)):
             y = x + offsets[j]
             if y < len(labels) and labels[y] == labels[x] and not np.isnan(values[x] - values[y]):
-                sums[j] += (values[x] - values[y]) ** 2 / 2
-                pairs[j] += 1
-    return sums, pairs
+                sums[0, j] += np.sqrt(abs(values[x] - values[y]))
+                sums[1, j] += (values[x] - values[y]) ** 2
+                sums[2, j] += 1
+    return sums

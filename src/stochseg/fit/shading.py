@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from stochseg.energy.blur import decoded
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.lattice import Lattice
 from stochseg.energy.pyramid import Pyramid
@@ -20,7 +21,7 @@ _WIDE = 2.5  # thicknesses of a region, from which a window follows the light ra
 _HELD = 0.7  # the share of the shading's variance that those blocks hold
 _PRIOR_WEIGHT = 0.05  # of a region's global mean, against 1 for a window that is full of the region
 _FAINT, _FAINTEST = 1.5, 0.7  # in standard deviations of the local means; at most this share of the way to the others
-_GAINS = (0.2, 5.0)
+_GAINS = (0.25, 5.0)
 _FINEST = 8  # the side of the smallest blocks whose means are compared
 _EXCESS = 3.0  # over what noise explains, in the variance of block means, that counts as shading
 _VISIBLE = 0.03  # the least shading that matters, as a share of the contrast
@@ -90,35 +91,40 @@ def _divided_out(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid, windows: n
     coarse, lattice = pyramid.levels[level].domain.lattice, source.lattice
     totals = pyramid.sums_by_label(source.palette.means, source.codes, pilot.state.labels, source.regions)[level - 1]
     overall = totals[..., 1:].sum(0) / totals[..., :1].sum(0).clip(1)
-    prior = _PRIOR_WEIGHT * totals[..., 0].sum(1).max()
-    pooled = np.stack(
-        [
-            _blurred(coarse.crop(totals[:, k]), window * min(lattice.sides) / np.array(coarse.sides))
-            for k, window in enumerate(windows)
-        ],
-        -2,
-    )
-    weights = (pooled[..., :1] + prior) * (totals[..., :1].sum(0) > 0)
-    local = (pooled[..., 1:] + prior * overall) / (pooled[..., :1] + prior)
-    # Where a region is absent, expect it as faint as its fainter pieces, or those would never be found.
-    cells, towards = tuple(range(local.ndim - 2)), overall.mean(0) - overall
-    scatter = (pooled[..., 0] * ((local - overall) ** 2).sum(-1)).sum(cells) / pooled[..., 0].sum(cells).clip(1)
-    faint = (
-        overall + towards * np.minimum(_FAINT * np.sqrt(scatter / ((towards**2).sum(1) + 1e-12)), _FAINTEST)[:, None]
-    )
-    local = (pooled[..., 1:] + prior * faint) / (pooled[..., :1] + prior)
+    steps = min(lattice.sides) / np.array(coarse.sides)
+    pooled = np.stack([_blurred(coarse.crop(totals[:, k]), window * steps) for k, window in enumerate(windows)], -2)
+    pooled /= totals[..., 0].sum(1).max()
+    local = _local_means(pooled[..., :1], pooled[..., 1:], overall)
+    weights = (pooled[..., :1] + _PRIOR_WEIGHT) * (totals[..., :1].sum(0) > 0)
     weights /= weights.sum(-2, keepdims=True)
     centre, middle = (weights * overall).sum(-2, keepdims=True), (weights * local).sum(-2, keepdims=True)
     spread = (weights * (overall - centre) ** 2).sum((-2, -1))
-    gain = (((weights * (overall - centre) * (local - middle)).sum((-2, -1)) + 1e-12) / (spread + 1e-12)).clip(*_GAINS)
-    offset = middle[..., 0, :] - gain[..., None] * centre[..., 0, :]
-    table = np.append(source.palette.means, np.full((1, source.palette.channels), np.nan), axis=0).astype(np.float32)
-    values = table[lattice.crop(source.codes)].reshape(*lattice.extent, -1)
-    values[~lattice.crop(source.inside).reshape(lattice.extent)] = np.nan
-    values -= _enlarged(offset, coarse, lattice)
+    gain = ((weights * (overall - centre) * (local - middle)).sum((-2, -1)) + 1e-12) / (spread + 1e-12)
+    # Regions that meet in brightness would keep each other's outlines alive, so the strays are drawn back.
+    kept = (1 - _GAINS[0]) / np.maximum(1 - gain, 1 - _GAINS[0])
+    middle, gain = centre + kept[..., None, None] * (middle - centre), gain.clip(*_GAINS)
+    values, known = decoded(lattice, source.palette.means, source.codes)
+    values[~known] = np.nan
+    values -= _enlarged(middle[..., 0, :] - gain[..., None] * centre[..., 0, :], coarse, lattice)
     values /= _enlarged(gain[..., None], coarse, lattice)
     palette, codes = encode(values, source.palette.sizes * source.palette.brightness @ source.palette.means)
     return replace(pilot.energy, palette=palette, codes=lattice.pad(codes.reshape(lattice.shape), fill=len(palette)))
+
+
+def _local_means(shares: np.ndarray, sums: np.ndarray, overall: np.ndarray) -> np.ndarray:
+    """(*spatial, regions, channels) means, from each region's share of each window and its sum there.
+
+    Where a region is scarce it drifts as the largest does, and is as faint as its fainter pieces, or those would never
+    be found.
+    """
+    cells = tuple(range(sums.ndim - 2))
+    largest = [shares.sum(cells).argmax()]
+    drift = (sums - shares * overall)[..., largest, :] / (shares[..., largest, :] + _PRIOR_WEIGHT / 10)
+    deviations = (sums - shares * (overall + drift)) / (shares + _PRIOR_WEIGHT)
+    scatter = (shares * deviations**2).sum((*cells, -1)) / (shares.sum((*cells, -1)) + 1e-12)
+    towards = overall.mean(0) - overall
+    faintness = np.minimum(_FAINT * np.sqrt(scatter / ((towards**2).sum(1) + 1e-12)), _FAINTEST)
+    return (sums + _PRIOR_WEIGHT * (overall + drift + towards * faintness[:, None])) / (shares + _PRIOR_WEIGHT)
 
 
 def _level_for(pyramid: Pyramid, length: float) -> int:

@@ -44,7 +44,7 @@ def least_evidence(energy: BoundEnergy, state: State) -> float | None:
         return None
     costs = (totals / sizes.clip(1)[:, None])[present][:, present]
     margins = costs - np.diag(costs)[:, None]
-    divergence = np.where(np.eye(len(costs)), np.inf, (margins + margins.T) / 2).min(1)
+    divergence = np.where(np.eye(len(costs)), np.inf, margins).min(1)
     return float((divergence * thickness[present]).min().clip(0))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.energy.blur import Smear, gray_values
+from stochseg.energy.blur import Smear, decoded
 from stochseg.energy.bound import BoundEnergy
 from stochseg.features.palette import encode
 from stochseg.fit.instrument import with_blur
@@ -106,7 +106,7 @@ def _doubt_of_means(energy: BoundEnergy, labels: np.ndarray, fitted: Regression)
 def _image_like(energy: BoundEnergy, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """What the fit expects to see of these labels, plus the real image's own residuals, moved to other places."""
     assert energy.palette is not None
-    image, known = gray_values(energy.lattice, energy.palette.means, energy.codes)
+    image, known = decoded(energy.lattice, energy.palette.means, energy.codes)
     boxed = energy.lattice.boxed(labels) * known
 
     def by_region(values: np.ndarray) -> np.ndarray:
