@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from stochseg.api.boundaries import boundaries as boundaries
     from stochseg.api.calibrate import calibrate as calibrate
+    from stochseg.api.compare import compare as compare
     from stochseg.api.energy import Energy as Energy
     from stochseg.api.evolve import evolve as evolve
     from stochseg.api.sample import sample as sample
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from stochseg.models import Gaussian as Gaussian
     from stochseg.models import KernelDensity as KernelDensity
     from stochseg.models import Mixture as Mixture
+    from stochseg.results.comparison import Comparison as Comparison
+    from stochseg.results.objects import Objects as Objects
     from stochseg.results.posterior import Posterior as Posterior
     from stochseg.results.segmentation import Segmentation as Segmentation
     from stochseg.uncertainty.calibration import Calibration as Calibration
@@ -23,16 +26,19 @@ if TYPE_CHECKING:
 # Names load on first use, so that `stochseg --help` need not wait for Numba.
 _HOMES = {
     "Calibration": "uncertainty.calibration",
+    "Comparison": "results.comparison",
     "Energy": "api.energy",
     "Estimate": "uncertainty.estimate",
     "Image": "image",
     "Gaussian": "models",
     "KernelDensity": "models",
     "Mixture": "models",
+    "Objects": "results.objects",
     "Posterior": "results.posterior",
     "Segmentation": "results.segmentation",
     "boundaries": "api.boundaries",
     "calibrate": "api.calibrate",
+    "compare": "api.compare",
     "evolve": "api.evolve",
     "read": "files.read",
     "sample": "api.sample",

@@ -80,6 +80,14 @@ class Appearance(Options):
         1.0, "The blur, in shortest pixel sides, after which edges are looked for.", float, 0, 100
     )
     channel_axis: int | None = option(None, "The axis that holds colours or channels, if any.", int, -4, 3)
+    channels: Any = option(
+        None, "The channels to segment on, counted from 0. By default all. Intensities are measured in all.", list[int]
+    )
+    like: Any = option(
+        None,
+        "A result or an Energy of an image that this one will be compared with. Its model, smoothness, blur, "
+        "features, channels and number of regions are used, unless given. The intensities and the noise are refitted.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -217,6 +225,26 @@ class Segmenting(Running):
         float,
         0,
     )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Picking(Options):
+    """What counts as an object."""
+
+    split: bool = option(False, "Parts objects that touch, at the necks between them.", bool)
+    min_size: float | None = option(
+        None,
+        "The least area or volume of an object, in the units of the spacing. By default 4 pixels, or 8 in 3D.",
+        float,
+        0,
+    )
+    max_size: float | None = option(None, "The greatest area or volume of an object.", float, 0)
+    exclude_border: bool = option(False, "Leaves out objects that the image's border or the mask cuts.", bool)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.max_size is not None and (self.min_size or 0) > self.max_size:
+            raise ValueError(f"min_size is {self.min_size} and max_size is {self.max_size}, so nothing fits; swap them")
 
 
 def takes(*groups: type[Options]) -> Callable[[Function], Function]:

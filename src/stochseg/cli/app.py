@@ -8,7 +8,7 @@ from cyclopts import App, Parameter
 
 import stochseg
 from stochseg.cli.flags import flags
-from stochseg.options import Appearance, Problem, Sampling, Segmenting
+from stochseg.options import Appearance, Picking, Problem, Sampling, Segmenting
 
 app = App(
     name="stochseg",
@@ -21,6 +21,7 @@ Output = Annotated[Path, Parameter(name=["--output", "-o"], help="The folder for
 Overwrite = Annotated[bool, Parameter(negative=(), help="Replace results that are already in the folder.")]
 ProblemFlags: Any = flags("The problem", Problem, Appearance)
 SamplingFlags: Any = flags("The run", Sampling)
+PickingFlags: Any = flags("The objects", Picking)
 SegmentingFlags: Any = flags("The run", Segmenting)
 
 
@@ -33,11 +34,12 @@ def sample(
     overwrite: Overwrite = False,
     problem: ProblemFlags = None,
     run: SamplingFlags = None,
+    objects: PickingFlags = None,
 ) -> None:
     """Draw many plausible segmentations, for probabilities and for measurements with 90% intervals.
 
-    Writes labels.tif, probability.tif, measurements.csv, overview.png and summary.txt. For example:
-    `stochseg sample cells.tif -o results --regions 3 --spacing 2 0.5 0.5`
+    Writes labels.tif, probability.tif, measurements.csv, objects.csv, objects.tif, overview.png and summary.txt.
+    For example: `stochseg sample cells.tif -o results --regions 3 --spacing 2 0.5 0.5`
 
     Parameters
     ----------
@@ -46,7 +48,7 @@ def sample(
     """
     from stochseg.cli.job import run_job
 
-    run_job(stochseg.sample, image, output, overwrite, _given(problem, run))
+    run_job(stochseg.sample, image, output, overwrite, _given(problem, run, objects))
 
 
 @app.command

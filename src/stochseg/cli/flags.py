@@ -13,7 +13,7 @@ def flags(title: str, *groups: type[Options]) -> Any:
     columns = []
     for option in (option for group in groups for option in fields(group) if option.metadata["typed"]):
         typed = option.metadata["typed"]
-        flag = Parameter(help=option.metadata["doc"], negative=(), consume_multiple=typed == list[float])
+        flag = Parameter(help=option.metadata["doc"], negative=(), consume_multiple=typed in (list[float], list[int]))
         columns.append(
             (option.name, Annotated[typed if option.default is not None else typed | None, flag], option.default)
         )

@@ -15,7 +15,7 @@ from rich.table import Table
 import stochseg
 from stochseg.files.read import read
 from stochseg.files.results import check_folder, write_results
-from stochseg.options import Progress
+from stochseg.options import Picking, Progress
 from stochseg.results.outline import Outline
 from stochseg.results.posterior import Posterior
 
@@ -40,6 +40,8 @@ def run_job(
     source, arrays = read(image), _arrays(options)
     check_folder(folder, [image, *(options[name] for name in arrays)], overwrite)
     options.setdefault("rng", secrets.randbelow(10**6))
+    heading = _heading(name or image.name, options)
+    picking = vars(Picking.take(options))
     messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with ProgressBar(*columns, console=messages, transient=True, disable=not messages.is_terminal) as bar:
@@ -53,7 +55,7 @@ def run_job(
         except ValueError as error:
             raise ValueError(f"{image}: {error}") from error
         bar.update(task, description="writing")
-        write_results(result, folder, _heading(name or image.name, options))
+        write_results(result, folder, heading, **picking)
     _summarise(result, folder, messages)
 
 

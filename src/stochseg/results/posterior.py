@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +10,15 @@ from numpy.typing import ArrayLike
 from stochseg.energy.flips import measure_dissent
 from stochseg.energy.lattice import named
 from stochseg.mcmc.diagnostics import Diagnostics
+from stochseg.options import Picking, refuse_unknown, takes
+from stochseg.results.objects import Objects
 from stochseg.results.outline import Outline
 from stochseg.results.quantities import define
 from stochseg.results.scene import Scene
 from stochseg.store.draws import Draws
-from stochseg.uncertainty.correction import corrected
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.modes import Mode, find_modes
+from stochseg.uncertainty.quantity import Evidence
 from stochseg.uncertainty.simulation import Simulation
 from stochseg.uncertainty.suggestion import Suggestion, suggest
 
@@ -46,7 +48,7 @@ class Posterior(Outline):
     ) -> None:
         super().__init__(scene)
         self.draws, self.diagnostics = draws, diagnostics
-        self._sizes, self._simulation, self._calibrated = sizes, simulation, calibrated
+        self._evidence = Evidence(draws, sizes, simulation, calibrated)
 
     @property
     def converged(self) -> bool:
@@ -88,7 +90,9 @@ class Posterior(Outline):
             counts += dissent > 0
         return lattice.crop(counts).astype(np.float32) / len(self.draws)
 
-    def measure(self, quantity: str | Callable[[np.ndarray], ArrayLike], region: int | None = None) -> Estimate:
+    def measure(
+        self, quantity: str | Callable[[np.ndarray], ArrayLike], region: int | None = None, **options: Any
+    ) -> Estimate:
         """Measure every draw, and correct the result for bias where the image can be simulated.
 
         The first call runs the simulations, which take about as long as the run did.
@@ -96,20 +100,34 @@ class Posterior(Outline):
         Parameters
         ----------
         quantity : str or function
-            "volume" (in 2D the area, which is also its other name), in the units of `spacing`; "fraction" of the
-            pixels inside the mask; or any function from a label array to a number or an array.
+            Any function from a label array to a number or an array, or one of these, in the units of `spacing`:
+
+            - "volume" or "area": the region's size.
+            - "fraction": its share of the pixels inside the mask.
+            - "surface" or "perimeter": the size of its boundary with the other regions.
+            - "count": its number of objects. Takes the options of `objects`.
+            - "intensity": its mean value in each channel, or in one `channel`.
+            - "connected": the share of it that reaches from end to end of an `axis`, by default the first.
+            - "percolates": whether any of it does.
+            - "profile": its fraction in each slice along an `axis`.
+            - "blocks": its fraction in each block, with `blocks` of them along each axis, by default 4.
+            - "spread": the standard deviation of the fraction between those blocks.
         region : int
             The region's id. A function that is given one gets that region's boolean mask in place of the labels.
         """
-        measured = define(quantity, region, self.scene)
-        raw = measured.of(self.draws, self._sizes)
-        if self._simulation is None:
-            # People's outlines have shown the bias of calibrated draws, so those need no further correction.
-            return Estimate(raw, raw, measured.name, measured.unit, self._calibrated)
-        trials = self._simulation.trials
-        errors = np.array([measured.of(trial.draws, trial.sizes).mean(0) - raw[trial.truth] for trial in trials])
-        draws = corrected(raw, errors, self._sizes, self._simulation).clip(*measured.limits)
-        return Estimate(draws, raw, measured.name, measured.unit, True)
+        return self._evidence.estimate(define(quantity, region, self.scene, self.draws, **options))
+
+    @takes(Picking)
+    def objects(self, region: int, **options: Any) -> Objects:
+        """A region's separate objects, matched across the draws: a table of them, and an image of their numbers.
+
+        Parameters
+        ----------
+        region : int
+        {options}
+        """
+        refuse_unknown(options, Picking)
+        return Objects(self.scene, self._evidence, region, Picking(**options))
 
     def suggest_mark(self) -> Suggestion | None:
         """Where one more seed would remove the most doubt from the whole map. None if the draws all agree."""

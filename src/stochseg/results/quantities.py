@@ -1,38 +1,208 @@
 """What can be measured in a labelling."""
 
+import inspect
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochseg.options import one_of
-from stochseg.results.scene import Scene
+from stochseg.options import Picking, one_of, takes
+from stochseg.results import surface
+from stochseg.results.pieces import spanning_share
+from stochseg.results.scene import Scene, checked_index
+from stochseg.results.territories import Territories
+from stochseg.results.totals import Zones, pixel_counts, totals
 from stochseg.store.draws import Draws
+from stochseg.uncertainty.quantity import POSITIVE, SHARE, Quantity
 
-QUANTITIES = ("volume", "area", "fraction")
+INTENSITY_UNIT = "a.u."
 
 
-class Quantity(NamedTuple):
+class Subject(NamedTuple):
+    """The region to be measured, and the name under which it was asked for."""
+
     name: str
-    unit: str
-    of: Callable[[Draws, np.ndarray], np.ndarray]  # from draws and their (draws, regions) sizes to a value for each
-    limits: tuple[float, float] = (-math.inf, math.inf)
+    scene: Scene
+    label: int
+    run: Draws | None
+
+    def guide(self, draws: Draws) -> Draws:
+        """The draws whose probability map says where outlines and objects lie. Trials are measured by the run's."""
+        return draws if self.run is None else self.run
 
 
-def define(quantity: str | Callable[[np.ndarray], ArrayLike], region: int | None, scene: Scene) -> Quantity:
+def define(
+    quantity: str | Callable[[np.ndarray], ArrayLike],
+    region: int | None,
+    scene: Scene,
+    run: Draws | None = None,
+    /,
+    **options: Any,
+) -> Quantity:
+    make = None if callable(quantity) else QUANTITIES[one_of("quantity", quantity, QUANTITIES)]
+    known = list(inspect.signature(make).parameters)[1:] if make else []
+    for name in sorted(options.keys() - known):
+        raise ValueError(f"{name} does not apply to {quantity!r}; it takes {', '.join(known) or 'no options'}")
     if callable(quantity):
-        if region is not None:
-            scene.place(region)
+        return _users(quantity, region, scene)
+    return QUANTITIES[quantity](Subject(quantity, scene, scene.place(region) + 1, run), **options)
 
-        def of_each(draws: Draws, sizes: np.ndarray) -> np.ndarray:
-            return np.array([quantity(draw if region is None else draw == region) for draw in draws], float)
 
-        return Quantity(getattr(quantity, "__name__", "measurement"), "", of_each)
-    one_of("quantity", quantity, QUANTITIES)
-    place, lattice = scene.place(region), scene.lattice
-    if quantity == "fraction":
-        return Quantity(quantity, "", lambda draws, sizes: sizes[:, place] / sizes.sum(1), (0, 1))
-    unit = f"{scene.unit or 'px'}^{len(lattice.shape)}"
-    return Quantity(quantity, unit, lambda draws, sizes: sizes[:, place] * math.prod(lattice.spacing), (0, math.inf))
+def _users(function: Callable[[np.ndarray], ArrayLike], region: int | None, scene: Scene) -> Quantity:
+    if region is not None:
+        scene.place(region)
+
+    def in_each(draws: Draws, sizes: np.ndarray) -> np.ndarray:
+        values = np.array([function(draw if region is None else draw == region) for draw in draws])
+        if values.dtype.kind not in "biuf":
+            raise ValueError(f"the function gave {values[0]!r}, which is no measurement; return a number or an array")
+        return values
+
+    return Quantity(getattr(function, "__name__", "measurement"), "", in_each)
+
+
+def _volume(subject: Subject) -> Quantity:
+    spacing, place = subject.scene.lattice.spacing, subject.label - 1
+    unit = subject.scene.unit_to(len(spacing))
+    return Quantity(subject.name, unit, lambda draws, sizes: sizes[:, place] * math.prod(spacing), POSITIVE)
+
+
+def _fraction(subject: Subject) -> Quantity:
+    return Quantity(subject.name, "", lambda draws, sizes: sizes[:, subject.label - 1] / sizes.sum(1), SHARE)
+
+
+def _surface(subject: Subject) -> Quantity:
+    lattice = subject.scene.lattice
+
+    @cache
+    def weights(guide: Draws, blur: float) -> np.ndarray:
+        return surface.flux_weights(lattice, guide.frequencies[subject.label - 1], guide.reference > 0, blur)
+
+    def in_each(draws: Draws, sizes: np.ndarray) -> np.ndarray:
+        fluxes = totals(draws, subject.label, values=weights(subject.guide(draws), surface.FINE))
+        return np.array([max(each.sums.item(), 0) if each.pixels[0] else 0.0 for each in fluxes])
+
+    def vagueness(draws: Draws) -> float:
+        change = weights(draws, surface.FINE) - weights(draws, surface.COARSE)
+        return abs(float((change[:, 0] * draws.frequencies[subject.label - 1]).sum(dtype=float)))
+
+    unit = subject.scene.unit_to(len(lattice.shape) - 1)
+    return Quantity(subject.name, unit, in_each, POSITIVE, vagueness=vagueness)
+
+
+@takes(Picking)
+def _count(subject: Subject, **options: Any) -> Quantity:
+    picking = Picking(**options)
+    territories = cache(lambda guide: Territories(subject.scene, guide, subject.label, picking))
+    return Quantity(
+        subject.name, "objects", lambda draws, sizes: territories(subject.guide(draws)).count(draws), POSITIVE, True
+    )
+
+
+def _intensity(subject: Subject, channel: int | None = None) -> Quantity:
+    values = subject.scene.intensities(channel)
+
+    def in_each(draws: Draws, sizes: np.ndarray) -> np.ndarray:
+        means = np.array([each.means()[0] for each in totals(draws, subject.label, values=values)])
+        return means if values.shape[1] > 1 else means[:, 0]
+
+    return Quantity(subject.name, INTENSITY_UNIT, in_each, is_conditional=True)
+
+
+def _connected(subject: Subject, axis: int = 0) -> Quantity:
+    lattice = subject.scene.lattice
+    axis = checked_index("axis", axis, len(lattice.shape))
+    if axis not in lattice.axes:
+        raise ValueError(f"axis {axis} has a single slice, so there is nothing to cross; choose from {lattice.axes}")
+    along = lattice.axes.index(axis)
+
+    def in_each(draws: Draws, sizes: np.ndarray) -> np.ndarray:
+        others = tuple(other for other in range(len(lattice.axes)) if other != along)
+        first, last = np.flatnonzero(lattice.boxed(draws.reference).any(others))[[0, -1]] + 1
+        members = (draws.flat(number) == subject.label for number in range(len(draws)))
+        return np.array([spanning_share(lattice, each, along, (first, last)) for each in members])
+
+    return Quantity(subject.name, "", in_each, SHARE)
+
+
+def _percolates(subject: Subject, axis: int = 0) -> Quantity:
+    share = _connected(subject, axis)
+    return Quantity(subject.name, "", lambda draws, sizes: share.of(draws, sizes) > 0)
+
+
+def _profile(subject: Subject, axis: int = 0) -> Quantity:
+    shape = subject.scene.lattice.shape
+    axis = checked_index("axis", axis, len(shape))
+    fractions = _fractions(subject, [n if each == axis else 1 for each, n in enumerate(shape)], whole_image=True)
+    return Quantity(subject.name, "", lambda draws, sizes: fractions(draws)[0], SHARE)
+
+
+def _blocks(subject: Subject, blocks: ArrayLike = 4) -> Quantity:
+    grid = _checked_grid(blocks, subject.scene.lattice.shape)
+    fractions = _fractions(subject, grid)
+    return Quantity(subject.name, "", lambda draws, sizes: fractions(draws)[0].reshape(-1, *grid), SHARE)
+
+
+def _spread(subject: Subject, blocks: ArrayLike = 4) -> Quantity:
+    fractions = _fractions(subject, _checked_grid(blocks, subject.scene.lattice.shape))
+
+    def in_each(draws: Draws, sizes: np.ndarray) -> np.ndarray:
+        shares, room = fractions(draws)
+        shares, weights = shares[:, room > 0], room[room > 0] / room.sum()
+        if len(weights) < 2:
+            raise ValueError(f"blocks is {blocks}, which leaves one block and so no spread; ask for more")
+        return np.sqrt((shares - (shares @ weights)[:, None]) ** 2 @ weights / (1 - weights @ weights))
+
+    return Quantity(subject.name, "", in_each, SHARE)
+
+
+def _checked_grid(blocks: ArrayLike, shape: tuple[int, ...]) -> list[int]:
+    grid = np.asarray(blocks)
+    if grid.dtype.kind not in "iu" or grid.shape not in ((), (len(shape),)) or (grid < 1).any():
+        raise ValueError(f"blocks is {blocks!r}, which makes no grid; give a whole number from 1 up, or one per axis")
+    return np.minimum(grid, shape).tolist()
+
+
+def _fractions(
+    subject: Subject, grid: list[int], *, whole_image: bool = False
+) -> Callable[[Draws], tuple[np.ndarray, np.ndarray]]:
+    """From draws to (draws, blocks) fractions, NaN outside the mask, and the number of pixels in each block.
+
+    The grid covers the whole image, or else the box around the mask.
+    """
+    lattice = subject.scene.lattice
+
+    @cache
+    def divided(guide: Draws) -> tuple[Zones, np.ndarray]:
+        inside, numbers = lattice.crop(guide.reference) > 0, np.zeros((), np.int32)
+        for axis, (n, parts) in enumerate(zip(lattice.shape, grid, strict=True)):
+            others = tuple(other for other in range(inside.ndim) if other != axis)
+            first, last = (0, n - 1) if whole_image else np.flatnonzero(inside.any(others))[[0, -1]]
+            numbers = np.add.outer(numbers * parts, ((np.arange(n) - first) * parts // (last + 1 - first)).astype("i4"))
+        zones = Zones(lattice.pad((numbers + 1) * inside), math.prod(grid))
+        return zones, np.bincount(zones.numbers, minlength=1 + zones.total)[1:]
+
+    def fractions(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+        zones, room = divided(subject.guide(draws))
+        return pixel_counts(draws, subject.label, zones) / np.where(room, room, np.nan), room
+
+    return fractions
+
+
+QUANTITIES: dict[str, Callable[..., Quantity]] = {
+    "volume": _volume,
+    "area": _volume,
+    "fraction": _fraction,
+    "surface": _surface,
+    "perimeter": _surface,
+    "count": _count,
+    "intensity": _intensity,
+    "connected": _connected,
+    "percolates": _percolates,
+    "profile": _profile,
+    "blocks": _blocks,
+    "spread": _spread,
+}

@@ -1,7 +1,7 @@
 """What a result remembers of its problem."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,6 +24,13 @@ def gray_picture(values: np.ndarray) -> np.ndarray:
     return np.fmax(np.clip(gray, 1, 255, out=gray), 0, out=gray).astype(np.uint8)
 
 
+def checked_index(name: str, value: object, count: int) -> int:
+    """The number of an axis or a channel. A negative one counts from the end."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not -count <= value < count:
+        raise ValueError(f"{name} is {value!r}, which the image does not have; choose from {list(range(count))}")
+    return int(value) % count
+
+
 @dataclass(frozen=True, eq=False)
 class Scene:
     lattice: Lattice
@@ -35,6 +42,8 @@ class Scene:
     blur: tuple[float, ...]
     gray: np.ndarray | None  # the image, to draw it with: from 1 to 255, and 0 for no data
     cautions: tuple[str, ...] = ()
+    pixels: np.ndarray | None = None  # (*spatial, channels): all of the image, to measure intensities in
+    appearance: dict[str, Any] = field(default_factory=dict)  # the options that say what of the image was segmented
 
     @classmethod
     def of(
@@ -66,6 +75,22 @@ class Scene:
         if region not in (ids := self.ids.tolist()):
             raise ValueError(f"there is no region {region!r}; choose from {ids}")
         return ids.index(region)
+
+    @property
+    def channels(self) -> int:
+        return 0 if self.pixels is None else self.pixels.shape[-1]
+
+    def unit_to(self, power: int) -> str:
+        """The unit of a length, an area or a volume."""
+        return (self.unit or "px") + (f"^{power}" if power > 1 else "")
+
+    def intensities(self, channel: int | None = None) -> np.ndarray:
+        """One channel or all, as flat (size, channels) float32."""
+        if self.pixels is None:
+            raise ValueError("there are only costs, so no intensity; measure a function that looks at your image")
+        if channel is None:
+            return self.lattice.pad(self.pixels, np.float32)
+        return self.lattice.pad(self.pixels[..., [checked_index("channel", channel, self.channels)]], np.float32)
 
     def picture(self, section: "Section") -> np.ndarray:
         """A section of the image in gray, with NaN where there are no data."""

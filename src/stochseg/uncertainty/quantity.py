@@ -1,0 +1,71 @@
+"""Anything that can be measured in a draw, and the one way from it to an `Estimate`."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from stochseg.store.draws import Draws
+from stochseg.uncertainty.correction import corrected
+from stochseg.uncertainty.estimate import Estimate
+from stochseg.uncertainty.simulation import Simulation
+
+ANY, POSITIVE, SHARE = (-math.inf, math.inf), (0, math.inf), (0, 1)
+
+
+class Quantity(NamedTuple):
+    name: str
+    unit: str
+    in_each: Callable[[Draws, np.ndarray], np.ndarray]  # from draws and their (draws, regions) sizes to a value each
+    limits: tuple[float, float] = ANY
+    is_whole: bool = False
+    is_conditional: bool = False  # NaN then marks a draw that lacks the thing measured
+    vagueness: Callable[[Draws], float] | None = None  # a standard deviation that no draw or trial can show
+
+    def of(self, draws: Draws, sizes: np.ndarray) -> np.ndarray:
+        values = self.in_each(draws, sizes)
+        return _filled(values) if self.is_conditional else values
+
+
+class Evidence(NamedTuple):
+    """A run's draws, and what is known of their errors."""
+
+    draws: Draws
+    sizes: np.ndarray
+    simulation: Simulation | None
+    calibrated: bool  # people's outlines have shown the bias of such draws, so they need no further correction
+
+    def estimate(self, quantity: Quantity) -> Estimate:
+        raw = quantity.of(self.draws, self.sizes)
+        limits, is_whole = quantity.limits, quantity.is_whole
+        if raw.dtype == bool:
+            limits, is_whole = SHARE, True
+        elif raw.dtype.kind in "iu" and (raw >= 0).all():
+            limits = POSITIVE
+        draws = raw = raw.astype(float, copy=False)
+        if self.simulation is not None:
+            draws = corrected(raw, self._errors(quantity, raw, self.simulation), self.sizes, self.simulation)
+            draws = (draws.round() if is_whole else draws).clip(*limits) + 0.0  # which turns -0 into 0
+        is_corrected = self.calibrated or self.simulation is not None
+        return Estimate(draws, raw, quantity.name, quantity.unit, is_corrected, is_whole)
+
+    def _errors(self, quantity: Quantity, raw: np.ndarray, simulation: Simulation) -> np.ndarray:
+        errors = []
+        for trial in simulation.trials:
+            misses = quantity.in_each(trial.draws, trial.sizes) - raw[trial.truth]
+            errors.append((_filled(misses) if quantity.is_conditional else misses).mean(0))
+        if quantity.vagueness is None:
+            return np.array(errors)
+        # In pairs of opposite sign, so that it widens and does not shift.
+        return np.array(errors) + quantity.vagueness(self.draws) * np.resize([1, -1, -1, 1, -1, 1, 1, -1], len(errors))
+
+
+def _filled(values: np.ndarray) -> np.ndarray:
+    """Draws without a value repeat those with one, which keeps their distribution. With none at all, it is 0."""
+    table = values.reshape(len(values), -1)
+    for column in np.flatnonzero(np.isnan(table).any(0)):
+        lacking = np.isnan(table[:, column])
+        known = table[~lacking, column]
+        table[lacking, column] = known[np.arange(lacking.sum()) * len(known) // lacking.sum()] if len(known) else 0
+    return table.reshape(values.shape)
