@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stochseg.api.appearance import chosen_channels, with_image, with_shared_model
 from stochseg.api.marks import picks
 from stochseg.api.masks import image_mask
 from stochseg.api.setup import blank_energy, ranks, with_costs, with_edges
@@ -53,6 +54,7 @@ class Energy(Settings):
             self._describe(image, options, workers)
 
     def _describe(self, image: ArrayLike | Image, options: dict[str, Any], workers: Workers) -> None:
+        options = with_shared_model(options)
         appearance, problem = Appearance.take(options), Problem.take(options)
         refuse_unknown(options, Appearance, Problem)
         named = (
@@ -69,7 +71,8 @@ class Energy(Settings):
             )
         spacing = source.spacing if problem.spacing is None else problem.spacing
         channel_axis = source.channel_axis if appearance.channel_axis is None else appearance.channel_axis
-        pixels = channels_last(real_array(source.data, "image"), channel_axis, spacing is not None)
+        whole = channels_last(real_array(source.data, "image"), channel_axis, spacing is not None)
+        pixels = chosen_channels(whole, appearance)
         mask, cautions = image_mask(pixels, replace(problem, spacing=spacing))
         blank, ids = blank_energy(pixels.shape[:-1], replace(problem, spacing=spacing, mask=mask))
         self.calibration = checked_calibration(problem.calibration, len(ids), source.unit)
@@ -79,7 +82,8 @@ class Energy(Settings):
         if named:
             values = standardised(named.compute(values, blank.lattice.spacing), inside & ~np.isnan(values[..., 0]))
         elif callable(appearance.features):
-            values = standardised(users_features(appearance.features, source.data, inside.shape), inside)
+            given = source.data if appearance.channels is None else pixels
+            values = standardised(users_features(appearance.features, given, inside.shape), inside)
         elif picks(problem) and values.shape[-1] == 3:
             values = perceptual(pixels, ~np.isnan(values[..., 0]))
         palette, codes = encode(values)
@@ -93,7 +97,8 @@ class Energy(Settings):
         else:
             del values, codes
             self.fit = fit(with_edges(energy, edges, problem.balloon), choices, workers)
-        self.scene = Scene.of(self.fit.energy, ids, source.unit, picture, cautions + self.fit.cautions)
+        scene = Scene.of(self.fit.energy, ids, source.unit, picture, cautions + self.fit.cautions)
+        self.scene = with_image(scene, whole, appearance)
 
     @classmethod
     @takes(Problem)
