@@ -67,7 +67,10 @@ def dimming():
         for seed in range(CASES):
             rng = np.random.default_rng(seed)
             truth, _ = balls(rng, (128, 128), (1, 1), 8)
-            bright, dim = ss.sample(observe(rng, truth, 0.1, 1.2), rng=rng, workers=1), observe(rng, truth, 0.1, 1.2, gain)
+            bright, dim = (
+                ss.sample(observe(rng, truth, 0.1, 1.2), rng=rng, workers=1),
+                observe(rng, truth, 0.1, 1.2, gain),
+            )
             sizes = [ss.sample(dim, like=like, rng=rng, workers=1).objects(2).mean("area") for like in (None, bright)]
             own, shared = (ss.compare(bright.objects(2).mean("area"), size).ratio for size in sizes)
             rows.append((own.mean, shared.mean, holds(shared, 1)))

@@ -13,7 +13,15 @@ from stochseg.files.tiff import write_tiff
 from stochseg.results.outline import Outline
 from stochseg.results.posterior import Posterior
 
-NAMES = ("labels.tif", "probability.tif", "measurements.csv", "objects.csv", "objects.tif", "overview.png", "summary.txt")
+NAMES = (
+    "labels.tif",
+    "probability.tif",
+    "measurements.csv",
+    "objects.csv",
+    "objects.tif",
+    "overview.png",
+    "summary.txt",
+)
 
 
 def check_folder(folder: Path, inputs: list[Path], overwrite: bool) -> None:

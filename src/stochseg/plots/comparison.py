@@ -26,7 +26,9 @@ def estimation_plot(
                 _mark(left, place + shift, each, color=colour(place), alpha=0.6, linewidth=1, markersize=4)
         _mark(left, place, mean, color=colour(place), linewidth=2.5, markersize=8)
     is_grouped = len(replicates[0]) > 1
-    ticks = [f"{name} (n = {len(group)})" if is_grouped else name for name, group in zip(names, replicates, strict=True)]
+    ticks = [
+        f"{name} (n = {len(group)})" if is_grouped else name for name, group in zip(names, replicates, strict=True)
+    ]
     left.set_xticks([0, 1], ticks, parse_math=False)
     left.set_xlim(-0.6, 1.5)
     left.set_ylabel(means[0].quantity + unit, parse_math=False)

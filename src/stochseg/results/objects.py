@@ -90,7 +90,9 @@ class Objects:
 
     def __repr__(self) -> str:
         doubtful = np.count_nonzero(self.probability < 0.9)
-        return f"<{len(self)} objects of region {self.region}, {doubtful} with a probability under 0.9; see to_pandas()>"
+        return (
+            f"<{len(self)} objects of region {self.region}, {doubtful} with a probability under 0.9; see to_pandas()>"
+        )
 
     def _quantity(self, name: str, channel: int | None) -> Quantity:
         one_of("quantity", name, _QUANTITIES)

@@ -23,7 +23,9 @@ class Runs(NamedTuple):
 
 def find_runs(lattice: Lattice, members: np.ndarray, *, corners: bool) -> Runs:
     """`members` is flat and boolean. Pixels join across faces, and with `corners` across edges and corners too."""
-    steps = [step for step in product((-1, 0, 1), repeat=len(lattice.strides) - 1) if corners or sum(map(abs, step)) < 2]
+    steps = [
+        step for step in product((-1, 0, 1), repeat=len(lattice.strides) - 1) if corners or sum(map(abs, step)) < 2
+    ]
     rows = np.array(steps) @ lattice.strides[:-1]
     starts, stops = _ends(members.view(np.uint64)).reshape(-1, 2).T.copy()
     return Runs(starts, stops, _join(starts, stops, rows[rows > 0], int(corners)))

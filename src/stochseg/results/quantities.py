@@ -61,7 +61,7 @@ def _users(function: Callable[[np.ndarray], ArrayLike], region: int | None, scen
             raise ValueError(f"the function gave {values[0]!r}, which is no measurement; return a number or an array")
         return values
 
-    return Quantity(getattr(function, "__name__", "measurement"), "", in_each)
+    return Quantity(getattr(function, "__name__", "measurement"), "", in_each, None)
 
 
 def _volume(subject: Subject) -> Quantity:
@@ -130,7 +130,7 @@ def _connected(subject: Subject, axis: int = 0) -> Quantity:
 
 def _percolates(subject: Subject, axis: int = 0) -> Quantity:
     share = _connected(subject, axis)
-    return Quantity(subject.name, "", lambda draws, sizes: share.of(draws, sizes) > 0)
+    return Quantity(subject.name, "", lambda draws, sizes: share.of(draws, sizes) > 0, SHARE)
 
 
 def _profile(subject: Subject, axis: int = 0) -> Quantity:

@@ -13,10 +13,10 @@ from stochseg.energy.flips import Index
 from stochseg.energy.lattice import Lattice
 from stochseg.jit import kernel
 
-# The blurs, in pixels, before normals are taken. The first is the least that hides the staircase of discs and balls.
+# The blurs, in pixels, before normals are taken. The first leaves under 1% of a disc's or a ball's staircase.
 # What the second changes shows how much the answer depends on the scale.
-FINE, COARSE = 1.0, 2.0
-_FLAT = 0.02  # a slope of the probability, per pixel, below which normals fade; wandering specks stay far under it
+FINE, COARSE = 2.0, 3.0
+_FLAT = 0.01  # a slope of the probability, per pixel, below which normals fade; wandering specks stay far under it
 
 
 def flux_weights(lattice: Lattice, probability: np.ndarray, inside: np.ndarray, blur: float) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A measurement, as its value in every draw."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -56,9 +56,15 @@ class Estimate:
         if self.is_whole or np.isinf(ordered[[0, -1]]).any():
             low, high = ordered[below[0]], ordered[above[1]]
         else:
-            low, high = (ordered[i] + (end - i) * (ordered[j] - ordered[i]) for end, i, j in zip(ends, below, above, strict=True))
+            low, high = (
+                ordered[i] + (end - i) * (ordered[j] - ordered[i]) for end, i, j in zip(ends, below, above, strict=True)
+            )
         undefined = np.isnan(ordered[-1])
         return plain(np.where(undefined, np.nan, low)), plain(np.where(undefined, np.nan, high))
+
+    def with_unit(self, unit: str) -> "Estimate":
+        """The same numbers under another unit's name, for a function of your own or costs, which have none."""
+        return replace(self, unit=unit)
 
     def rounded(self) -> tuple[str, str, str]:
         """The mean and the ends of the 90% interval, to the digits that the interval supports.

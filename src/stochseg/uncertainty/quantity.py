@@ -18,7 +18,7 @@ class Quantity(NamedTuple):
     name: str
     unit: str
     in_each: Callable[[Draws, np.ndarray], np.ndarray]  # from draws and their (draws, regions) sizes to a value each
-    limits: tuple[float, float] = ANY
+    limits: tuple[float, float] | None = ANY  # None: as the values suggest
     is_whole: bool = False
     is_conditional: bool = False  # NaN then marks a draw that lacks the thing measured
     vagueness: Callable[[Draws], float] | None = None  # a standard deviation that no draw or trial can show
@@ -38,11 +38,7 @@ class Evidence(NamedTuple):
 
     def estimate(self, quantity: Quantity) -> Estimate:
         raw = quantity.of(self.draws, self.sizes)
-        limits, is_whole = quantity.limits, quantity.is_whole
-        if raw.dtype == bool:
-            limits, is_whole = SHARE, True
-        elif raw.dtype.kind in "iu" and (raw >= 0).all():
-            limits = POSITIVE
+        limits, is_whole = quantity.limits or _evident_limits(raw), quantity.is_whole or raw.dtype == bool
         draws = raw = raw.astype(float, copy=False)
         if self.simulation is not None:
             draws = corrected(raw, self._errors(quantity, raw, self.simulation), self.sizes, self.simulation)
@@ -59,6 +55,13 @@ class Evidence(NamedTuple):
             return np.array(errors)
         # In pairs of opposite sign, so that it widens and does not shift.
         return np.array(errors) + quantity.vagueness(self.draws) * np.resize([1, -1, -1, 1, -1, 1, 1, -1], len(errors))
+
+
+def _evident_limits(values: np.ndarray) -> tuple[float, float]:
+    """Those of a yes or no, or of a count, if the values look like one."""
+    if not np.array_equal(values, np.rint(abs(values))):
+        return ANY
+    return SHARE if values.max(initial=0) <= 1 else POSITIVE
 
 
 def _filled(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,75 @@
+"""Comparisons against the textbook's intervals, and the sharing of a model."""
+
+import numpy as np
+import pytest
+from pictures import ball, noisy
+from scipy import stats
+
+import stochseg as ss
+
+
+def estimate(mean, sd, unit="um^2", count=400):
+    draws = mean + sd * stats.norm.ppf((np.arange(count) + 0.5) / count)
+    return ss.Estimate(draws, draws, "area", unit, True)
+
+
+def test_two_measurements_are_independent_even_if_their_draws_rise_together():
+    change = ss.compare(estimate(100, 3), estimate(105, 4, count=700))
+    assert change.difference.interval() == pytest.approx(stats.norm.interval(0.9, 5, 5), abs=0.4)
+    assert change.probability_of_increase == pytest.approx(stats.norm.cdf(1), abs=0.02)
+    assert change.ratio.mean == pytest.approx(1.05)
+
+
+def test_groups_hold_the_spread_between_replicates_and_the_doubt_of_each():
+    means, fixed = np.array([9.0, 12, 10, 15, 11]), [estimate(10, 0)] * 3
+    spread = ss.compare(fixed, [estimate(mean, 0) for mean in means])
+    assert spread.difference.interval() == pytest.approx(stats.t.interval(0.9, 4, 1.4, stats.sem(means)), abs=0.02)
+    assert ss.compare(fixed, [estimate(12, 2)] * 4).difference.sd == pytest.approx(1, rel=0.05)
+    assert len(spread.plot(("$a", "b$^")).get_axes()) == 2
+
+
+def test_ratios_with_zero():
+    zero, some = estimate(0, 0), estimate(10, 1)
+    assert [ss.compare(*pair).ratio.mean for pair in ((some, zero), (zero, some), (zero, zero))] == [0, np.inf, 1]
+    assert "inf to inf" in repr(ss.compare(zero, some))
+    assert ss.compare(zero, zero).probability_of_increase == 0
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "message"),
+    [
+        (estimate(1, 1), estimate(1, 1, "px^2"), r"different units, 'px\^2' and 'um\^2'"),
+        ([estimate(1, 1)], [estimate(1, 1)] * 2, "a is a group of 1"),
+        (estimate(1, 1), [estimate(1, 1)] * 2, "two measurements, or two groups"),
+        (3.0, estimate(1, 1), "has no draws"),
+    ],
+)
+def test_bad_comparisons_are_explained(a, b, message):
+    with pytest.raises(ValueError, match=message):
+        ss.compare(a, b)
+
+
+DISCS = np.tile(ball((24, 24), 7.3), (4, 4))
+
+
+@pytest.mark.parametrize("gain", [0.5, 0.3])
+def test_dimming_does_not_change_the_size(gain):
+    bright = ss.sample(noisy(DISCS, 0.08, blur=1.2), rng=0)
+    dim = ss.sample(noisy(gain * DISCS, 0.08, seed=1, blur=1.2), like=bright, rng=0)
+    assert (dim.model, dim.smoothness, dim.blur) == (bright.model, bright.smoothness, bright.blur)
+    assert ss.compare(*(post.objects(2).mean("area") for post in (bright, dim))).ratio.mean == pytest.approx(
+        1, abs=0.03
+    )
+
+
+def test_a_reporter_cannot_move_the_outline():
+    stain = noisy(DISCS[:48, :48], 0.3)
+    alone = ss.sample(stain, draws=5, rng=0)
+    both = np.stack([noisy(np.roll(DISCS[:48, :48], 5, 0), 0.01), stain])
+    first = ss.sample(both, channel_axis=0, channels=1, draws=5, rng=0)
+    assert np.array_equal(first.probability, alone.probability)
+    assert (ss.segment(both, channel_axis=0, like=first).labels != alone.labels).mean() < 0.02
+    assert ss.Energy(both, channel_axis=0, like=first, smoothness=0.7).smoothness == 0.7
+    for options in ({"channels": [2]}, {"channels": []}, {"like": "first"}):
+        with pytest.raises(ValueError, match=r"channel|like"):
+            ss.Energy(both, channel_axis=0, **options)
