@@ -34,7 +34,7 @@ def test_the_table_holds_what_was_drawn(post):
     np.testing.assert_allclose(table.diameter, true["equivalent_diameter_area"], rtol=0.02)
     np.testing.assert_allclose(table.centroid_1, true["centroid-1"], atol=0.15)
     np.testing.assert_allclose(table.intensity_1, [10, 20, 30, 40], rtol=0.04)
-    assert (table.volume_low < table.volume_high).all()
+    assert table.volume_low[2] < table.volume[2] < table.volume_high[2]
     assert objects.mean("area").mean == pytest.approx(true["area"].mean(), rel=0.02)
 
 

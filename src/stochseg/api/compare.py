@@ -1,6 +1,7 @@
 """`compare`: did it change?"""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def compare(a: Estimate | Iterable[Estimate], b: Estimate | Iterable[Estimate], 
 
 
 def _replicates(given: object, name: str) -> list[Estimate]:
-    members = list(given) if isinstance(given, Iterable) else [given]
+    members: list[Any] = list(given) if isinstance(given, Iterable) else [given]
     for each in members:
         if not isinstance(each, Estimate):
             raise ValueError(

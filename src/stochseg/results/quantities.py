@@ -153,7 +153,7 @@ def _spread(subject: Subject, blocks: ArrayLike = 4) -> Quantity:
         shares, room = fractions(draws)
         shares, weights = shares[:, room > 0], room[room > 0] / room.sum()
         if len(weights) < 2:
-            raise ValueError(f"blocks is {blocks}, which leaves one block and so no spread; ask for more")
+            raise ValueError(f"blocks is {blocks!r}, which leaves one block and so no spread; ask for more")
         return np.sqrt((shares - (shares @ weights)[:, None]) ** 2 @ weights / (1 - weights @ weights))
 
     return Quantity(subject.name, "", in_each, SHARE)
