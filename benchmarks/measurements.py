@@ -78,6 +78,8 @@ def dimming():
 
 
 def cost():
+    import pandas  # noqa: F401  (its import is no part of the cost)
+
     rng = np.random.default_rng(0)
     images = {
         "warm-up": observe(rng, balls(rng, (64, 64), (1, 1), 8)[0], 0.3),
@@ -86,7 +88,7 @@ def cost():
         "96³, 27 balls": observe(rng, balls(rng, (96, 96, 96), (1, 1, 1), 10)[0], 0.5),
     }
     for name, image in images.items():
-        post, run = timed(ss.sample, image, rng=0, workers=1)
+        post, run = timed(ss.sample, image, draws=36, rng=0, workers=1)  # the length of a short default run
         _, trials = timed(post.measure, "volume", 2)
         quantities = ("surface", "count", "intensity", "connected", "profile", "spread")
         costs = {quantity: timed(post.measure, quantity, 2)[1] for quantity in quantities}
