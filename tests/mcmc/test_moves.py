@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from enumeration import CASES, Tiny, run_alone
 
-from stochseg.mcmc.moves.flips import Flips
+from stochseg.mcmc.moves.flips import Flips, Sweeps
 from stochseg.mcmc.moves.patches import Patches
 from stochseg.mcmc.moves.scatter import Scatter
 from stochseg.mcmc.moves.strips import Strips
@@ -16,7 +16,7 @@ SLOW = {"copies": 170_000, "rounds": 6}  # for a move that leaves some copies as
 
 
 @pytest.mark.parametrize("tiny", CASES, ids=str)
-@pytest.mark.parametrize("move", [Flips, Scatter])
+@pytest.mark.parametrize("move", [Sweeps, Flips, Scatter])
 def test_single_flips_match_enumeration(move, tiny):
     verdict = run_alone(move, tiny, rounds=30)
     assert verdict.is_exact

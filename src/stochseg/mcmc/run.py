@@ -42,7 +42,9 @@ class Runner:
         self.chains, self.ids, self.started_apart = chains, ids, started_apart
         self.workers, self.callback = workers, callback
         self.energy = chains[0].energy
-        self._first_thin = _FIRST_THIN[len(self.energy.lattice.sides)]
+        self._first_thin = min(
+            move.first_thin or _FIRST_THIN[len(self.energy.lattice.sides)] for move in chains[0].moves
+        )
         self._adapt([chain.state.labels for chain in chains])
 
     def fixed(self, draws: int, thin: int | None) -> Run:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.picked import PickedEnergy
 from stochseg.mcmc.moves.baselines import ChenRadke, Fan, UnbiasedChenRadke, UnbiasedFan
-from stochseg.mcmc.moves.flips import Flips
+from stochseg.mcmc.moves.flips import Flips, Sweeps
 from stochseg.mcmc.moves.levelsets import BiasedPoints, GibbsShift, UnbiasedPoints
 from stochseg.mcmc.moves.move import Move
 from stochseg.mcmc.moves.patches import Parts, Patches
@@ -23,7 +23,7 @@ def _default(energy: BoundEnergy) -> Schedule:
     if isinstance(energy, PickedEnergy) and energy.edge_weights is not None:
         return [Parts, Flips]
     has_strips = len(energy.lattice.sides) == 2 and energy.edge_weights is None and energy.blur is None
-    return [Patches, Strips, Flips] if has_strips else [Patches, Flips]
+    return [Patches, Strips, Sweeps] if has_strips else [Patches, Flips]
 
 
 def _alone(move: type[Move]) -> Callable[[BoundEnergy], Schedule]:

@@ -10,16 +10,22 @@ from stochseg.energy.sweeps import Plan
 from stochseg.mcmc.moves.move import Move, WarmUp
 
 
-class Flips(Move):
+class Sweeps(Move):
+    """Along all of the boundary. Beside strips, which do the work on outlines, what is left is specks everywhere."""
+
     @cached_property
     def _sweeper(self) -> Sweeper:
         return Sweeper(self.energy, self.workers)
 
-    def adapt(self, warm_up: WarmUp) -> None:
-        self._sweeper.plan = warm_up.once(_focus)
-
     def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
         self._sweeper.run(state, sweeps, rng)
+
+
+class Flips(Sweeps):
+    """Mostly where warm-up has shown doubt."""
+
+    def adapt(self, warm_up: WarmUp) -> None:
+        self._sweeper.plan = warm_up.once(_focus)
 
 
 def _focus(warm_up: WarmUp) -> Plan:

@@ -32,6 +32,7 @@ class WarmUp:
 class Move:
     """One chain's copy of a move."""
 
+    first_thin: int | None = None  # sweeps between draws, if fewer than usual are enough with this move
     is_warming_up = False  # while it is, the move may tune itself
 
     def __init__(self, energy: BoundEnergy, workers: Workers = ALONE) -> None:

@@ -15,11 +15,12 @@ from stochseg.mcmc.moves.strips.layout import FIRST, LEVEL, PIXEL, STOP, WINDOW,
 
 _STRETCH = 22  # columns in one proposal; about two in three are then accepted
 _CONTEXT = 2  # fixed columns at each end, as far as the energy reaches
-_SWEEPS_PER_PASS = 4
+_SWEEPS_PER_PASS = 6
 _HIGHEST = float32(20)  # costs are cut off here for the proposal, so that no odds underflow
 
 
 class Strips(Move):
+    first_thin = 2
     axes: tuple[tuple[Layout, Odds], ...] = ()
 
     def adapt(self, warm_up: WarmUp) -> None:
