@@ -12,6 +12,7 @@ from scipy import ndimage
 import stochseg as ss
 
 CASES = 12
+GIVEN = {"model": "means", "temperature": 1, "blur": 0}  # the quickest run, and so the hardest to keep up with
 # shape, spacing, radius, noise, blur
 BALLS = {
     "discs, noise 0.3": ((128, 128), (1, 1), 12, 0.3, 0),
@@ -84,11 +85,11 @@ def cost():
     images = {
         "warm-up": observe(rng, balls(rng, (64, 64), (1, 1), 8)[0], 0.3),
         "512², 36 discs": observe(rng, balls(rng, (512, 512), (1, 1), 30)[0], 0.5),
-        "1200², 10,000 discs": observe(rng, balls(rng, (1200, 1200), (1, 1), 4)[0], 0.3),
+        "1200², 10,000 discs": observe(rng, balls(rng, (1200, 1200), (1, 1), 4)[0], 0.1),
         "96³, 27 balls": observe(rng, balls(rng, (96, 96, 96), (1, 1, 1), 10)[0], 0.5),
     }
     for name, image in images.items():
-        post, run = timed(ss.sample, image, draws=36, rng=0, workers=1)  # the length of a short default run
+        post, run = timed(ss.sample, image, draws=36, **GIVEN, rng=0, workers=1)  # the length of a short default run
         _, trials = timed(post.measure, "volume", 2)
         quantities = ("surface", "count", "intensity", "connected", "profile", "spread")
         costs = {quantity: timed(post.measure, quantity, 2)[1] for quantity in quantities}

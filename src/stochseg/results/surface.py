@@ -13,10 +13,10 @@ from stochseg.energy.flips import Index
 from stochseg.energy.lattice import Lattice
 from stochseg.jit import kernel
 
-# The blurs, in pixels, before normals are taken. The first leaves under 1% of a disc's or a ball's staircase.
+# The blurs, in pixels, before normals are taken. The first leaves about 1% of a disc's or a ball's staircase.
 # What the second changes shows how much the answer depends on the scale.
-FINE, COARSE = 2.0, 3.0
-_FLAT = 0.01  # a slope of the probability, per pixel, below which normals fade; wandering specks stay far under it
+FINE, COARSE = 1.0, 1.5
+_FLAT = 0.02  # a slope of the probability, per pixel, below which normals fade; wandering specks stay far under it
 
 
 def flux_weights(lattice: Lattice, probability: np.ndarray, inside: np.ndarray, blur: float) -> np.ndarray:
@@ -53,7 +53,9 @@ def _add_fluxes(
             y = x + strides[axis]
             if not (inside[Index(x)] and inside[Index(y)]) or smooth[Index(x)] == smooth[Index(y)]:
                 continue
-            across = (smooth[Index(x)] - smooth[Index(y)]) / sides[axis]
+            # Central differences at both pixels. The step between the two alone would turn the normal to the face.
+            behind, beyond = smooth[Index(x - strides[axis])], smooth[Index(y + strides[axis])]
+            across = (behind + smooth[Index(x)] - smooth[Index(y)] - beyond) / (4 * sides[axis])
             square = across**2
             for other in range(len(strides)):
                 if other != axis:

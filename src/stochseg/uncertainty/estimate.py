@@ -91,7 +91,7 @@ def _rounded(mean: float, low: float, high: float, *, is_whole: bool) -> tuple[s
         return f"{mean:.2f}".rstrip("0").rstrip("."), f"{low:.0f}", f"{high:.0f}"
     # A width near the rounding error of the sums is none.
     if not (math.isfinite(low) and math.isfinite(high) and high - low > 1e-9 * abs(mean)):
-        style = ".7g" if math.isfinite(low) and math.isfinite(high) else ".3g"
+        style = ".7g" if math.isclose(low, mean) and math.isclose(mean, high) else ".3g"
     elif -7 < (place := math.floor(math.log10(high - low))) < 12:
         style = f".{max(1 - place, 0)}f"
     else:

@@ -12,6 +12,7 @@ from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.simulation import Simulation
 
 ANY, POSITIVE, SHARE = (-math.inf, math.inf), (0, math.inf), (0, 1)
+_SHIFT_AS_DOUBT = 0.6  # a 90% interval then reaches 1.3 shifts, about what winding pores lose of their outline in noise
 
 
 class Quantity(NamedTuple):
@@ -21,7 +22,8 @@ class Quantity(NamedTuple):
     limits: tuple[float, float] | None = ANY  # None: as the values suggest
     is_whole: bool = False
     is_conditional: bool = False  # NaN then marks a draw that lacks the thing measured
-    vagueness: Callable[[Draws], float] | None = None  # a standard deviation that no draw or trial can show
+    # For a quantity that rests on detail finer than the image shows: its standard deviation for that reason.
+    vagueness: Callable[[Draws], float] | None = None
 
     def of(self, draws: Draws, sizes: np.ndarray) -> np.ndarray:
         values = self.in_each(draws, sizes)
@@ -53,8 +55,11 @@ class Evidence(NamedTuple):
             errors.append((_filled(misses) if quantity.is_conditional else misses).mean(0))
         if quantity.vagueness is None:
             return np.array(errors)
-        # In pairs of opposite sign, so that it widens and does not shift.
-        return np.array(errors) + quantity.vagueness(self.draws) * np.resize([1, -1, -1, 1, -1, 1, 1, -1], len(errors))
+        # The trials' truths are draws, and as rough as those. The real outline may be so too, or smooth, so the mean
+        # error widens such a quantity and does not shift it. Signs alternate in step with none of the trials' settings.
+        shift = np.mean(errors)
+        doubt = math.hypot(quantity.vagueness(self.draws), _SHIFT_AS_DOUBT * shift)
+        return np.array(errors) - shift + doubt * np.resize([1, -1, -1, 1, -1, 1, 1, -1], len(errors))
 
 
 def _evident_limits(values: np.ndarray) -> tuple[float, float]:
