@@ -85,7 +85,7 @@ def cost():
     images = {
         "warm-up": observe(rng, balls(rng, (64, 64), (1, 1), 8)[0], 0.3),
         "512², 36 discs": observe(rng, balls(rng, (512, 512), (1, 1), 30)[0], 0.5),
-        "1200², 10,000 discs": observe(rng, balls(rng, (1200, 1200), (1, 1), 4)[0], 0.1),
+        "700², 10,000 discs": observe(rng, balls(rng, (700, 700), (1, 1), 2)[0], 0.15),
         "96³, 27 balls": observe(rng, balls(rng, (96, 96, 96), (1, 1, 1), 10)[0], 0.5),
     }
     for name, image in images.items():

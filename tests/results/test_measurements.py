@@ -6,7 +6,9 @@ from pictures import ball, noisy, patches
 from scipy import ndimage
 
 import stochseg as ss
+from stochseg.energy.lattice import Lattice
 from stochseg.results.basins import depths
+from stochseg.results.pieces import find_runs
 
 
 @pytest.fixture(scope="module", params=[(36, 45), (9, 14, 17)], ids=["2D", "3D"])
@@ -89,6 +91,15 @@ def test_the_border_of_the_image_is_no_boundary():
 def test_depths_are_euclidean(sides):
     within = patches((13, 17, 11)[: len(sides)], size=2) == 1
     np.testing.assert_allclose(depths(within, sides), ndimage.distance_transform_edt(within, sides), atol=1e-3)
+
+
+@pytest.mark.parametrize(("shape", "share"), [((31, 40), 0.35), ((9, 12, 14), 0.08)])
+def test_pieces_join_across_corners(shape, share):
+    members, lattice = np.random.default_rng(0).random(shape) < share, Lattice(shape, [1] * len(shape))
+    runs = find_runs(lattice, lattice.pad(members), corners=True)
+    sizes = runs.by_piece(runs.stops - runs.starts)
+    expected = np.bincount(ndimage.label(members, np.ones((3,) * len(shape)))[0].ravel())[1:]
+    assert np.array_equal(sizes[sizes > 0], expected)
 
 
 def test_an_empty_region_measures_zero_and_has_no_objects():
