@@ -85,13 +85,15 @@ def cost():
     images = {
         "warm-up": observe(rng, balls(rng, (64, 64), (1, 1), 8)[0], 0.3),
         "512², 36 discs": observe(rng, balls(rng, (512, 512), (1, 1), 30)[0], 0.5),
-        "700², 10,000 discs": observe(rng, balls(rng, (700, 700), (1, 1), 2)[0], 0.15),
         "96³, 27 balls": observe(rng, balls(rng, (96, 96, 96), (1, 1, 1), 10)[0], 0.5),
     }
-    for name, image in images.items():
-        post, run = timed(ss.sample, image, draws=36, **GIVEN, rng=0, workers=1)  # the length of a short default run
+    problems = {name: (image, GIVEN) for name, image in images.items()}
+    odds = (observe(rng, balls(rng, (1200, 1200), (1, 1), 4)[0], 0.3) - 0.5) / 0.3**2
+    problems["1200², 10,000 discs, from costs"] = ss.Energy.from_costs([0 * odds, -odds], smoothness=1.75), {}
+    for name, (problem, options) in problems.items():
+        post, run = timed(ss.sample, problem, draws=36, rng=0, workers=1, **options)  # as a short default run
         _, trials = timed(post.measure, "volume", 2)
-        quantities = ("surface", "count", "intensity", "connected", "profile", "spread")
+        quantities = ["surface", "count", "connected", "profile", "spread"] + ["intensity"] * post.scene.channels
         costs = {quantity: timed(post.measure, quantity, 2)[1] for quantity in quantities}
         objects, costs["objects"] = timed(post.objects, 2, split=True)
         costs["table"] = timed(objects.to_pandas)[1]

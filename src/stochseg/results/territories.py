@@ -23,7 +23,7 @@ _NECK = 0.5
 
 
 class Territories:
-    """A region's objects. One's *core* is where the region is probable, or for a faint one half as likely as at best.
+    """A region's objects. One's *core* is where its probability is over half of its highest.
 
     Attributes
     ----------
@@ -46,7 +46,7 @@ class Territories:
         owners = hills(lattice, pixels, heights, int(min(speck, least / voxel)))
         peaks = np.zeros(owners.max(initial=-1) + 1, np.float32)
         np.maximum.at(peaks, owners, weights)
-        in_core = weights > np.where(peaks > 0.5, 0.5, peaks / 2)[owners]
+        in_core = weights > peaks[owners] / 2
         cores = np.bincount(owners[in_core], minlength=len(peaks))
         cut = np.bincount(owners[in_core & lattice.dilated(~inside, 1)[pixels]], minlength=len(peaks)) > 0
         kept = (peaks >= _FAINTEST) & (cores >= least / voxel * (1 - 1e-9)) & (cores <= most / voxel * (1 + 1e-9))
