@@ -79,3 +79,8 @@ def test_the_choices_can_be_passed_back():
     first = ss.Energy(image)
     second = ss.Energy(image, model=first.model, smoothness=first.smoothness, temperature=first.temperature)
     assert second(TRUTH) == pytest.approx(first(TRUTH))
+
+
+def test_a_large_image_that_is_all_detail():
+    truth = 1 + np.tile(ball((8, 8), 2.3), (90, 90))
+    assert error(ss.segment(noisy(truth, 0.15), rng=0).labels, truth) < 0.002

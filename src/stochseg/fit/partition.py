@@ -1,5 +1,6 @@
 """First guesses at the regions, before any parameters are known: cluster blocks by what their pixels look like."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from stochseg.features.palette import Palette
 
 _FEWEST_BLOCKS = 40  # per region; fewer would agree by chance
 _CLEAR_ENOUGH = 0.2  # the share of noise in a block average at which pooling stops, for two regions
-_MOST_BLOCKS = 2**16  # on a level that is considered; larger images begin higher up, which costs them only detail
+_MOST_BLOCKS = 2**16  # that are looked at on one level
 _MOST_POINTS = 2048  # that k-means sees
 
 
@@ -58,31 +59,43 @@ def _clearest_level(energy: BoundEnergy, pyramid: Pyramid, table: np.ndarray) ->
     counted = np.zeros((len(table) + 1, 1 + table.shape[1]), np.float32)
     counted[:-1, 0], counted[:-1, 1:] = 1, table
     pooled = pyramid.sums(counted, energy.codes)
-    best, chosen = -np.inf, None
-    for level, lattice in enumerate(level.domain.lattice for level in pyramid.levels):
-        if lattice.size > 1.1 * _MOST_BLOCKS:
-            continue
-        sums = lattice.crop(pooled[level - 1] if level else counted[energy.codes])
-        sizes = np.where(sums[..., :1] > 0, sums[..., :1], np.nan)
-        blocks = np.count_nonzero(sums[..., 0])
-        if chosen is not None and blocks < _FEWEST_BLOCKS * energy.regions:
+
+    def sums_on(level: int, window: tuple[slice, ...] = ()) -> np.ndarray:
+        lattice = pyramid.levels[level].domain.lattice
+        return lattice.crop(pooled[level - 1])[window] if level else counted[lattice.crop(energy.codes)[window]]
+
+    shapes = [level.domain.lattice.shape for level in pyramid.levels]
+    first = next(level for level, shape in enumerate(shapes) if math.prod(shape) <= _MOST_BLOCKS)
+    level, (axes, coherence) = first, _coherence(sums_on(first))
+    # Finer levels are judged by their middle, and only if the coarse ones are unclear: the image may be all detail.
+    for other in [*range(first + 1, len(shapes)), *reversed(range(first))]:
+        if 1 - coherence[0] < _CLEAR_ENOUGH / (energy.regions - 1) ** 2:
             break
-        # Sums over part of a block are scaled to the noise of a whole one, so that the mask's edge does not stand out.
-        averages = sums[..., 1:] / np.sqrt(sizes * sums[..., 0].max())
-        rows = averages.reshape(-1, table.shape[1])
-        rows = rows[np.flatnonzero(sums[..., 0])].astype(float) if blocks < len(rows) else rows.astype(float)
-        covariance = rows.T @ rows / blocks
-        if chosen is not None and not covariance.any():
-            break
-        axes, coherence = coherent_axes(averages, covariance if covariance.any() else np.eye(len(covariance)))
-        if coherence[0] > best:
-            best, chosen = coherence[0], (level, averages, axes, coherence)
-        if 1 - best < _CLEAR_ENOUGH / (energy.regions - 1) ** 2:
-            break
-    assert chosen is not None
-    level, averages, axes, coherence = chosen
+        share = min(_MOST_BLOCKS / math.prod(shapes[other]), 1) ** (1 / len(shapes[other]))
+        sums = sums_on(
+            other, tuple(slice(int(n * (1 - share) / 2), math.ceil(n * (1 + share) / 2)) for n in shapes[other])
+        )
+        if (
+            np.count_nonzero(sums[..., 0]) >= _FEWEST_BLOCKS * energy.regions
+            and (rival := _coherence(sums))[1][0] > coherence[0]
+        ):
+            level, (axes, coherence) = other, rival
+    averages = _averages(sums_on(level))
     kept = slice(0, energy.regions - 1)  # K centres span no more directions
     return level, averages @ (axes * coherence.clip(0.01))[:, kept].astype(np.float32)
+
+
+def _averages(sums: np.ndarray) -> np.ndarray:
+    """Sums over part of a block are scaled to the noise of a whole one, so that the mask's edge does not stand out."""
+    return sums[..., 1:] / np.sqrt(np.where(sums[..., :1] > 0, sums[..., :1], np.nan) * sums[..., 0].max())
+
+
+def _coherence(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    averages = _averages(sums)
+    rows = np.nan_to_num(averages.reshape(-1, averages.shape[-1])).astype(float)
+    if not rows.any():
+        return np.eye(rows.shape[1]), np.full(rows.shape[1], -1.0)
+    return coherent_axes(averages, rows.T @ rows / np.count_nonzero(sums[..., 0]))
 
 
 def _clusterings(points: np.ndarray, count: int) -> list[np.ndarray]:

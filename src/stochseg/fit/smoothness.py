@@ -6,14 +6,14 @@ from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.jit import kernel
 
-FIRST_GUESS = {2: 1.1, 3: 0.65}
+FIRST_GUESS = {2: 1.14, 3: 0.65}
 WITHOUT_EVIDENCE = {2: 3.0, 3: 2.0}  # with no region model, only the boundary term holds the regions together
 # A boundary term pulls a region of thickness t inwards in proportion to smoothness / t, and each pixel's evidence
 # resists. The law was fitted to the smoothness of least Brier score on phantoms of many sizes and noise levels.
 _LAW = {2: (0.92, 0.21), 3: (0.42, 0.35)}  # by dimension: the factor and the power
 _CRITICAL = {2: 0.95, 3: 0.48}
 _LEAST_EVIDENCE = 5.0  # with less, fibres break up and specks vanish
-_RANGE = {2: (1.0, 3.0), 3: (0.55, 2.5)}  # below it, the prior alone would break the image into specks
+_RANGE = {2: (1.14, 3.0), 3: (0.55, 2.5)}  # below it, the prior alone would break the image into specks
 
 
 def suited_smoothness(energy: BoundEnergy, state: State) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,9 +44,11 @@ class Segmentation(Outline):
         """The region of each pixel. 0 outside the mask."""
         return named(self.scene.lattice.crop(self._flat), self.scene.ids)
 
-    def measure(self, quantity: str | Callable[[np.ndarray], ArrayLike], region: int | None = None) -> float:
+    def measure(
+        self, quantity: str | Callable[[np.ndarray], ArrayLike], region: int | None = None, **options: Any
+    ) -> float:
         """What `Posterior.measure` would find in these labels, as a plain number. It has no error bar."""
-        return self._measured(define(quantity, region, self.scene))
+        return self._measured(define(quantity, region, self.scene, **options))
 
     def contours(self, region: int) -> list[np.ndarray]:
         """The closed outlines of a region of a 2D image, to a fraction of a pixel.

@@ -10,7 +10,7 @@ _NORMAL = NormalDist()
 _END = _NORMAL.inv_cdf(0.95)
 # Draws lack what is too fine to see, so no trial can lose it. To cover it, this share of a region's doubtful pixels is
 # taken to err the same way: with two regions, and with more, where slivers of one pass for another. Set on phantoms.
-_ALIKE = (0.15, 0.3)
+_ALIKE = (0.12, 0.3)
 
 
 def corrected(raw: np.ndarray, errors: np.ndarray, sizes: np.ndarray, simulation: Simulation) -> np.ndarray:
