@@ -10,7 +10,8 @@ from stochseg.optimize.coarse_to_fine import CoarseToFine
 from stochseg.workers import Workers
 
 # The slackest start holds specks and bridges that the stiffest lacks, so agreement between them has to be earned.
-_STIFFNESS = (0.65, 1.5)
+# The range leans low, as a chain sheds a spurious piece far sooner than it grows a missing one.
+_STIFFNESS = (0.55, 1.2)
 # Added to the background's cost, or taken from it. It just cancels the reach of the marks where that is sure.
 _LEANING = 4.0
 
