@@ -4,12 +4,16 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from functools import cache
 from typing import Self, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _TICK_SECONDS = 0.1
+_native_pools = cache(ThreadpoolController)
 
 
 def available_cores() -> int:
@@ -26,12 +30,15 @@ class Workers:
         self._stopping = threading.Event()
 
     def __enter__(self) -> Self:
+        # The matrices here are small, and idle BLAS threads spin on the cores that the chains need.
+        self._blas = _native_pools().limit(limits=1, user_api="blas")
         return self
 
     def __exit__(self, *error: object) -> None:
         self._stopping.set()
         self._tasks.shutdown(cancel_futures=True)
         self._parts.shutdown(cancel_futures=True)
+        self._blas.restore_original_limits()
 
     def map(
         self, task: Callable[[Item], Result], items: Iterable[Item], tick: Callable[[], None] = lambda: None

@@ -20,6 +20,7 @@ from stochseg.models import MODELS, Gaussian, LocalMeans, RegionModel
 from stochseg.workers import Workers
 
 _MOST_ROUNDS = 8
+_FOUND = 0.12  # a separation at which a pilot has the regions about right; unit noise on unit contrast gives 0.18
 _SETTLED = 0.02  # a change in every region's size, as a share of it, that ends the rounds
 
 
@@ -48,7 +49,7 @@ def fit(problem: BoundEnergy, choices: Choices, workers: Workers) -> Fit:
         choices = choices._replace(smoothness=WITHOUT_EVIDENCE[ndim])
     energy = replace(problem.local, smoothness=FIRST_GUESS[ndim] if choices.smoothness is None else choices.smoothness)
     pyramid = Pyramid(energy)
-    pilot = _choose_model(energy, choices.models, pyramid, workers)
+    pilot = _choose_model(energy, choices.models, pyramid)
     for _ in range(_MOST_ROUNDS if choices.models or choices.smoothness is None else 0):
         workers.check()
         sizes, temperature = pilot.state.counts.sum(0), pilot.energy.temperature
@@ -69,15 +70,17 @@ def fit(problem: BoundEnergy, choices: Choices, workers: Workers) -> Fit:
     return Fit(final, pyramid, pilot.state.costs, cautions)
 
 
-def _choose_model(energy: BoundEnergy, models: Sequence[RegionModel], pyramid: Pyramid, workers: Workers) -> Pilot:
+def _choose_model(energy: BoundEnergy, models: Sequence[RegionModel], pyramid: Pyramid) -> Pilot:
     if not models:
         return first_pilot(energy, pyramid)
-    pilots = workers.map(lambda model: first_pilot(replace(energy, model=model), pyramid), models)
+    first = first_pilot(replace(energy, model=models[0]), pyramid)
     if isinstance(models[0], LocalMeans):
-        if len(models) == 1 or np.isfinite(shading_windows(pilots[0], pyramid)).any():
-            pilots[0] = shaded_pilot(pilots[0], pyramid)
-        else:
-            pilots[0] = pilots[0].under(replace(energy, model=MODELS["means"]))
+        is_shaded = len(models) == 1 or np.isfinite(shading_windows(first, pyramid)).any()
+        first = shaded_pilot(first, pyramid) if is_shaded else first.under(replace(energy, model=MODELS["means"]))
+    # A richer model needs a search of its own only if the simplest has found little.
+    is_lost = len(models) > 1 and separation(first) < _FOUND
+    rivals = (replace(energy, model=model) for model in models[1:])
+    pilots = [first, *(first_pilot(rival, pyramid) if is_lost else first.under(rival) for rival in rivals)]
     return best_pilot(pilots)
 
 
