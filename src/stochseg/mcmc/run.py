@@ -45,7 +45,7 @@ class Runner:
         self._first_thin = min(
             move.first_thin or _FIRST_THIN[len(self.energy.lattice.sides)] for move in chains[0].moves
         )
-        self._adapt([chain.state.labels for chain in chains])
+        self._adapt([chain.state.labels for chain in chains], has_run=False)
 
     def fixed(self, draws: int, thin: int | None) -> Run:
         """A given number of draws per chain, after a warm-up that grows with it."""
@@ -75,7 +75,7 @@ class Runner:
         while not run.diagnostics.converged:
             have = run.diagnostics.draws
             need = have * run.diagnostics.shortfall * _MARGIN
-            more = min(math.ceil(min(need - have, have / 2)), self._left(max_sweeps) // thin)
+            more = min(math.ceil(min(need - have, have / 4)), self._left(max_sweeps) // thin)
             if need > 2 * _GROWTH * first or have > _GROWTH * first or more < 1:
                 break
             run = self._extend(run, more, thin)
@@ -102,12 +102,12 @@ class Runner:
         # What the moves have just learnt may call for a jump, which must not count as a draw.
         self.workers.map(lambda chain: chain.step(sweeps_per_step), self.chains)
 
-    def _adapt(self, steady: list[np.ndarray]) -> None:
+    def _adapt(self, steady: list[np.ndarray], has_run: bool = True) -> None:
         def teach(copies: tuple[Move, ...]) -> None:
             for move in copies:
                 move.adapt(warm_up)
 
-        warm_up = WarmUp(self.energy, [chain.state.labels for chain in self.chains], steady)
+        warm_up = WarmUp(self.energy, [chain.state.labels for chain in self.chains], steady, has_run)
         self.workers.map(teach, zip(*(chain.moves for chain in self.chains), strict=True))
 
     def _extend(self, run: Run | None, more: int, thin: int) -> Run:

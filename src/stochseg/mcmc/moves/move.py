@@ -20,6 +20,7 @@ class WarmUp:
     energy: BoundEnergy
     labels: list[np.ndarray]  # of each chain, now
     steady: list[np.ndarray]  # the same where they have not changed in this stretch, and 0 elsewhere
+    has_run: bool = True  # False before the first stretch, when the labels are the starts
     _lessons: dict[Callable[..., Any], Any] = field(default_factory=dict)
 
     def once(self, learn: Callable[["WarmUp"], Lesson]) -> Lesson:

@@ -19,11 +19,13 @@ _PICKINESS = 2  # a version is picked with odds that fall as this power of its d
 
 
 class Patches(Move):
-    sweeps_per_try = 6
+    sweeps_per_try, tries_starts = 6, False
     disputes: Disputes | None = None
 
     def adapt(self, warm_up: WarmUp) -> None:
-        self.disputes = warm_up.once(_disputes)
+        # A start's outlines have not yet settled into the noise, so any feature would lose against its absence.
+        if warm_up.has_run or self.tries_starts:
+            self.disputes = warm_up.once(_disputes)
 
     def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
         if self.disputes is not None and len(self.disputes.versions) > 1:
@@ -35,7 +37,7 @@ class Patches(Move):
 class Parts(Patches):
     """For picked objects, whose disputed patches are whole parts. A try then costs as much as many sweeps."""
 
-    sweeps_per_try = 36
+    sweeps_per_try, tries_starts = 36, True
 
 
 def _disputes(warm_up: WarmUp) -> Disputes:
