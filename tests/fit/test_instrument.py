@@ -68,6 +68,7 @@ def test_padding_is_left_out_and_told_but_a_black_background_is_kept():
     assert np.array_equal(best.labels > 0, radius < 79)
     assert 'mask="specimen"' in best.cautions[0]
     assert ss.segment((noisy(ball((96, 96), 30), 0.1) - 0.4).clip(0), rng=0).labels.all()
+    assert ss.segment(ball((96, 96), 47), rng=0).labels.all()
 
 
 def test_a_flat_mask_serves_every_slice():

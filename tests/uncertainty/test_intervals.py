@@ -74,6 +74,12 @@ def test_calibrated_intervals_cover_peoples_areas(calibration, tmp_path):
     assert max(np.ptp(area.interval()) / area.mean for area in areas) < 0.4
 
 
+def test_a_file_of_format_1_opens(tmp_path):
+    text = '{"stochseg_calibration": 1, "shifts": [[-1, 1], [-0.5, 0.5], [0, 0]], "wobble": 0.25, "unit": "um"}'
+    (tmp_path / "old.json").write_text(text)
+    assert ss.Calibration.load(tmp_path / "old.json") == ss.Calibration(((-1, 1), (-0.5, 0.5), (0, 0)), 0.25, "um")
+
+
 def test_a_few_slices_of_one_volume_are_enough():
     shape, truth = (24, 40, 40), np.zeros((24, 40, 40), int)
     rod = np.broadcast_to(ball(shape[1:], 10), shape)

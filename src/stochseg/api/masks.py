@@ -14,7 +14,10 @@ def image_mask(pixels: np.ndarray, problem: Problem) -> tuple[Any, tuple[str, ..
     if isinstance(problem.mask, str):
         one_of("mask", problem.mask, ["specimen"])
         return find_specimen(pixels, checked_spacing(problem.spacing, pixels.ndim - 1)), ()
-    if problem.mask is not None or problem.seeds is not None or (frame := padding(pixels)) is None:
+    if (
+        any(given is not None for given in (problem.mask, problem.seeds, problem.box))
+        or (frame := padding(pixels)) is None
+    ):
         return problem.mask, ()
     return ~frame, (
         f"The constant padding around the field of view ({frame.mean():.0%} of the image) was left out. Any air "

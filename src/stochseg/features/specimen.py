@@ -9,6 +9,7 @@ from stochseg.features.standardise import standardised
 _MOST_BLOCKS = 2**19  # on which the specimen's outline is found
 _BRIDGE = 0.2  # gaps and open pores are bridged by a ball of this share of the specimen's width
 _MARGIN = 3.0  # pixels taken off the outline, which is blurred with air
+_NOISY = 0.2  # the least share of neighbours that differ in measured data, as opposed to a drawing
 _STEP = 2.0  # between padding and the data beside it, in the noise of those data
 
 
@@ -30,6 +31,8 @@ def padding(pixels: np.ndarray) -> np.ndarray | None:
     if frame.mean() < 0.02 or min(spans) < 0.9 or frame.mean() > 0.5:
         return None
     gray = plane.astype(float).mean(-1)
+    if np.mean(np.diff(gray)[~frame[:, 1:]] != 0) < _NOISY:
+        return None
     rim = ndimage.binary_dilation(frame, iterations=4) & ~frame
     noise = np.median(abs(np.diff(gray))[rim[:, 1:] & rim[:, :-1]])
     if not 0 < _STEP * noise < abs(np.median(gray[rim]) - gray[0, 0]) and not _is_round(frame):

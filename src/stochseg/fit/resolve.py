@@ -90,8 +90,10 @@ def _checked(
     """The cautions that a pilot calls for. If the image is noise, its blobs are counted as noise too."""
     plain = pilot.under(replace(pilot.energy, palette=unflattened.palette, codes=unflattened.codes))
     if (pilot.energy.temperature > 1 or separation(pilot) < FAINT) and is_gaussian_noise(plain, pyramid):
+        if isinstance(plain.energy.model, LocalMeans):
+            plain = plain.under(replace(plain.energy, model=MODELS["means"]))
         if choices.temperature is None:
-            plain = plain.under(replace(plain.energy, model=MODELS["means"], temperature=noise_temperature(plain)))
+            plain = plain.under(replace(plain.energy, temperature=noise_temperature(plain)))
         if choices.smoothness is None:
             plain = plain.under(replace(plain.energy, smoothness=WITHOUT_EVIDENCE[len(plain.energy.lattice.sides)]))
         return plain.improved(pyramid), (NOISE,)
