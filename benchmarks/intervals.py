@@ -47,6 +47,7 @@ CONDITIONS = {
     "Fibres, blur": (make.fibres, BLUR),
     "Fibres, both": (make.fibres, BOTH),
     "Cracks, blur*": (make.cracks, partial(make.gaussian, noise=0.2, blur=1)),
+    "Uneven light, blur": (make.blobs, partial(make.shaded, noise=0.25, blur=1.2)),
 }
 
 

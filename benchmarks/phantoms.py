@@ -65,3 +65,9 @@ def photons(rng, truth, dark, bright, blur=0):
 def magnitude(rng, truth, noise):
     """Rician noise, as in MRI."""
     return np.hypot(gaussian(rng, truth, noise, blur=0.8) - 0.7, rng.normal(0, noise, truth.shape))
+
+
+def shaded(rng, truth, noise, blur):
+    """Light that falls off by 40% from the middle to the corners."""
+    squares = sum(axis**2 for axis in np.meshgrid(*(np.linspace(-1, 1, n) for n in truth.shape), indexing="ij"))
+    return gaussian(rng, truth, 0, blur) * (1.2 - 0.24 * squares) + rng.normal(0, noise, truth.shape)

@@ -33,22 +33,19 @@ def calibrate(
     """
     if isinstance(images, np.ndarray | Image) or len(images) != len(truths):
         raise ValueError("images and truths must be two lists of one length; for one volume, give [volume], [truth]")
-    cases, units = [], set()
+    cases = []
     for number, (image, truth) in enumerate(zip(images, truths, strict=True), 1):
         posterior = sample(image, **{"draws": _DRAWS} | options)
         lattice, ids = posterior.scene.lattice, posterior.scene.ids
         ours, theirs = ranks(posterior.labels, ids), _outlined(truth, f"truth {number}", lattice.shape, ids)
-        units.add(posterior.scene.unit)
         found = (compare_outlines(lattice, lattice.pad(ours), lattice.pad(part), len(ids)) for part in _cases(theirs))
         cases += [case for case in found if case is not None]
-    if len(units) > 1:
-        raise ValueError(f"the images come in the units {units}, which cannot be pooled; calibrate on one kind")
     if len(cases) < FEWEST_CASES:
         raise ValueError(
             f"only {len(cases)} outlined image(s) or slice(s) show a boundary, which says too little of their scatter; "
             f"outline at least {FEWEST_CASES}"
         )
-    return learn(cases, units.pop())
+    return learn(cases)
 
 
 def _outlined(truth: ArrayLike, name: str, shape: tuple[int, ...], ids: np.ndarray) -> np.ndarray:

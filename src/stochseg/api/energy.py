@@ -75,7 +75,7 @@ class Energy(Settings):
         pixels = chosen_channels(whole, appearance)
         mask, cautions = image_mask(pixels, replace(problem, spacing=spacing))
         blank, ids = blank_energy(pixels.shape[:-1], replace(problem, spacing=spacing, mask=mask))
-        self.calibration = checked_calibration(problem.calibration, len(ids), source.unit)
+        self.calibration = checked_calibration(problem.calibration, len(ids))
         inside = blank.lattice.crop(blank.inside)
         values = standardised(pixels, inside)
         picture = gray_picture(values)
@@ -133,7 +133,7 @@ class Energy(Settings):
             with Workers() as workers:
                 self.fit = fit(energy, choices, workers)
         self.scene = Scene.of(self.fit.energy, ids, None, None)
-        self.calibration = checked_calibration(problem.calibration, len(ids), None)
+        self.calibration = checked_calibration(problem.calibration, len(ids))
         return self
 
     @classmethod

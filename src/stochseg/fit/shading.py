@@ -18,6 +18,7 @@ from stochseg.fit.smoothness import thicknesses
 _WINDOW = 0.125  # the width of the window for a local mean, over the side of blocks that still hold the shading
 _BREADTH = 0.5  # and at least this share of the region's thickness, or it would follow the glow around objects
 _WIDE = 2.5  # thicknesses of a region, from which a window follows the light rather than single objects
+_OWN = 4.0  # a region's variance over the thickest one's, from which its objects differ in themselves
 _HELD = 0.7  # the share of the shading's variance that those blocks hold
 _PRIOR_WEIGHT = 0.05  # of a region's global mean, against 1 for a window that is full of the region
 _FAINT, _FAINTEST = 1.5, 0.7  # in standard deviations of the local means; at most this share of the way to the others
@@ -76,8 +77,13 @@ def flattened(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid) -> Pilot:
 
 def follows_objects(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid) -> bool:
     """Whether the thinnest region's means are those of single objects, and so take in their blurred rims."""
-    thickness = thicknesses(pilot.energy, pilot.state)
-    return bool(_windows_in(source, pilot, pyramid)[thickness.argmin()] < _WIDE * thickness.min())
+    assert source.palette is not None
+    thickness, counts = thicknesses(pilot.energy, pilot.state), source.state(pilot.state.labels).counts[:-1, 1:]
+    values, shares = source.palette.means[:, 0], counts / counts.sum(0).clip(1)
+    variance, thin = values**2 @ shares - (values @ shares) ** 2, thickness.argmin()
+    # Uneven light would make the other regions vary as much.
+    is_its_own = variance[thin] > _OWN * variance[thickness.argmax()]
+    return bool(is_its_own and _windows_in(source, pilot, pyramid)[thin] < _WIDE * thickness[thin])
 
 
 def _windows_in(source: BoundEnergy, pilot: Pilot, pyramid: Pyramid) -> np.ndarray:

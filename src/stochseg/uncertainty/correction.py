@@ -9,7 +9,8 @@ from stochseg.uncertainty.simulation import Simulation
 _NORMAL = NormalDist()
 _END = _NORMAL.inv_cdf(0.95)
 # Draws lack what is too fine to see, so no trial can lose it. To cover it, this share of a region's doubtful pixels is
-# taken to err the same way: with two regions, and with more, where slivers of one pass for another. Set on phantoms.
+# taken to err the same way. The larger holds where slivers of one region pass for a third, or where shading was
+# divided out, which trials do not repeat. Both were set on phantoms.
 _ALIKE = (0.12, 0.3)
 
 
@@ -24,7 +25,7 @@ def corrected(raw: np.ndarray, errors: np.ndarray, sizes: np.ndarray, simulation
     swings, offsets = sizes - sizes.mean(0), raw - raw.mean(0)
     unseen = np.mean([trial.unseen for trial in simulation.trials], axis=0)
     bias = errors.mean(0) - np.tensordot(np.linalg.lstsq(swings.T, unseen, rcond=1e-8)[0], offsets, 1)
-    alike = _ALIKE[sizes.shape[1] > 2] * simulation.doubtful_pixels
+    alike = _ALIKE[sizes.shape[1] > 2 or simulation.is_flattened] * simulation.doubtful_pixels
     least = abs(np.tensordot(swings.T * (alike / (swings**2).sum(0).clip(1e-9))[:, None], offsets, 1)).max(0)
     scatter = errors.std(0, ddof=1) * (1 + 1 / len(errors)) ** 0.5 * stdtrit(len(errors) - 1, 0.95) / _END
     # The shift itself is trusted only by half, since the trials' truths are draws.

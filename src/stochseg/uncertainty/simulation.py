@@ -15,7 +15,7 @@ from stochseg.fit.smoothness import other_smoothness
 from stochseg.mcmc.chain import Chain
 from stochseg.mcmc.moves.move import WarmUp
 from stochseg.mcmc.schedules import SCHEDULES
-from stochseg.models import Gaussian
+from stochseg.models import Gaussian, LocalMeans
 from stochseg.store.draws import Draws
 from stochseg.workers import Workers
 
@@ -45,6 +45,7 @@ def can_simulate(energy: BoundEnergy) -> bool:
 class Simulation:
     def __init__(self, energy: BoundEnergy, draws: Draws, thin: int, rng: np.random.Generator, workers: int) -> None:
         self._energy, self._draws, self._thin, self._workers = energy, draws, thin, workers
+        self.is_flattened = isinstance(energy.model, LocalMeans)
         self._seeds = rng.integers(2**63, size=TRIALS)
         self.order = rng.permutation(len(draws))  # in which the draws take their share of any added doubt
 
