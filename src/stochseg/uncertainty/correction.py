@@ -31,4 +31,5 @@ def corrected(raw: np.ndarray, errors: np.ndarray, sizes: np.ndarray, simulation
     # The shift itself is trusted only by half, since the trials' truths are draws.
     added = (np.maximum(scatter, least) ** 2 - raw.var(0)).clip(0) + (bias / 2 / _END) ** 2
     scores = np.array([_NORMAL.inv_cdf((rank + 0.5) / len(raw)) for rank in simulation.order])
-    return raw - bias + np.multiply.outer(scores, np.sqrt(added))
+    # Its sign follows the first region, so that what one region gains in a draw, another loses.
+    return raw - bias + np.multiply.outer(scores, np.copysign(np.sqrt(added), np.tensordot(swings[:, 0], offsets, 1)))
