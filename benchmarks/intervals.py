@@ -28,7 +28,7 @@ CONDITIONS = {
     "Blur": (make.blobs, BLUR),
     "Correlated noise": (make.blobs, partial(make.gaussian, noise=0.5, grain=1.2)),
     "Both": (make.blobs, BOTH),
-    "Three phases, 3D, thick slices*": (
+    "Three phases, 3D, thick slices": (
         lambda rng, _: make.three_phases(rng, (24, 48, 48), spacing=THICK),
         partial(make.gaussian, noise=0.4, blur=1, spacing=THICK),
     ),

@@ -44,18 +44,14 @@ def effective_draws(pilot, first, second):
 @numba.njit
 def gibbs(labels, odds, sweeps, rng):
     """Every pixel in turn, under a length prior of smoothness 2, with the true means and noise given."""
-    factors, total = (
-        np.exp(np.pi / 2 * (np.arange(-4, 5).reshape(9, 1) + np.arange(-4, 5) / 2**0.5)),
-        np.zeros(odds.shape),
-    )
+    votes = np.arange(-4, 5)
+    factors, total = np.exp(np.pi / 4 * (votes.reshape(9, 1) + votes / 2**0.5)), np.zeros(odds.shape)
     for sweep in range(sweeps):
         for y in range(1, len(odds) - 1):
             above, row, below, chances = labels[y - 1], labels[y], labels[y + 1], rng.random(odds.shape[1])
             for x in range(1, len(row) - 1):
-                sides, corners = (
-                    above[x] + below[x] + row[x - 1] + row[x + 1],
-                    above[x - 1] + above[x + 1] + below[x - 1] + below[x + 1],
-                )
+                sides = above[x] + below[x] + row[x - 1] + row[x + 1]
+                corners = above[x - 1] + above[x + 1] + below[x - 1] + below[x + 1]
                 row[x] = (1 - chances[x]) * odds[y, x] * factors[2 * sides, 2 * corners] > chances[x]
         if 5 * sweep >= sweeps:
             total += labels
