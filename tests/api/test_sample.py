@@ -119,7 +119,7 @@ def test_an_interrupt_ends_the_run_and_its_threads():
 def test_infinite_costs_forbid_labels_and_nan_is_missing():
     costs = np.zeros((2, 6, 6))
     costs[0, :3], costs[1, 5, 5] = np.inf, np.nan
-    probability = ss.sample(ss.Energy.from_costs(costs, smoothness=0), draws=500, rng=0).probability[1]
+    probability = ss.sample(ss.Energy.from_costs(costs, smoothness=0), draws=2500, rng=0).probability[1]
     assert (probability[:3] == 1).all()
     np.testing.assert_allclose(probability[3:], 0.5, atol=0.08)
 

@@ -51,9 +51,11 @@ def test_a_run_that_is_cut_short_says_so():
 
 
 def test_the_maps_effective_draws_predict_how_well_two_runs_agree():
-    energy = ss.Energy(noisy(patches((200, 200)), 1.0))
-    pilot, first, second = (ss.sample(energy, draws=60, rng=rng) for rng in range(3))
-    doubtful = abs(pilot.probability[1] - 0.5) < 0.4
-    p, q = first.probability[1][doubtful], second.probability[1][doubtful]
-    seen = 2 * ((p + q) / 2 * (1 - (p + q) / 2)).sum() / ((p - q) ** 2).sum()
-    assert first.diagnostics.map_ess == pytest.approx(seen, rel=0.3)
+    ratios = []
+    for seed in range(5):  # one slow neck can spoil any single image
+        energy = ss.Energy(noisy(patches((200, 200), seed=seed), 1.0, seed))
+        pilot, first, second = (ss.sample(energy, draws=60, rng=rng) for rng in range(3))
+        doubtful = abs(pilot.probability[1] - 0.5) < 0.4
+        p, q = first.probability[1][doubtful], second.probability[1][doubtful]
+        ratios.append(2 * ((p + q) / 2 * (1 - (p + q) / 2)).sum() / ((p - q) ** 2).sum() / first.diagnostics.map_ess)
+    assert np.median(ratios) == pytest.approx(1, abs=0.25)

@@ -50,13 +50,17 @@ def _odds(share: float) -> float:
 
 def separation(pilot: Pilot) -> float:
     """The share of the variance of a model's evidence that lies between its regions rather than within them."""
-    # A pixel is paired with the label a little way off, which its own noise has not swayed.
-    lattice, counts = pilot.energy.lattice, np.zeros_like(pilot.state.counts)
-    away = 2 * lattice.strides[np.argmax(lattice.extent)]
-    count_codes(pilot.energy.codes[away:], pilot.state.labels[:-away], counts)
-    counts, costs = counts[:-1, 1:], pilot.state.costs[:-1, 1:].astype(float)
+    counts, costs = held_out_counts(pilot), pilot.state.costs[:-1, 1:].astype(float)
     sizes = counts.sum(0)
     evidence = costs - costs.mean(1, keepdims=True)
     evidence -= counts.sum(1) @ evidence / max(sizes.sum(), 1)
     between = ((counts.T @ evidence) ** 2).sum(1) @ (1 / sizes.clip(1))
     return float(between / (counts.sum(1) @ (evidence**2).sum(1) + 1e-300))
+
+
+def held_out_counts(pilot: Pilot) -> np.ndarray:
+    """(codes, regions) counts that pair each pixel with the label a little way off, which its noise has not swayed."""
+    lattice, counts = pilot.energy.lattice, np.zeros_like(pilot.state.counts)
+    away = 2 * lattice.strides[np.argmax(lattice.extent)]
+    count_codes(pilot.energy.codes[away:], pilot.state.labels[:-away], counts)
+    return counts[:-1, 1:]
