@@ -14,7 +14,6 @@ from stochseg.energy.bound import BoundEnergy
 from stochseg.features.catalogue import named_features, users_features
 from stochseg.features.colour import perceptual
 from stochseg.features.edges import blurred, contrast_weights, edge_weights
-from stochseg.features.palette import encode
 from stochseg.features.standardise import standardised
 from stochseg.fit.picking import CONTRAST_SMOOTHNESS, PICKED_MODEL, contrast_boundary, fit_picked
 from stochseg.fit.reach import reach_in_costs, reach_in_image
@@ -86,8 +85,7 @@ class Energy(Settings):
             values = standardised(users_features(appearance.features, given, inside.shape), inside)
         elif picks(problem) and values.shape[-1] == 3:
             values = perceptual(pixels, ~np.isnan(values[..., 0]))
-        palette, codes = encode(values)
-        energy = replace(blank, palette=palette, codes=blank.lattice.pad(codes, fill=len(palette)))
+        energy = blank.on_values(values)
         blur = checked_blur(appearance.blur, inside.ndim)
         choices = Choices(models, problem.smoothness, problem.temperature, named.reach if named else 0, blur)
         wants_edges = np.ndim(problem.edges) == 0 and problem.edges
@@ -95,7 +93,7 @@ class Energy(Settings):
         if picks(problem):
             self.fit = _picked_from_image(energy, values, edges, problem, appearance.edge_blur, choices)
         else:
-            del values, codes
+            del values
             self.fit = fit(with_edges(energy, edges, problem.balloon), choices, workers)
         scene = Scene.of(self.fit.energy, ids, source.unit, picture, cautions + self.fit.cautions)
         self.scene = with_image(scene, whole, appearance)

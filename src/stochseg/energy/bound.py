@@ -11,7 +11,7 @@ from stochseg.energy.extra import Extra
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms, count_codes, measure_dissent, spatial_energy
 from stochseg.energy.lattice import Lattice
 from stochseg.energy.topology import adjacency
-from stochseg.features.palette import Palette
+from stochseg.features.palette import Palette, encode
 from stochseg.models import RegionModel
 
 # The price of dissent beyond half of all neighbours, in units of the length that it cuts. It leaves smooth shapes
@@ -103,6 +103,12 @@ class BoundEnergy:
     def is_symmetric(self) -> bool:
         """Whether renumbering the regions leaves the energy as it is."""
         return self.field is None and self.seeds is None and not (self.blur or self.extra or self.keeps_topology)
+
+    def on_values(self, values: np.ndarray, luminance: np.ndarray | None = None) -> "BoundEnergy":
+        """The same energy on other (*spatial, channels) pixel values, as `encode` takes them."""
+        palette, codes = encode(values, luminance)
+        flat = self.lattice.pad(codes.reshape(self.lattice.shape), fill=len(palette))
+        return replace(self, palette=palette, codes=flat)
 
     def state(self, labels: np.ndarray, costs: np.ndarray | None = None) -> State:
         """The state that owns these flat labels, with the given costs or with parameters fitted to the labels."""

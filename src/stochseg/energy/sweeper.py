@@ -23,10 +23,10 @@ _LEAST_LOTTERY = 1 / 1024
 class Sweeper:
     """Cuts the flat lattice into blocks of two alternating colours. Blocks of one colour cannot reach each other."""
 
-    def __init__(self, energy: BoundEnergy, workers: Workers = ALONE, block_pixels: int = _BLOCK_PIXELS) -> None:
+    def __init__(self, energy: BoundEnergy, workers: Workers = ALONE) -> None:
         self.lattice, self.terms, self.workers = energy.lattice, energy.terms, workers
         reach, size = energy.lattice.offsets.max(), energy.lattice.size
-        count = max(1, size // max(block_pixels, _BLOCK_REACHES * reach, 3 * energy.blur.reach if energy.blur else 0))
+        count = max(1, size // max(_BLOCK_PIXELS, _BLOCK_REACHES * reach, 3 * energy.blur.reach if energy.blur else 0))
         edges = np.linspace(reach, size - reach, count + 1).astype(np.int64)
         calls = -(-size // (2 * _PIXELS_PER_CALL))
         colours = (np.arange(first, count, 2) for first in (0, 1))

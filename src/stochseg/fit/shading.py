@@ -8,7 +8,6 @@ from stochseg.energy.blur import decoded
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.lattice import Lattice
 from stochseg.energy.pyramid import Pyramid
-from stochseg.features.palette import encode
 from stochseg.fit.choice import separation
 from stochseg.fit.pilot import Pilot, first_pilot
 from stochseg.fit.residuals import NOISE_REACH, noise_area
@@ -113,8 +112,7 @@ def _divided_out(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid, windows: n
     values[~known] = np.nan
     values -= _enlarged(middle[..., 0, :] - gain[..., None] * centre[..., 0, :], coarse, lattice)
     values /= _enlarged(gain[..., None], coarse, lattice)
-    palette, codes = encode(values, source.palette.sizes * source.palette.brightness @ source.palette.means)
-    return replace(pilot.energy, palette=palette, codes=lattice.pad(codes.reshape(lattice.shape), fill=len(palette)))
+    return pilot.energy.on_values(values, source.palette.sizes * source.palette.brightness @ source.palette.means)
 
 
 def _local_means(shares: np.ndarray, sums: np.ndarray, overall: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 
 from stochseg.energy.blur import Smear, decoded
 from stochseg.energy.bound import BoundEnergy
-from stochseg.features.palette import encode
 from stochseg.fit.instrument import with_blur
 from stochseg.fit.regression import Regression, regress, shortfall
 from stochseg.fit.smoothness import other_smoothness
@@ -62,14 +61,9 @@ class Simulation:
     def _run(self, number: int, workers: Workers) -> Trial:
         rng, truth = np.random.default_rng(self._seeds[number]), (2 * number + 1) * len(self._draws) // (2 * TRIALS)
         labels, real = self._draws.flat(truth), self._energy
-        palette, codes = encode(_image_like(real, labels, rng))
+        energy = real.on_values(_image_like(real, labels, rng))
         signs = [1 - 2 * (number >> bit & 1) for bit in range(3)]
-        energy = replace(
-            real,
-            palette=palette,
-            codes=real.lattice.pad(codes.reshape(real.lattice.shape), fill=len(palette)),
-            smoothness=other_smoothness(real, signs[0] * _SMOOTHNESS_DOUBT),
-        )
+        energy = replace(energy, smoothness=other_smoothness(real, signs[0] * _SMOOTHNESS_DOUBT))
         if real.blur is not None:
             widths = tuple(width * (1 + signs[1] * _BLUR_DOUBT) for width in real.blur.widths)
             fitted = regress(energy, labels, widths, fixed=True)
