@@ -36,7 +36,7 @@ def main(words: list[str]) -> int:
         return subprocess.call([*start, "--no-dev", "stochseg", *words])
     os.chdir(ROOT)
     if words[0] == "test":
-        return subprocess.call([*start, "pytest", "--numprocesses=2", *words[1:]])
+        return subprocess.call([*start, "--all-extras", "pytest", "--numprocesses=2", *words[1:]])
     checks = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"])
     return max(subprocess.call([*start, *check]) for check in checks)
 

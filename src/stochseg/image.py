@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stochseg.geometry import Geometry
+
 MOST_CHANNELS = 256
 MOST_ELONGATION = 1000  # of a voxel's longest side over its shortest
 
@@ -24,6 +26,8 @@ class Image:
         The unit of `spacing`.
     channel_axis, time_axis : int or None
         Where those axes lie in `data`.
+    geometry : Geometry or None
+        The origin and the orientation, where the file has them.
     """
 
     data: np.ndarray
@@ -31,6 +35,7 @@ class Image:
     unit: str | None = None
     channel_axis: int | None = None
     time_axis: int | None = None
+    geometry: Geometry | None = None
 
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.data, dtype, copy=copy)

@@ -5,7 +5,7 @@ import pytest
 
 import stochseg as ss
 from stochseg.energy.lattice import Lattice
-from stochseg.store.draws import Draws
+from stochseg.mcmc.draws import Draws
 from stochseg.uncertainty.modes import find_modes
 from stochseg.uncertainty.suggestion import suggest
 

@@ -96,7 +96,7 @@ class Energy(Settings):
             del values
             self.fit = fit(with_edges(energy, edges, problem.balloon), choices, workers)
         scene = Scene.of(self.fit.energy, ids, source.unit, picture, cautions + self.fit.cautions)
-        self.scene = with_image(scene, whole, appearance)
+        self.scene = with_image(replace(scene, geometry=source.geometry), whole, appearance)
 
     @classmethod
     @takes(Problem)

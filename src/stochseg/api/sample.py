@@ -7,10 +7,8 @@ from numpy.typing import ArrayLike
 from stochseg.api.energy import Energy
 from stochseg.api.running import generator, initial_state
 from stochseg.image import Image
-from stochseg.mcmc.chain import Chain
-from stochseg.mcmc.run import Runner
+from stochseg.mcmc.sampler import run_chains
 from stochseg.mcmc.schedules import SCHEDULES
-from stochseg.mcmc.starts import starts_apart
 from stochseg.options import Appearance, Problem, Progress, Sampling, one_of, refuse_unknown, takes
 from stochseg.results.posterior import Posterior
 from stochseg.uncertainty.calibration import as_people_draw
@@ -35,29 +33,14 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
     """
     run = Sampling.take(options)
     refuse_unknown(options, Appearance, Problem, Sampling)
-    schedule = SCHEDULES[one_of("method", run.method, SCHEDULES)]
+    one_of("method", run.method, SCHEDULES)
     root = generator(run.rng)
-    rngs = root.spawn(run.chains)
     callback = run.callback or (lambda progress: None)
     with Workers(run.workers) as workers:
         callback(Progress("fitting", 0, 1))
         problem = Energy.of(image, options, workers)
         energy, pyramid, costs, _ = problem.fit
-        moves, init = schedule(energy), initial_state(problem, run)
-        if init is not None and (run.method != "auto" or energy.keeps_topology):
-            states, apart = [init.copy() for _ in rngs], False
-        else:
-            states, apart = starts_apart(energy, pyramid, costs, rngs, workers), run.chains > 1
-            if init is not None and energy.value(init) < energy.value(states[0]):
-                states[0] = energy.ordered(init)
-        chains = [
-            Chain(energy, state, [move(energy, workers) for move in moves], rng)
-            for state, rng in zip(states, rngs, strict=True)
-        ]
-        runner = Runner(chains, problem.scene.ids, apart, workers, callback)
-        result = (
-            runner.until_converged(run.thin, run.max_sweeps) if run.draws is None else runner.fixed(run.draws, run.thin)
-        )
+        result = run_chains(energy, pyramid, costs, problem.scene.ids, initial_state(problem, run), run, root, workers)
     draws, sizes = result.draws, result.traces[..., 1:].reshape(len(result.draws), -1)
     if problem.calibration is not None:
         return Posterior(

@@ -8,16 +8,10 @@ from numpy.typing import ArrayLike
 from stochseg.api.energy import Energy
 from stochseg.api.running import generator, initial_state
 from stochseg.image import Image
-from stochseg.optimize.anneal import anneal
-from stochseg.optimize.coarse_to_fine import CoarseToFine
-from stochseg.optimize.descent import descend
-from stochseg.optimize.fusion import fuse
-from stochseg.optimize.search import Search
+from stochseg.optimize.minimise import METHODS, minimise
 from stochseg.options import Appearance, Problem, Progress, Segmenting, one_of, refuse_unknown, takes
 from stochseg.results.segmentation import Segmentation
 from stochseg.workers import Workers
-
-METHODS = ("auto", "descent", "anneal")
 
 
 @takes(Appearance, Problem, Segmenting)
@@ -45,21 +39,7 @@ def segment(image: ArrayLike | Image | Energy, /, **options: Any) -> Segmentatio
         if problem.calibration is not None:
             raise ValueError("a calibration tells how outlines scatter, which one outline cannot show; use sample")
         energy, pyramid, costs = problem.fit.energy, problem.fit.pyramid, problem.fit.costs
-        start = init = initial_state(problem, run)
-        if start is None or (run.method == "auto" and not energy.keeps_topology):
-            # Its seed is fixed, so that a descent from it is the same in every run.
-            start = CoarseToFine(energy, pyramid, costs).search(np.random.default_rng(0), workers=workers)
-        search = Search(energy, pyramid, start, rng, workers)
-        methods = {
-            "auto": lambda: fuse(search, init, run),
-            "descent": lambda: descend(search, run.patience),
-            "anneal": lambda: anneal(search, run),
-        }
-
-        def report() -> None:
-            callback(search.progress)
-
-        workers.map(lambda method: method(), [methods[run.method]], report)
+        search = minimise(energy, pyramid, costs, initial_state(problem, run), run, rng, workers)
     if search.best.value == np.inf:
         raise ValueError(
             "extra returned inf for all the labels that were tried, so none is allowed; give an init that it allows, "

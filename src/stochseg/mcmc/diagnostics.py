@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stochseg.store.draws import Draws
+from stochseg.mcmc.draws import Draws
 
 MOST_RHAT = 1.1
 LEAST_ESS = 50.0

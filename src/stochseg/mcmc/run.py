@@ -8,9 +8,9 @@ import numpy as np
 
 from stochseg.mcmc.chain import Chain
 from stochseg.mcmc.diagnostics import Diagnostics, diagnose
+from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.moves.move import Move, WarmUp
 from stochseg.options import Progress
-from stochseg.store.draws import Draws
 from stochseg.workers import Workers
 
 _FIRST_THIN = {2: 4, 3: 8}  # sweeps between draws, by dimension: about the time in which an outline forgets itself

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from stochseg.mcmc.draws import Draws
 from stochseg.options import Picking, one_of
 from stochseg.results.quantities import INTENSITY_UNIT
 from stochseg.results.scene import Scene
 from stochseg.results.territories import Territories
 from stochseg.results.totals import pixel_counts, totals
-from stochseg.store.draws import Draws
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.quantity import POSITIVE, Evidence, Quantity
 

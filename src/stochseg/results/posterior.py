@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from stochseg.energy.flips import measure_dissent
 from stochseg.energy.lattice import named
 from stochseg.mcmc.diagnostics import Diagnostics
+from stochseg.mcmc.draws import Draws
 from stochseg.options import Picking, refuse_unknown, takes
 from stochseg.results.objects import Objects
 from stochseg.results.outline import Outline
 from stochseg.results.quantities import define
 from stochseg.results.scene import Scene
-from stochseg.store.draws import Draws
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.modes import Mode, find_modes
 from stochseg.uncertainty.quantity import Evidence

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stochseg.mcmc.draws import Draws
 from stochseg.options import Picking, one_of, takes
 from stochseg.results import surface
 from stochseg.results.pieces import spanning_share
 from stochseg.results.scene import Scene, checked_index
 from stochseg.results.territories import Territories
 from stochseg.results.totals import Zones, pixel_counts, totals
-from stochseg.store.draws import Draws
 from stochseg.uncertainty.quantity import POSITIVE, SHARE, Quantity
 
 INTENSITY_UNIT = "a.u."

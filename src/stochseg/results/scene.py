@@ -7,6 +7,7 @@ import numpy as np
 
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.lattice import Lattice
+from stochseg.geometry import Geometry
 from stochseg.models import MODELS, RegionModel
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class Scene:
     cautions: tuple[str, ...] = ()
     pixels: np.ndarray | None = None  # (*spatial, channels): all of the image, to measure intensities in
     appearance: dict[str, Any] = field(default_factory=dict)  # the options that say what of the image was segmented
+    geometry: Geometry | None = None
 
     @classmethod
     def of(

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from stochseg.energy.flips import State
 from stochseg.energy.lattice import named
+from stochseg.mcmc.draws import Draws
 from stochseg.results import subpixel
 from stochseg.results.outline import Outline
 from stochseg.results.quantities import Quantity, define
 from stochseg.results.scene import Scene
-from stochseg.store.draws import Draws
 from stochseg.uncertainty.estimate import plain
 
 if TYPE_CHECKING:

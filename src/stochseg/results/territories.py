@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from stochseg.energy.lattice import Lattice
+from stochseg.mcmc.draws import Draws
 from stochseg.options import Picking
 from stochseg.results.basins import depths, hills
 from stochseg.results.pieces import find_runs
 from stochseg.results.scene import Scene
 from stochseg.results.totals import Zones, pixel_counts
-from stochseg.store.draws import Draws
 
 _FRINGE = 0.02  # the least probability in a territory; a Gaussian outline leaves 0.007 of its sd beyond it
 _FAINTEST = 0.2  # by which an unlikely object's probability must stand out; the specks of noise seldom reach it

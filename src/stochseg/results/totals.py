@@ -8,7 +8,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from stochseg.energy.flips import Index
 from stochseg.jit import int64, kernel
-from stochseg.store.draws import Draws
+from stochseg.mcmc.draws import Draws
 
 
 class Zones(NamedTuple):

@@ -1,1 +1,1 @@
-"""Draws, kept compactly."""
+"""Runs on disk, as Zarr."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from stochseg.energy.flips import measure_dissent
 from stochseg.energy.lattice import Lattice
-from stochseg.store.draws import Draws
+from stochseg.mcmc.draws import Draws
 
 FORMAT = 1
 FEWEST_CASES = 3

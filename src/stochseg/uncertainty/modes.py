@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.energy.lattice import named
-from stochseg.store.draws import Draws
+from stochseg.mcmc.draws import Draws
 from stochseg.uncertainty.votes import Votes
 
 _AXES = 4  # the principal axes along which a cluster may be cut

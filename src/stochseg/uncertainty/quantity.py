@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.store.draws import Draws
+from stochseg.mcmc.draws import Draws
 from stochseg.uncertainty.correction import corrected
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.simulation import Simulation

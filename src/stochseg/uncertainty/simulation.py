@@ -12,10 +12,10 @@ from stochseg.fit.instrument import with_blur
 from stochseg.fit.regression import Regression, regress, shortfall
 from stochseg.fit.smoothness import other_smoothness
 from stochseg.mcmc.chain import Chain
+from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.moves.move import WarmUp
 from stochseg.mcmc.schedules import SCHEDULES
 from stochseg.models import Gaussian, LocalMeans
-from stochseg.store.draws import Draws
 from stochseg.workers import Workers
 
 TRIALS = 8

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.store.draws import Draws
+from stochseg.mcmc.draws import Draws
 from stochseg.uncertainty.votes import Votes
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.store.draws import Draws
+from stochseg.mcmc.draws import Draws
 
 _MOST_DRAWS = 512  # shares are then good to about 0.02
 _MOST_ENTRIES = 4096  # with the above, this keeps every product of these tables under a second

@@ -6,7 +6,7 @@ from pictures import noisy, patches
 
 import stochseg as ss
 from stochseg.energy.lattice import Lattice
-from stochseg.store.draws import Draws
+from stochseg.mcmc.draws import Draws
 
 
 @given(st.integers(0, 1000), st.sampled_from([2, 3, 255]), st.sampled_from([0, 1e-4, 0.1, 1]))

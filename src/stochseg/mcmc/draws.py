@@ -7,7 +7,7 @@ from typing import overload
 import numpy as np
 
 from stochseg.energy.lattice import Lattice, named
-from stochseg.store import changes
+from stochseg.mcmc import changes
 
 
 class Draws(Sequence[np.ndarray]):
