@@ -5,7 +5,7 @@ import tifffile
 from PIL import Image
 
 import stochseg as ss
-from stochseg.files.tiff import write_tiff
+from stochseg.files.formats.tiff import write_tiff
 
 RNG = np.random.default_rng(0)
 GRAY = RNG.integers(0, 256, (12, 17), np.uint8)

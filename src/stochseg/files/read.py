@@ -4,8 +4,8 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
-from stochseg.files.pictures import read_picture
-from stochseg.files.tiff import read_tiff
+from stochseg.files.formats.pictures import read_picture
+from stochseg.files.formats.tiff import read_tiff
 from stochseg.image import Image
 
 # A reader's second argument says that the file holds labels, so that a palette's indices are wanted, not its colours.

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from stochseg.files.tiff import write_tiff
+from stochseg.files.formats.tiff import write_tiff
 from stochseg.results.outline import Outline
 from stochseg.results.posterior import Posterior
 

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image as Picture
 from PIL import ImageOps
 
-from stochseg.files.limits import check_fits
+from stochseg.files.formats.limits import check_fits
 from stochseg.image import Image
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from stochseg.files.limits import check_fits
+from stochseg.files.formats.limits import check_fits
 from stochseg.image import Image
 
 _METRES = {"nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0}
