@@ -1,10 +1,13 @@
-"""What the user has marked, by `seeds` and by `box`, checked and put into one array."""
+"""What the user has marked, by `seeds`, `box` and `corrections`, checked and put into one array."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from stochseg.energy.bound import BoundEnergy
 from stochseg.image import label_array
 from stochseg.options import MOST_REGIONS, Problem
 
@@ -33,8 +36,27 @@ def checked_marks(problem: Problem, inside: np.ndarray) -> tuple[np.ndarray, np.
         raise ValueError(
             f"seeds mark {len(ids)} region(s) inside the mask, with ids {ids[:8].tolist()}, but "
             f"{problem.regions or f'2 to {MOST_REGIONS}'} are needed; mark every region, the background too"
+            + ("" if problem.connected else ", or use the marks as corrections")
         )
     return ids, marks
+
+
+def with_corrections(energy: BoundEnergy, ids: np.ndarray, corrections: ArrayLike | None) -> BoundEnergy:
+    """A fitted energy that also obeys these marks, over any seeds. The fit stays, and so do the regions' numbers."""
+    if corrections is None:
+        return energy
+    marks = energy.lattice.pad(label_array(corrections, "corrections", energy.lattice.shape))
+    marked = np.flatnonzero((marks > 0) & energy.inside)
+    if (unknown := np.setdiff1d(marks[marked], ids)).size:
+        raise ValueError(
+            f"a correction names region {unknown[0]}, but the regions are {tuple(ids.tolist())}; "
+            "mark with one of those, or ask for more regions"
+        )
+    if not marked.size:
+        return energy
+    seeds = np.zeros(energy.lattice.size, np.uint8) if energy.seeds is None else energy.seeds.copy()
+    seeds[marked] = 1 + np.searchsorted(ids, marks[marked])
+    return replace(energy, seeds=seeds)
 
 
 def _with_box(problem: Problem, marks: np.ndarray | None, inside: np.ndarray) -> np.ndarray:

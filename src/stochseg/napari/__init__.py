@@ -1,0 +1,16 @@
+"""The napari plugin. napari imports this module at every start, so it imports nothing heavy."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+
+def view(path: Path | None = None) -> None:
+    """Open napari with the panel, on an image or a saved run if one is given, and return when it is closed."""
+    if find_spec("napari") is None:
+        raise ValueError('the viewer needs napari, which is not installed; run pip install "stochseg[napari]"')
+    import napari
+
+    from stochseg.napari.window import open_window
+
+    open_window(path)
+    napari.run()
