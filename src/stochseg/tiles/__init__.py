@@ -1,0 +1,1 @@
+"""Images beyond memory: one fitted model, tiles that run under it on Dask, and their joined result."""

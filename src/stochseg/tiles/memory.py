@@ -1,0 +1,44 @@
+"""How much memory a run needs, and how much this process may have."""
+
+import math
+from contextlib import suppress
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+BASE = 300 * 2**20  # Python, the libraries and the compiled kernels
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def needed(shape: tuple[int, ...], regions: int, channels: int, *, at_worst: bool) -> int:
+    """The bytes at a run's peak: for a sharp image, or at worst with blur and the trials that correct its bias."""
+    each = 40 + 12 * regions if at_worst else 24 + 4 * regions
+    return math.prod(shape) * (each + 10 * (channels - 1))
+
+
+def allowed(memory: Any) -> int:
+    """The option `memory` in bytes. By default the machine's, or less under a container's or a process's limit."""
+    if memory is None:
+        return min(_limits())
+    from dask.utils import parse_bytes
+
+    with suppress(ValueError, OverflowError):
+        if isinstance(memory, str | Real) and (size := parse_bytes(memory)) >= 2**20:
+            return int(size)
+    raise ValueError(f'memory is {memory!r}, which is no size to work in; give one with its unit, such as "8GB"')
+
+
+def in_words(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def _limits() -> list[int]:
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    if hasattr(psutil, "RLIMIT_AS"):
+        limits += [psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
+    for path in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return [limit for limit in limits if limit > 0]
