@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from stochseg.api.sample import sample as sample
     from stochseg.api.segment import segment as segment
     from stochseg.files.read import read as read
+    from stochseg.files.results import write_results as write_results
     from stochseg.image import Image as Image
     from stochseg.models import Gaussian as Gaussian
     from stochseg.models import KernelDensity as KernelDensity
@@ -40,9 +41,11 @@ _HOMES = {
     "calibrate": "api.calibrate",
     "compare": "api.compare",
     "evolve": "api.evolve",
+    "load": "api.load",
     "read": "files.read",
     "sample": "api.sample",
     "segment": "api.segment",
+    "write_results": "files.results",
 }
 __all__ = list(_HOMES)
 

@@ -84,6 +84,12 @@ class Problem(Options):
     seeds: Any = option(
         None, "A region id at each marked pixel, 0 elsewhere. Marks are obeyed, and teach how regions look.", Path
     )
+    corrections: Any = option(
+        None,
+        "A region id at each pixel that a result got wrong, 0 elsewhere. These marks are obeyed but teach nothing, so "
+        "the regions keep their numbers and their look, and one region may be marked alone.",
+        Path,
+    )
     connected: bool = option(
         False,
         "The seeds also pick out objects, so that a look-alike far from any mark is not taken. "
