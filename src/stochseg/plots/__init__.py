@@ -1,1 +1,1 @@
-"""Pictures of results. Importing anything here imports Matplotlib."""
+"""Pictures of results. `sections`, `colours` and `layers` need only Pillow; the rest import Matplotlib."""

@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stochseg.plots.sections import colour, new_figure
+from stochseg.plots.colours import colour
+from stochseg.plots.figures import new_figure
 from stochseg.uncertainty.estimate import Estimate
 
 
@@ -23,8 +24,8 @@ def estimation_plot(
     for place, (group, mean) in enumerate(zip(replicates, means, strict=True)):
         if len(group) > 1:
             for shift, each in zip(np.linspace(-0.35, -0.1, len(group)), group, strict=True):
-                _mark(left, place + shift, each, color=colour(place), alpha=0.6, linewidth=1, markersize=4)
-        _mark(left, place, mean, color=colour(place), linewidth=2.5, markersize=8)
+                _mark(left, place + shift, each, color=colour(1 + place), alpha=0.6, linewidth=1, markersize=4)
+        _mark(left, place, mean, color=colour(1 + place), linewidth=2.5, markersize=8)
     is_grouped = len(replicates[0]) > 1
     ticks = [
         f"{name} (n = {len(group)})" if is_grouped else name for name, group in zip(names, replicates, strict=True)
@@ -38,8 +39,8 @@ def estimation_plot(
     is_few = difference.is_whole and last - first < 50
     bins = np.arange(first - 0.5, last + 1) if is_few else np.histogram_bin_edges([first, last], 40)
     right.hist(difference.draws, bins.tolist(), color="0.7")
-    right.axvspan(*difference.interval(), color=colour(2), alpha=0.15)
-    right.axvline(difference.mean, color=colour(2))
+    right.axvspan(*difference.interval(), color=colour(3), alpha=0.15)
+    right.axvline(difference.mean, color=colour(3))
     right.axvline(0, color="black", linestyle=":")
     right.set_yticks([])
     right.set_xlabel(f"{names[1]} − {names[0]}{unit}", parse_math=False)

@@ -5,7 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from matplotlib.figure import Figure
 
-from stochseg.plots.sections import Section, draw_level, new_figure, sections, show, show_gray
+from stochseg.plots.figures import draw_level, new_figure, show
+from stochseg.plots.layers import backdrop
+from stochseg.plots.sections import Section, sections
 from stochseg.uncertainty.modes import Mode
 
 
@@ -21,8 +23,8 @@ def side_by_side(
     grid = figure.subplots(len(views), len(modes), squeeze=False)
     for number, (column, mode, differs) in enumerate(zip(grid.T, modes, differences, strict=True), 1):
         for axes, section in zip(column, views, strict=True):
-            show_gray(axes, section, picture(section))
-            show(axes, section, np.where(section.of(differs), 1.0, np.nan), cmap="cool", alpha=0.5)
+            show(axes, section, backdrop(picture(section)))
+            show(axes, section, np.where(section.of(differs), 0.0, np.nan), cmap="cool", alpha=0.5)
             for place, region in enumerate(ids[1:], 1):
                 draw_level(axes, section.of(mode.labels) == region, 0.5, place, linewidths=1.2)
         column[0].set_title(f"Mode {number}: {mode.share:.0%} of draws")

@@ -6,9 +6,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from stochseg.plots.sections import Section, colour, draw_level, new_figure, show_gray
+from stochseg.plots.colours import REGIONS, colour
+from stochseg.plots.figures import draw_level, new_figure, show
+from stochseg.plots.layers import backdrop
+from stochseg.plots.sections import Section
 
-_MOST_ENTRIES = 10  # of the legend; colours repeat beyond
+_MOST_ENTRIES = 1 + len(REGIONS)  # of the legend; colours repeat beyond
 
 
 def outlines(
@@ -22,7 +25,7 @@ def outlines(
     figure = new_figure(5 * len(views) + 4.5, 5.2)
     *maps, curve = figure.subplots(1, len(views) + 1, squeeze=False, width_ratios=[5] * len(views) + [4])[0]
     for axes, section in zip(maps, views, strict=True):
-        show_gray(axes, section, picture(section))
+        show(axes, section, backdrop(picture(section)))
         for place, plane in enumerate(levels(section), 1):
             draw_level(axes, plane, 0, place, linewidths=1.0)
     curve.plot(history, color="0.2")

@@ -4,13 +4,19 @@ import textwrap
 from collections.abc import Callable
 
 import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure, SubFigure
 
-from stochseg.plots.sections import Section, colour, draw_level, new_figure, show, show_gray
+from stochseg.plots import layers
+from stochseg.plots.colours import MOST_DOUBT, colour, doubt_ramp
+from stochseg.plots.figures import draw_level, new_figure, show
+from stochseg.plots.histogram import Histogram
+from stochseg.plots.sections import Section
 from stochseg.uncertainty.estimate import Estimate
 
 _MOST_HISTOGRAMS = 8
-_LEVELS = {0.05: "dotted", 0.5: "solid", 0.95: "dotted"}
+_SIDE = 1000  # of a map, in pixels: enough for print
 
 
 def overview(
@@ -25,13 +31,15 @@ def overview(
     grid = maps.subplots(len(views), 2, squeeze=False)
     for (left, right), section in zip(grid, views, strict=True):
         planes = section.of(probability)
-        show_gray(left, section, picture(section))
-        for place, plane in enumerate(planes[1:], 1):
-            for level, dashes in _LEVELS.items():
-                draw_level(left, plane, level, place, linestyles=dashes, linewidths=1.0 if level == 0.5 else 0.6)
-        doubt = np.where(planes.any(0), 1 - planes.max(0), np.nan)
-        shading = show(right, section, doubt, cmap="magma", vmin=0, vmax=0.5)
-    grid[0, 0].set_title("Outlines at 50% probability (dotted: 5% and 95%)")
+        plane, size = layers.Plane.probable(picture(section), planes), section.size(_SIDE, _SIDE)
+        image = layers.backdrop(plane.picture)
+        show(left, section, layers.flat(image, layers.regions(plane, size), size))
+        show(right, section, layers.flat(image, layers.doubt(plane), size))
+        for place, probable in enumerate(planes[1:], 1):
+            for level in (0.05, 0.95):
+                draw_level(left, probable, level, place, linestyles="dotted", linewidths=0.6)
+    shading = ScalarMappable(Normalize(0, MOST_DOUBT), ListedColormap(doubt_ramp(256) / 255))
+    grid[0, 0].set_title("Most probable regions (dotted: 5% and 95%)")
     grid[0, 1].set_title("Chance that the label is wrong")
     maps.colorbar(shading, ax=grid[:, 1], shrink=0.8 / len(views) ** 0.5)
     _histograms(numbers, volumes, "Area" if probability.ndim == 3 else "Volume")
@@ -43,7 +51,8 @@ def _histograms(figure: SubFigure, volumes: dict[int, Estimate], noun: str) -> N
     shown = list(volumes.items())[:_MOST_HISTOGRAMS]
     column = figure.subplots(len(shown), squeeze=False)[:, 0]
     for place, (axes, (region, volume)) in enumerate(zip(column, shown, strict=True)):
-        axes.hist(volume.draws, bins=min(20, len(np.unique(volume.draws))), color=colour(place))
+        histogram = Histogram.of(volume)
+        axes.stairs(histogram.heights, histogram.edges, fill=True, color=colour(place))
         axes.axvspan(*volume.interval(), color="0.88", zorder=0)
         axes.set_title("Region {}: {} ({} to {})".format(region, *volume.rounded()), fontsize="medium")
         axes.set_yticks([])

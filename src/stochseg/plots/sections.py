@@ -1,26 +1,69 @@
-"""Images and outlines on axes; a volume is shown by three sections."""
+"""Which planes of an image are shown, and in what proportions."""
 
-import sys
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
-from matplotlib.typing import ColorType
 
-_MOST_SIDE = 1500  # pixels drawn along an axis; a figure shows no more
-_MOST_ASPECT = 4
+_MOST_SIDE = 1200  # pixels read along an axis; a picture shows no more
+_MOST_ASPECT = 10  # a thinner picture would be a mere line, so it is stretched
 
 
 class Section(NamedTuple):
-    name: str
-    cut: tuple[slice | int, ...]
-    aspect: float
+    axis: int | None  # across which a volume is cut
+    cut: tuple[Any, ...]  # an index of the image: the slice's number on that axis, and strides on the others
+    shape: tuple[int, int]  # of what the index gives
+    extent: tuple[float, float]  # its height and width, in the units of the spacing
 
-    def of(self, array: np.ndarray) -> np.ndarray:
-        return array[(..., *self.cut)]
+    def of(self, array: Any) -> np.ndarray:
+        """This plane of a (..., *spatial) array. Of a lazy one, only the plane is read."""
+        return np.asarray(array[(slice(None),) * (len(array.shape) - len(self.cut)) + self.cut])
+
+    @property
+    def name(self) -> str:
+        return "" if self.axis is None else f"axis {self.axis} at {self.cut[self.axis]}"
+
+    @property
+    def proportion(self) -> float:
+        """Height over width, as drawn."""
+        return min(max(self.extent[0] / self.extent[1], 1 / _MOST_ASPECT), _MOST_ASPECT)
+
+    @property
+    def note(self) -> str:
+        """How the picture departs from the image, if it does."""
+        stretch = self.proportion * self.extent[1] / self.extent[0]
+        step = max(index.step for index in self.cut if isinstance(index, slice))
+        notes = [f"1 pixel in {step} shown"] if step > 1 else []
+        if not math.isclose(stretch, 1, rel_tol=0.05):
+            notes.append(f"{'height' if stretch > 1 else 'width'} stretched {max(stretch, 1 / stretch):,.1f}×")
+        return ", ".join(notes)
+
+    def size(self, width: float, height: float) -> tuple[int, int]:
+        """The width and the height of the largest picture of it that fits in a box."""
+        width = min(width, height / self.proportion)
+        return max(round(width), 1), max(round(width * self.proportion), 1)
+
+    def scale_bar(self) -> tuple[float, float]:
+        """A round length, and its share of the picture's width."""
+        room = self.extent[1] * min(0.3 * max(self.proportion, 1), 0.9)
+        power = 10.0 ** math.floor(math.log10(room))
+        length = power * next((digit for digit in (5, 2) if digit * power <= room), 1)
+        return length, length / self.extent[1]
+
+
+def section(
+    shape: tuple[int, ...], spacing: tuple[float, ...], axis: int | None, at: int = 0, most_side: int = _MOST_SIDE
+) -> Section:
+    steps = [-(-n // most_side) for n in shape]
+    cut = tuple(at if each == axis else slice(None, None, step) for each, step in enumerate(steps))
+    rows, columns = (each for each in range(len(shape)) if each != axis)
+    counts = -(-shape[rows] // steps[rows]), -(-shape[columns] // steps[columns])
+    extent = counts[0] * steps[rows] * spacing[rows], counts[1] * steps[columns] * spacing[columns]
+    return Section(axis, cut, counts, extent)
+
+
+def cut_axes(shape: tuple[int, ...]) -> list[int | None]:
+    return [None] if len(shape) == 2 else [shape.index(1)] if 1 in shape else [0, 1, 2]
 
 
 def sections(
@@ -28,41 +71,4 @@ def sections(
 ) -> list[Section]:
     """An image itself, or the three planes of a volume through a point, by default its middle."""
     through = through or tuple(n // 2 for n in shape)
-    cuts = [None] if len(shape) == 2 else [shape.index(1)] if 1 in shape else [0, 1, 2]
-    found = []
-    for cut in cuts:
-        steps = [-(-n // _MOST_SIDE) for n in shape]
-        index = tuple(through[axis] if axis == cut else slice(None, None, step) for axis, step in enumerate(steps))
-        rows, columns = (axis for axis in range(len(shape)) if axis != cut)
-        proportion = spacing[rows] * shape[rows] / (spacing[columns] * shape[columns])
-        stretch = np.clip(proportion, 1 / _MOST_ASPECT, _MOST_ASPECT) / proportion
-        aspect = stretch * spacing[rows] * steps[rows] / (spacing[columns] * steps[columns])
-        found.append(Section("" if cut is None else f"axis {cut} at {through[cut]}", index, aspect))
-    return found
-
-
-def new_figure(width: float, height: float) -> Figure:
-    """A figure that pyplot manages if the user has loaded it, so that `plt.show()` and notebooks show it."""
-    make = sys.modules["matplotlib.pyplot"].figure if "matplotlib.pyplot" in sys.modules else Figure
-    return make(figsize=(width, height), dpi=110, layout="constrained")
-
-
-def colour(place: int) -> ColorType:
-    return colormaps["tab10"](place % 10)
-
-
-def show(axes: Axes, section: Section, plane: np.ndarray, **style: Any) -> AxesImage:
-    axes.set(xticks=[], yticks=[], ylabel=section.name)
-    return axes.imshow(plane, aspect=section.aspect, **style)
-
-
-def show_gray(axes: Axes, section: Section, plane: np.ndarray) -> None:
-    known = plane[np.isfinite(plane)]
-    low, high = np.quantile(known, [0.002, 0.998]) if known.size else (0, 1)
-    show(axes, section, plane, cmap="gray", **({"vmin": low, "vmax": high} if high > low else {}))
-
-
-def draw_level(axes: Axes, plane: np.ndarray, level: float, place: int, **style: Any) -> None:
-    """The line on which `plane` crosses `level`, if there is one, in a region's colour."""
-    if min(plane.shape) > 1 and plane.min() < level < plane.max():
-        axes.contour(plane, [level], colors=[colour(place)], **style)
+    return [section(shape, spacing, axis, 0 if axis is None else through[axis]) for axis in cut_axes(shape)]

@@ -73,8 +73,8 @@ class Estimate:
         """
         numbers = np.reshape([self.mean, *self.interval()], (3, -1)).T
         if self.draws.ndim == 1:
-            return _rounded(*numbers[0], is_whole=self.is_whole)
-        rows = [_rounded(*row, is_whole=self.is_whole) for row in numbers]
+            return rounded(*numbers[0], is_whole=self.is_whole)
+        rows = [rounded(*row, is_whole=self.is_whole) for row in numbers]
         mean, low, high = (f"[{', '.join(row[part] for row in rows)}]" for part in range(3))
         return mean, low, high
 
@@ -86,7 +86,7 @@ class Estimate:
         return f"{self.quantity}: {amount} (90% interval {low} to {high}{caveat})"
 
 
-def _rounded(mean: float, low: float, high: float, *, is_whole: bool) -> tuple[str, str, str]:
+def rounded(mean: float, low: float, high: float, *, is_whole: bool) -> tuple[str, str, str]:
     if is_whole:
         return f"{mean:.2f}".rstrip("0").rstrip("."), f"{low:.0f}", f"{high:.0f}"
     # A width near the rounding error of the sums is none.

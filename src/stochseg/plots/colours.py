@@ -1,0 +1,24 @@
+"""The colours of regions and of doubt."""
+
+import numpy as np
+from PIL import ImageColor
+
+# Okabe and Ito's set for colour-blind readers, with the most distinct first. Further regions repeat it.
+REGIONS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#0072b2", "#d55e00")
+FIRST_REGION = "#8a9099"  # in charts; on the image it is the background, and is left as it is
+
+# From no doubt to a toss-up. Lightness rises all the way, so it reads in gray too.
+DOUBT = ("#35106b", "#a52c7a", "#ec5a55", "#fda863", "#fdfbc0")
+MOST_DOUBT = 0.5
+
+
+def colour(place: int) -> str:
+    """That of a region, by its position among the ids."""
+    return REGIONS[(place - 1) % len(REGIONS)] if place else FIRST_REGION
+
+
+def doubt_ramp(steps: int) -> np.ndarray:
+    """(steps, 3) bytes."""
+    stops = np.array([ImageColor.getrgb(stop) for stop in DOUBT])
+    places = np.linspace(0, len(stops) - 1, steps)
+    return np.stack([np.interp(places, range(len(stops)), part) for part in stops.T], -1).round().astype(np.uint8)

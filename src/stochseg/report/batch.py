@@ -1,0 +1,108 @@
+"""The page of a batch: a row for each input, and the comparison between groups."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from stochseg.plots.colours import REGIONS
+from stochseg.report.markup import data_url, filled, listed
+from stochseg.report.numbers import Measurement, Number, Row, is_true, measurements, quantity_name, scale_of, unit_of
+from stochseg.report.overview import thumbnail
+from stochseg.results.comparison import Comparison
+
+_MAIN = ("volume", "fraction", "count")
+_MOST_REGIONS = 3  # whose numbers fit in a row
+_THUMBNAIL_SIDE = 128
+_MOST_THUMBNAILS = 2000  # about 10 MB of them
+
+
+class Entry(NamedTuple):
+    """One input of a batch."""
+
+    name: str
+    folder: str = ""  # of its results, relative to the batch's page, with forward slashes
+    rows: Sequence[Row] = ()  # of its measurements.csv
+    overview: Path | None = None  # its overview.png
+    group: str = ""
+    error: str = ""  # why it failed, if it did
+    cautions: Sequence[str] = ()
+
+
+class Contrast(NamedTuple):
+    """One measurement, compared between two groups."""
+
+    region: int
+    quantity: str
+    names: tuple[str, str]
+    comparison: Comparison
+
+
+class _Line(NamedTuple):
+    entry: Entry
+    link: str
+    thumbnail: str | None
+    status: str
+    cells: dict[tuple[int, str], Measurement]
+
+
+def render_batch(
+    entries: Sequence[Entry], *, contrasts: Sequence[Contrast] = (), settings: Mapping[str, Any] = {}, name: str = ""
+) -> str:
+    """One HTML page that links to the report of each entry, to be saved as UTF-8."""
+    is_flat = not any(row["quantity"] == "surface" for entry in entries for row in entry.rows)
+    lines = [_line(entry, is_flat, number < _MOST_THUMBNAILS) for number, entry in enumerate(entries)]
+    columns = {key: cell for line in lines for key, cell in line.cells.items()}
+    # The first region is the background, unless it is pores, so its fraction stays.
+    regions = sorted({region for region, _ in columns})[: 1 + _MOST_REGIONS]
+    keys = [(region, each) for region in regions for each in (_MAIN if region != regions[0] else ["fraction"])]
+    return filled(
+        "batch.html",
+        name=name,
+        lines=lines,
+        columns={key: columns[key] for key in keys if key in columns},
+        has_groups=any(entry.group for entry in entries),
+        is_uncorrected=any(not cell.number.is_corrected for line in lines for cell in line.cells.values()),
+        has_intervals=any(cell.number.interval for cell in columns.values()),
+        contrasts=[_described(contrast, is_flat) for contrast in contrasts],
+        group_colours=REGIONS[:2],
+        settings=listed(settings),
+    )
+
+
+def _line(entry: Entry, is_flat: bool, has_thumbnail: bool) -> _Line:
+    verdicts = {is_true(row["converged"]) for row in entry.rows if row.get("converged") not in (None, "")}
+    status = "failed" if entry.error else "done" if not verdicts else "converged" if all(verdicts) else "not converged"
+    is_pictured = has_thumbnail and entry.overview is not None and entry.overview.is_file()
+    return _Line(
+        entry,
+        "./" + quote(f"{entry.folder}/report.html".lstrip("/"), errors="surrogateescape"),
+        data_url(thumbnail(entry.overview, _THUMBNAIL_SIDE), lossy=True) if is_pictured and entry.overview else None,
+        status,
+        {(each.region, each.quantity): each for each in measurements(entry.rows, is_flat) if each.quantity in _MAIN},
+    )
+
+
+def _described(contrast: Contrast, is_flat: bool) -> dict[str, Any]:
+    comparison, scale = contrast.comparison, scale_of(contrast.quantity)
+    chance = comparison.probability_of_increase
+    return {
+        "names": contrast.names,
+        "counts": [len(group) for group in comparison.replicates],
+        "region": contrast.region,
+        "name": quantity_name(contrast.quantity, is_flat),
+        "unit": unit_of(contrast.quantity, comparison.difference.unit),
+        "numbers": [
+            *(Number.of(each, scale) for each in (comparison.a, comparison.b, comparison.difference)),
+            Number.of(comparison.ratio),
+        ],
+        "chance": "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}",
+        "dots": _dots(comparison),
+    }
+
+
+def _dots(comparison: Comparison) -> list[list[float]]:
+    """Where each replicate lies between the lowest and the highest, from 0 to 1."""
+    means = [[each.mean for each in group] for group in comparison.replicates]
+    low, high = min(map(min, means)), max(map(max, means))
+    return [[(mean - low) / (high - low) if high > low else 0.5 for mean in group] for group in means]

@@ -1,0 +1,169 @@
+"""A paragraph for a paper. Each sentence is said only if it is true of the run."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+import stochseg
+from stochseg.mcmc.diagnostics import Diagnostics
+from stochseg.report.numbers import Measurement, unit_of
+from stochseg.report.planes import Result, diagnostics_of
+from stochseg.results.scene import Scene
+from stochseg.uncertainty.simulation import TRIALS
+
+REFERENCES = (
+    "Juan, Keriven and Postelnicu. Stochastic Motion and the Level Set Method in Computer Vision: "
+    "Stochastic Active Contours.",
+    "Chang and Fisher. Efficient MCMC Sampling with Implicit Shape Representations. CVPR 2011.",
+)
+_MODELS = {
+    "means": "Each region was modelled by its mean value, with Gaussian noise common to all regions",
+    "local": "Each region was modelled by a mean value that varies slowly across the image, with Gaussian noise",
+    "gaussian": "Each region was modelled by a Gaussian distribution with its own mean and covariance",
+    "mixture": "Each region was modelled by a mixture of Gaussian distributions",
+    "kde": "Each region was modelled by a kernel density estimate",
+    "none": "The appearance of the regions was not modelled",
+}
+_SEARCHES = {"descent": "active-contour descent", "anneal": "simulated annealing of stochastic active contours"}
+_CONSTRAINTS = {
+    "seeds": "Pixels that had been marked beforehand kept their labels.",
+    "connected": "Objects were picked out by their distance from those marks.",
+    "box": "The object was confined to a given box.",
+    "edges": "The boundary term was weighted by edge strength.",
+    "balloon": "A balloon term of {} was added.",
+    "topology": "The topology was held to that of the initial labels.",
+    "extra": "A custom term was added to the energy.",
+}
+
+Settings = Mapping[str, Any]
+
+
+def methods(result: Result, settings: Settings, table: list[Measurement], is_calibrated: bool) -> str:
+    scene, diagnostics = result.scene, diagnostics_of(result)
+    given = {name: value for name, value in settings.items() if value is not None}
+    sentences = [
+        f"The {'image' if len(scene.lattice.shape) == 2 else 'volume'} ({pixels_in_words(scene)}) was segmented into "
+        f"{len(result.ids)} regions with stochseg {stochseg.__version__}, which builds on stochastic active contours "
+        "[1] and on the sampling of implicit shapes [2].",
+        *_data_term(scene, given),
+        *_parameters(scene, given),
+        *(text.format(given[name]) for name, text in _CONSTRAINTS.items() if _is_on(given.get(name))),
+        getattr(result, "tiling_note", ""),
+        *(_sampling(diagnostics, given) if diagnostics else _search(result, given)),
+        *(_intervals(table, is_calibrated) if diagnostics else ()),
+        *(_objects(scene, given) if any(each.quantity == "count" for each in table) else ()),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def pixels_in_words(scene: Scene) -> str:
+    shape, spacing = scene.lattice.shape, scene.lattice.spacing
+    count = f"{' × '.join(map(str, shape))} {'pixels' if len(shape) == 2 else 'voxels'}"
+    if scene.unit is None and set(spacing) == {1}:
+        return count
+    return f"{count} of {' × '.join(f'{side:.4g}' for side in spacing)} {scene.unit or 'units'}"
+
+
+def _data_term(scene: Scene, given: Settings) -> Iterator[str]:
+    if "mask" in given:
+        is_found = isinstance(given["mask"], str) and given["mask"] == "specimen"
+        yield f"Only pixels inside {'the automatically detected specimen' if is_found else 'a mask'} were analysed."
+    if scene.model is None:
+        yield "The cost of each label at each pixel was supplied, in place of a model of the image."
+        return
+    if (channels := scene.appearance.get("channels")) is not None:
+        numbers = [str(channel % max(scene.channels, 1)) for channel in np.ravel(channels)]
+        yield f"The segmentation used channel{'s' * (len(numbers) > 1)} {_joined(numbers)} (counted from 0)."
+    if (features := scene.appearance.get("features")) is not None:
+        yield f"Pixels were described by {f'“{features}”' if isinstance(features, str) else 'custom'} features."
+    name = scene.model if isinstance(scene.model, str) else type(scene.model).__name__
+    yield f"{_MODELS[name]} (model “{name}”)." if name in _MODELS else f"The regions were described by a {name} model."
+    if any(scene.blur):
+        widths = " × ".join(f"{width:.3g}" for width in scene.blur)
+        unit = scene.unit or ("pixels" if set(scene.lattice.spacing) == {1} else "units")
+        yield f"The instrument’s blur was modelled as a Gaussian with a standard deviation of {widths} {unit}."
+
+
+def _parameters(scene: Scene, given: Settings) -> Iterator[str]:
+    yield (
+        f"A prior favoured short, smooth boundaries (smoothness {scene.smoothness:.3g}), and the data term was"
+        if scene.smoothness
+        else "Boundaries were not penalised (smoothness 0), and the data term was"
+    ) + f" divided by a temperature of {scene.temperature:.3g}."
+    names = ["smoothness"] if scene.model is None else ["model", "smoothness", "temperature"]
+    left = [name for name in [*names, *["blur"] * any(scene.blur)] if str(given.get(name, "auto")) == "auto"]
+    shared = [name for name in left if "like" in given and name != "temperature"]
+    automatic = [name for name in left if name not in shared]
+    for group, origin in ((shared, "taken from a reference image"), (automatic, "set automatically")):
+        if group:
+            yield f"The {_joined(group)} {'were' if len(group) > 1 else 'was'} {origin}."
+
+
+def _sampling(diagnostics: Diagnostics, given: Settings) -> Iterator[str]:
+    method = given.get("method", "auto")
+    kind = "approximate " * str(method).startswith(("fan", "chen-radke"))
+    details = [f"method “{method}”"] * (method != "auto") + _seed(given)
+    start = "separate starts" if diagnostics.started_apart else "one start"
+    chains = f"{diagnostics.chains} chains from {start}, each" if diagnostics.chains > 1 else "one chain"
+    yield (
+        f"Segmentations were drawn by {kind}Markov chain Monte Carlo{_aside(details)}, with {chains} giving "
+        f"{diagnostics.draws} draws in {diagnostics.sweeps} sweeps, warm-up included."
+    )
+    if not diagnostics.converged:
+        yield f"The run did NOT converge: {'; '.join(diagnostics.problems)}."
+        return
+    rhat, ess = math.ceil(max(diagnostics.rhat.values()) * 1000) / 1000, int(min(diagnostics.ess.values()))
+    yield (
+        f"For the energy and the size of every region, split R-hat was at most {rhat:.3f} and the effective sample "
+        f"size at least {ess}."
+    )
+
+
+def _search(result: Result, given: Settings) -> Iterator[str]:
+    search = _SEARCHES.get(getattr(result, "method", "auto"), "a stochastic search")
+    yield f"The energy was minimised by {search}{_aside(_seed(given))}."
+    yield "Measurements are those of this one segmentation, and their uncertainty was not assessed."
+
+
+def _intervals(table: list[Measurement], is_calibrated: bool) -> Iterator[str]:
+    if not table:
+        return
+    yield "Measurements are means over the draws, with central 90% intervals."
+    uncorrected = list(dict.fromkeys(each.name.lower() for each in table if not each.number.is_corrected))
+    if is_calibrated:
+        yield "The draws were calibrated against reference outlines, and so stand for outlines drawn in that way."
+    elif any(each.number.is_corrected for each in table):
+        yield (
+            f"They were corrected for bias, and their intervals widened, by the errors found on {TRIALS} images "
+            f"simulated from the fitted model{f' (except for {_joined(uncorrected)})' if uncorrected else ''}."
+        )
+    else:
+        yield "They were not corrected for bias, so the intervals may be too narrow."
+
+
+def _objects(scene: Scene, given: Settings) -> Iterator[str]:
+    unit = unit_of("volume", scene.unit_to(len(scene.lattice.shape)))
+    limits = {"min_size": "under", "max_size": "over"}
+    left_out = [f"{word} {given[name]:g} {unit}" for name, word in limits.items() if given.get(name)]
+    if given.get("split"):
+        yield "Touching objects were split at their necks."
+    if left_out := left_out + ["cut by the border"] * bool(given.get("exclude_border")):
+        yield f"Objects {' or '.join(left_out)} were not counted."
+
+
+def _seed(given: Settings) -> list[str]:
+    return [f"random seed {given['rng']}"] if isinstance(given.get("rng"), int | np.integer) else []
+
+
+def _is_on(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or bool(value)
+
+
+def _aside(details: list[str]) -> str:
+    return f" ({', '.join(details)})" if details else ""
+
+
+def _joined(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

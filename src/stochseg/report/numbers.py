@@ -1,0 +1,83 @@
+"""Rows of measurements.csv as people read them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from stochseg.uncertainty.estimate import Estimate, rounded
+
+Row = Mapping[str, Any]  # its values may also be the text that the file holds
+
+_NAMES = {"volume": "Volume", "fraction": "Fraction", "surface": "Surface area", "count": "Objects"}
+_POWERS = {"^2": "²", "^3": "³"}
+
+
+class Number(NamedTuple):
+    """A measurement, to the digits that its interval supports."""
+
+    mean: str
+    interval: str = ""
+    is_corrected: bool = True
+
+    @classmethod
+    def of(cls, estimate: Estimate | float, scale: float = 1) -> "Number":
+        if not isinstance(estimate, Estimate):
+            return cls(_grouped(format(estimate * scale, ".0f" if abs(estimate * scale) >= 1000 else ".4g")))
+        return cls.between(estimate.mean, *estimate.interval(), scale, estimate.is_whole, estimate.is_corrected)
+
+    @classmethod
+    def between(
+        cls, mean: float, low: float, high: float, scale: float, is_whole: bool, is_corrected: bool
+    ) -> "Number":
+        middle, first, last = map(_grouped, rounded(mean * scale, low * scale, high * scale, is_whole=is_whole))
+        return cls(middle, f"{first} to {last}", is_corrected)
+
+
+class Measurement(NamedTuple):
+    region: int
+    quantity: str
+    name: str
+    unit: str
+    number: Number
+
+
+def measurements(rows: Iterable[Row], is_flat: bool) -> list[Measurement]:
+    rows = list(rows)
+    has_channels = any(row["quantity"] == "intensity_1" for row in rows)
+    found = []
+    for row in rows:
+        quantity, mean = row["quantity"], float(row["mean"])
+        if row.get("low") in (None, ""):
+            number = Number.of(mean, scale_of(quantity))
+        else:
+            ends = float(row["low"]), float(row["high"])
+            number = Number.between(mean, *ends, scale_of(quantity), quantity == "count", is_true(row["corrected"]))
+        name = quantity_name(quantity, is_flat, has_channels)
+        found.append(Measurement(int(row["region"]), quantity, name, unit_of(quantity, row["unit"]), number))
+    return found
+
+
+def quantity_name(quantity: str, is_flat: bool, has_channels: bool = True) -> str:
+    if quantity.startswith("intensity_"):
+        return "Mean intensity" + (f", channel {quantity.removeprefix('intensity_')}" if has_channels else "")
+    return "Area" if quantity == "volume" and is_flat else _NAMES.get(quantity, quantity.replace("_", " ").capitalize())
+
+
+def scale_of(quantity: str) -> float:
+    return 100 if quantity == "fraction" else 1
+
+
+def unit_of(quantity: str, unit: str) -> str:
+    if quantity in ("fraction", "count"):
+        return "%" if quantity == "fraction" else ""
+    return unit[:-2] + _POWERS[unit[-2:]] if unit[-2:] in _POWERS else unit
+
+
+def is_true(value: object) -> bool:
+    return str(value).lower() == "true"
+
+
+def _grouped(number: str) -> str:
+    """With narrow spaces between thousands, which no country mistakes for a decimal mark, and a real minus."""
+    spaced = re.sub(r"^(-?)(\d{5,})", lambda match: match[1] + f"{int(match[2]):,}".replace(",", "\u202f"), number)
+    return re.sub("^-", "−", spaced)
