@@ -1,5 +1,6 @@
 """The public `Energy`: a segmentation problem, checked, with every choice resolved."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.api.appearance import chosen_channels, with_image, with_shared_model
-from stochseg.api.marks import picks
+from stochseg.api.marks import picks, with_corrections
 from stochseg.api.masks import image_mask
 from stochseg.api.setup import blank_energy, ranks, with_costs, with_edges
 from stochseg.energy.bound import BoundEnergy
@@ -97,6 +98,7 @@ class Energy(Settings):
             self.fit = fit(with_edges(energy, edges, problem.balloon), choices, workers)
         scene = Scene.of(self.fit.energy, ids, source.unit, picture, cautions + self.fit.cautions)
         self.scene = with_image(replace(scene, geometry=source.geometry), whole, appearance)
+        self._correct(problem.corrections)
 
     @classmethod
     @takes(Problem)
@@ -132,6 +134,7 @@ class Energy(Settings):
                 self.fit = fit(energy, choices, workers)
         self.scene = Scene.of(self.fit.energy, ids, None, None)
         self.calibration = checked_calibration(problem.calibration, len(ids))
+        self._correct(problem.corrections)
         return self
 
     @classmethod
@@ -146,6 +149,15 @@ class Energy(Settings):
                 f"{stray[0]} was given beside an Energy, which already fixes it; pass it to Energy instead"
             )
         return problem
+
+    def corrected(self, corrections: ArrayLike) -> Self:
+        """The same energy with these `corrections` too. Nothing is fitted again."""
+        other = copy(self)
+        other._correct(corrections)
+        return other
+
+    def _correct(self, corrections: ArrayLike | None) -> None:
+        self.fit = self.fit._replace(energy=with_corrections(self.fit.energy, self.scene.ids, corrections))
 
     def __call__(self, labels: ArrayLike) -> float:
         """The energy of these labels, with the regions' parameters fitted to them. Against a seed it is inf."""

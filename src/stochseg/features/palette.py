@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from stochseg.features.coherence import coherent_axes
-from stochseg.features.quantise import gray_codes, vector_codes
+from stochseg.features.quantise import Tree, gray_codes, vector_codes
 from stochseg.jit import kernel
 
 # Added to every variance, so that a flat or saturated region has a finite likelihood.
@@ -79,12 +80,35 @@ def encode(values: np.ndarray, luminance: np.ndarray | None = None) -> tuple[Pal
     return Palette((means - centre) @ axes, scatter, sizes, brightness), codes.reshape(values.shape[:-1])
 
 
+class Codebook(NamedTuple):
+    """Codes for pixels that it was not made from. A value beyond those that it knows gets the nearest code."""
+
+    turn: np.ndarray  # (channels, axes of the tree)
+    tree: Tree
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Codebook":
+        """With the codes that `encode` finds for these values."""
+        turn = _turn(values) if values.shape[-1] > 1 else np.ones((1, 1), np.float32)
+        turned = values.reshape(-1, values.shape[-1]) @ turn
+        if turned.shape[1] > 1:
+            return cls(turn, Tree.grown(turned, _VECTOR_CODES))
+        return cls(turn, Tree.nearest(_moments(turned, *gray_codes(turned[:, 0]))[1][:, 0]))
+
+    def codes(self, values: np.ndarray) -> np.ndarray:
+        return self.tree.codes(values.reshape(-1, values.shape[-1]) @ self.turn)[0].reshape(values.shape[:-1])
+
+
 def _multichannel_codes(values: np.ndarray) -> tuple[np.ndarray, int]:
+    turned = values.reshape(-1, values.shape[-1]) @ _turn(values)
+    return gray_codes(turned[:, 0]) if turned.shape[1] == 1 else vector_codes(turned, _VECTOR_CODES)
+
+
+def _turn(values: np.ndarray) -> np.ndarray:
     rows = values.reshape(-1, values.shape[-1])
     *_, covariance = _pool(*_moments(rows, np.isnan(rows[:, 0]).astype(np.uint16), 1))
     axes, coherence = coherent_axes(values, covariance)
-    turned = rows @ (axes * np.sqrt(coherence.clip(0) + _NOISE_WEIGHT)).astype(np.float32)
-    return gray_codes(turned[:, 0]) if turned.shape[1] == 1 else vector_codes(turned, _VECTOR_CODES)
+    return (axes * np.sqrt(coherence.clip(0) + _NOISE_WEIGHT)).astype(np.float32)
 
 
 def _moments(rows: np.ndarray, codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

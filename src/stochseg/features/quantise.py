@@ -1,6 +1,7 @@
 """Group pixel values into a few hundred or thousand codes."""
 
 import heapq
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,17 +47,50 @@ def _recode(codes: np.ndarray, lookup: np.ndarray) -> None:
 
 def vector_codes(values: np.ndarray, most: int) -> tuple[np.ndarray, int]:
     """Codes for (pixels, channels) values, from a k-d tree, and their number. NaN gets the code after the last."""
-    usable = ~np.isnan(values[:, 0])
-    # The extremes join the sample, so that a rare bright object gets a code of its own.
-    extremes = [
-        values[find(values[:, channel])] for channel in range(values.shape[1]) for find in (np.nanargmin, np.nanargmax)
-    ]
-    spread = values[np.flatnonzero(usable)[:: np.count_nonzero(usable) // (_SAMPLE_PER_CODE * most) | 1]]
-    axis, cut, child = _grow_tree(np.concatenate([spread, extremes]), most)
-    leaves = np.cumsum(child == 0)
-    codes = np.full(len(values), leaves[-1], np.uint16)
-    _descend(values, axis, cut, child, leaves - 1, codes)
-    return codes, int(leaves[-1])
+    return Tree.grown(values, most).codes(values)
+
+
+class Tree(NamedTuple):
+    """Gives any value a code. Above a node's `cut` along its `axis` lies the node after its `child`, if any."""
+
+    axis: np.ndarray
+    cut: np.ndarray
+    child: np.ndarray
+    leaf: np.ndarray  # the code at each leaf
+
+    @classmethod
+    def grown(cls, values: np.ndarray, most: int) -> "Tree":
+        """A k-d tree for (pixels, channels) values."""
+        usable = ~np.isnan(values[:, 0])
+        # The extremes join the sample, so that a rare bright object gets a code of its own.
+        extremes = [
+            values[find(values[:, channel])]
+            for channel in range(values.shape[1])
+            for find in (np.nanargmin, np.nanargmax)
+        ]
+        spread = values[np.flatnonzero(usable)[:: np.count_nonzero(usable) // (_SAMPLE_PER_CODE * most) | 1]]
+        axis, cut, child = _grow_tree(np.concatenate([spread, extremes]), most)
+        return cls(axis, cut, child, np.cumsum(child == 0) - 1)
+
+    @classmethod
+    def nearest(cls, centres: np.ndarray) -> "Tree":
+        """A search for the nearest of rising centres in one channel."""
+        spans, cut, child = [(0, len(centres) - 1)], [], []
+        for first, last in spans:
+            middle = (first + last) // 2
+            cut.append(centres[middle : middle + 2].mean())
+            child.append(len(spans) if first < last else 0)
+            spans += [(first, middle), (middle + 1, last)] if first < last else []
+        return cls(
+            np.zeros(len(spans), np.int64), np.array(cut, np.float32), np.array(child), np.array(spans)[:, 0].copy()
+        )
+
+    def codes(self, values: np.ndarray) -> tuple[np.ndarray, int]:
+        """Codes for (pixels, channels) values, and their number. NaN gets the code after the last."""
+        count = int(self.leaf.max()) + 1
+        codes = np.full(len(values), count, np.uint16)
+        _descend(values, *self, codes)
+        return codes, count
 
 
 @kernel

@@ -49,15 +49,29 @@ def _is_round(frame: np.ndarray) -> bool:
 def find_specimen(pixels: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
     """The largest body that is brighter than its surround, with its pores, and without its blurred surface."""
     from scipy import ndimage
-    from skimage.filters import threshold_otsu
     from skimage.transform import downscale_local_mean
 
     shape, frame = pixels.shape[:-1], padding(pixels)
     gray = standardised(pixels, np.ones(shape, bool) if frame is None else ~frame).mean(-1)
-    factor = math.ceil((gray.size / _MOST_BLOCKS) ** (1 / gray.ndim))
-    factors = tuple(factor if n >= 16 * factor else 1 for n in shape)
+    factors = specimen_blocks(shape)
     gray = np.pad(gray, [(0, -n % f) for n, f in zip(shape, factors, strict=True)], "edge")
-    gray, sides = downscale_local_mean(gray, factors), np.multiply(spacing, factors) / min(spacing)
+    depth = specimen_depth(downscale_local_mean(gray, factors), factors, spacing)
+    found = ndimage.zoom(depth, factors, order=1, mode="nearest", grid_mode=True)[tuple(map(slice, shape))] > 0
+    return found if frame is None else found & ~frame
+
+
+def specimen_blocks(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The sides of the blocks on which the outline is found."""
+    factor = math.ceil((math.prod(shape) / _MOST_BLOCKS) ** (1 / len(shape)))
+    return tuple(factor if n >= 16 * factor else 1 for n in shape)
+
+
+def specimen_depth(gray: np.ndarray, factors: tuple[int, ...], spacing: tuple[float, ...]) -> np.ndarray:
+    """From the means of those blocks, how far each lies within the trimmed outline. NaN is air."""
+    from scipy import ndimage
+    from skimage.filters import threshold_otsu
+
+    sides = np.multiply(spacing, factors) / min(spacing)
     known = ~np.isnan(gray)
     gray = ndimage.gaussian_filter(np.where(known, gray, np.nanquantile(gray, 0.05)), 1.5 / sides)
     # A few clipped highlights must not be taken for the specimen.
@@ -74,6 +88,4 @@ def find_specimen(pixels: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
     room = [(int(radius / side) + 2,) * 2 for side in sides]
     closed = ndimage.binary_fill_holes(depth(depth(~np.pad(body, room, "edge")) <= radius) > radius)
     inner = depth(closed)[tuple(slice(gap, -gap) for gap, _ in room)].clip(max=1e6).astype(np.float32)
-    inner = ndimage.zoom(inner, factors, order=1, mode="nearest", grid_mode=True)
-    found = inner[tuple(map(slice, shape))] > _MARGIN + factor / 2
-    return found if frame is None else found & ~frame
+    return inner - np.float32(_MARGIN + max(factors) / 2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,24 +13,40 @@ _FENCE = 2.0  # how far beyond the bulk a hot pixel lies, in widths of the bulk
 _GLOW = 1 / 8  # a real spot has neighbours with at least this share of its height
 
 
-def standardised(pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
+class Scale(NamedTuple):
+    """The median of each channel, and the width of its bulk."""
+
+    middle: np.ndarray
+    width: np.ndarray
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, inside: np.ndarray) -> "Scale":
+        low, middle, high = np.quantile(_sample(pixels, inside), [_TAIL, 0.5, 1 - _TAIL], axis=0)
+        width = high - low
+        for channel in np.flatnonzero(width == 0).tolist():  # all but a few pixels are alike
+            values = pixels[..., channel][inside]
+            width[channel] = np.ptp(values[np.isfinite(values)].astype(float)) or 1
+        return cls(middle, width)
+
+    def applied(self, pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        result = np.empty(pixels.shape, np.float32)
+        for rows, values, usable in _slabs(pixels, inside):
+            with np.errstate(over="ignore"):
+                result[rows] = ((values - self.middle) / self.width).clip(-1e15, 1e15)
+            result[rows][~usable] = np.nan
+        for channel in range(pixels.shape[-1]):
+            result[_hot_pixels(result[..., channel])] = np.nan
+        return result
+
+
+def standardised(pixels: np.ndarray, inside: np.ndarray, scale: Scale | None = None) -> np.ndarray:
     """Map (*spatial, channels) values to float32, each channel with median 0 and a bulk of width 1."""
-    low, middle, high = np.quantile(_sample(pixels, inside), [_TAIL, 0.5, 1 - _TAIL], axis=0)
-    width = high - low
-    for channel in np.flatnonzero(width == 0).tolist():  # all but a few pixels are alike
-        values = pixels[..., channel][inside]
-        width[channel] = np.ptp(values[np.isfinite(values)].astype(float)) or 1
-    result = np.empty(pixels.shape, np.float32)
-    for rows, values, usable in _slabs(pixels, inside):
-        with np.errstate(over="ignore"):
-            result[rows] = ((values - middle) / width).clip(-1e15, 1e15)
-        result[rows][~usable] = np.nan
-    for channel in range(pixels.shape[-1]):
-        result[_hot_pixels(result[..., channel])] = np.nan
+    scale = scale or Scale.of(pixels, inside)
+    result = scale.applied(pixels, inside)
     flat = result.reshape(-1, pixels.shape[-1])
     if not (np.fmin.reduce(flat) < np.fmax.reduce(flat)).any():
         raise ValueError(
-            f"every usable pixel has the value {middle.squeeze()}, so there is nothing to tell regions apart by; "
+            f"every usable pixel has the value {scale.middle.squeeze()}, so there is nothing to tell regions apart by; "
             "check that this is the right image, channel and mask"
         )
     return result

@@ -1,0 +1,81 @@
+"""Uneven light, as an offset and a gain on a coarse grid of cells."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+# These were chosen on half of a set of nuclei, and on phantoms with smooth shading.
+_PRIOR_WEIGHT = 0.05  # of a region's global mean, against 1 for a window that is full of the region
+_FAINT, _FAINTEST = 1.5, 0.7  # in standard deviations of the local means; at most this share of the way to the others
+_GAINS = (0.25, 5.0)
+
+
+class Light(NamedTuple):
+    offset: np.ndarray  # (*cells, channels)
+    gain: np.ndarray  # (*cells, 1)
+    cell: np.ndarray  # its side along each axis, in pixels
+
+    @classmethod
+    def of(cls, totals: np.ndarray, widths: np.ndarray, cell: np.ndarray) -> "Light":
+        """Fit offset + gain · global mean to the regions' local means.
+
+        `totals` is (*cells, regions, 1 + channels): each region's size and its sums. `widths` is (regions, axes): the
+        windows over which those are averaged, in cells.
+        """
+        whole = totals.reshape(-1, *totals.shape[-2:]).sum(0)
+        overall = whole[:, 1:] / whole[:, :1].clip(1)
+        pooled = np.stack([_blurred(totals[..., k, :], width) for k, width in enumerate(widths)], -2)
+        pooled /= totals[..., 0].sum(-1).max()
+        local = _local_means(pooled[..., :1], pooled[..., 1:], overall)
+        weights = (pooled[..., :1] + _PRIOR_WEIGHT) * (whole[:, :1] > 0)
+        weights /= weights.sum(-2, keepdims=True)
+        centre, middle = (weights * overall).sum(-2, keepdims=True), (weights * local).sum(-2, keepdims=True)
+        spread = (weights * (overall - centre) ** 2).sum((-2, -1))
+        gain = ((weights * (overall - centre) * (local - middle)).sum((-2, -1)) + 1e-12) / (spread + 1e-12)
+        # Regions that meet in brightness would keep each other's outlines alive, so the strays are drawn back.
+        kept = (1 - _GAINS[0]) / np.maximum(1 - gain, 1 - _GAINS[0])
+        middle, gain = centre + kept[..., None, None] * (middle - centre), gain.clip(*_GAINS)
+        return cls(middle[..., 0, :] - gain[..., None] * centre[..., 0, :], gain[..., None], cell)
+
+    def undo(self, values: np.ndarray, corner: Sequence[int] = (0, 0, 0)) -> None:
+        """In place, on (*spatial, channels) values whose first pixel lies at `corner`."""
+        values -= enlarged(self.offset, self.cell, values.shape[:-1], corner)
+        values /= enlarged(self.gain, self.cell, values.shape[:-1], corner)
+
+
+def enlarged(values: np.ndarray, cell: np.ndarray, shape: Sequence[int], corner: Sequence[int]) -> np.ndarray:
+    """Linear interpolation from the centres of cells to a box of pixels, along the leading axes."""
+    values = values.astype(np.float32)
+    for axis, length in enumerate(shape):
+        at = ((corner[axis] + np.arange(length) + 0.5) / cell[axis] - 0.5).clip(0, values.shape[axis] - 1)
+        share = (at % 1).astype(np.float32).reshape(-1, *(1,) * (values.ndim - axis - 1))
+        lower = values.take(at.astype(int), axis)
+        lower += share * (values.take(np.ceil(at).astype(int), axis) - lower)
+        values = lower
+    return values
+
+
+def _local_means(shares: np.ndarray, sums: np.ndarray, overall: np.ndarray) -> np.ndarray:
+    """(*spatial, regions, channels) means, from each region's share of each window and its sum there.
+
+    Where a region is scarce it drifts as the largest does, and is as faint as its fainter pieces, or those would never
+    be found.
+    """
+    cells = tuple(range(sums.ndim - 2))
+    largest = [shares.sum(cells).argmax()]
+    drift = (sums - shares * overall)[..., largest, :] / (shares[..., largest, :] + _PRIOR_WEIGHT / 10)
+    deviations = (sums - shares * (overall + drift)) / (shares + _PRIOR_WEIGHT)
+    scatter = (shares * deviations**2).sum((*cells, -1)) / (shares.sum((*cells, -1)) + 1e-12)
+    towards = overall.mean(0) - overall
+    faintness = np.minimum(_FAINT * np.sqrt(scatter / ((towards**2).sum(1) + 1e-12)), _FAINTEST)
+    return (sums + _PRIOR_WEIGHT * (overall + drift + towards * faintness[:, None])) / (shares + _PRIOR_WEIGHT)
+
+
+def _blurred(values: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """A Gaussian blur of (*spatial, channels) values, at a cost that does not grow with the width."""
+    from scipy.ndimage import uniform_filter
+
+    for _ in range(3):
+        values = uniform_filter(values, [*(2 * np.rint(widths).astype(int) + 1), 1], mode="reflect")
+    return values
