@@ -15,7 +15,7 @@ def test_strips_leave_the_long_run_of_single_flips_as_it_is_but_mix_faster():
     energy = ss.Energy.from_costs(costs, smoothness=1.6).fit.energy
     state, flips, strips = energy.state(energy.lattice.pad(truth)), Flips(energy), Strips(energy)
     flips.run(state, 500, rng)
-    strips.adapt(WarmUp(energy, [state.labels], []))
+    strips.adapt(WarmUp(energy, [state.labels], [state.labels]))
 
     def trace(*moves):
         values = []

@@ -30,7 +30,4 @@ class Flips(Sweeps):
 
 def _focus(warm_up: WarmUp) -> Plan:
     """The pixels that have changed in warm-up, or on which chains differ."""
-    varied = warm_up.energy.inside & (warm_up.steady[0] == 0)
-    for steady in warm_up.steady[1:]:
-        varied |= steady != warm_up.steady[0]
-    return Sweeper(warm_up.energy).focused(varied)
+    return Sweeper(warm_up.energy).focused(warm_up.energy.inside & (warm_up.agreed == 0))

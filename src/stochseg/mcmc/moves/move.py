@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +23,14 @@ class WarmUp:
     steady: list[np.ndarray]  # the same where they have not changed in this stretch, and 0 elsewhere
     has_run: bool = True  # False before the first stretch, when the labels are the starts
     _lessons: dict[Callable[..., Any], Any] = field(default_factory=dict)
+
+    @cached_property
+    def agreed(self) -> np.ndarray:
+        """The labels that all chains have held throughout, and 0 elsewhere."""
+        agreed = self.steady[0].copy()
+        for steady in self.steady[1:]:
+            agreed *= steady == agreed
+        return agreed
 
     def once(self, learn: Callable[["WarmUp"], Lesson]) -> Lesson:
         """`learn(self)`, shared by all chains that ask for it."""

@@ -9,7 +9,7 @@ from stochseg.jit import inlined, kernel
 
 WINDOW = 15  # pixels across the outline, which makes 16 heights: a whole number of SIMD vectors
 STEEPEST = 2  # rise from one column to the next
-_MIDDLE = WINDOW // 2
+MIDDLE = WINDOW // 2
 _SERVED = 2  # an outline this close to a window's middle needs no other window
 _PATIENCE = 8  # columns that a strip goes on for without a new face; with less overlap, the joints mix slowly
 _RIM_PATIENCE = 24  # the same beside the border, along which an outline comes and goes cheaply
@@ -61,11 +61,11 @@ def _link_faces(
                 idle += 1
                 if is_face and _is_new(labels, x, across, along, served):
                     idle, found = 0, found + 1
-                    for i in range(max(first - _MIDDLE, -_SERVED), min(stop - _MIDDLE, _SERVED + 1)):
+                    for i in range(max(first - MIDDLE, -_SERVED), min(stop - MIDDLE, _SERVED + 1)):
                         served[x + i * across] = True
                 if idle > (_PATIENCE if stop - first == WINDOW else _RIM_PATIENCE):
                     break
-                columns[used, PIXEL], columns[used, LEVEL] = x - _MIDDLE * across, level
+                columns[used, PIXEL], columns[used, LEVEL] = x - MIDDLE * across, level
                 columns[used, FIRST], columns[used, STOP] = first, stop
                 used += 1
             for i in range((used - start) // 2 if step < 0 else 0):
@@ -108,9 +108,9 @@ def _is_new(labels: np.ndarray, x: int, across: int, along: int, served: np.ndar
 @inlined
 def _inside_range(labels: np.ndarray, x: int, across: int) -> tuple[int, int]:
     """The part of the window around `x` that the mask and the border leave."""
-    first = stop = _MIDDLE
-    while first > 0 and labels[x + (first - 1 - _MIDDLE) * across] != OUTSIDE:
+    first = stop = MIDDLE
+    while first > 0 and labels[x + (first - 1 - MIDDLE) * across] != OUTSIDE:
         first -= 1
-    while stop < WINDOW and labels[x + (stop - _MIDDLE) * across] != OUTSIDE:
+    while stop < WINDOW and labels[x + (stop - MIDDLE) * across] != OUTSIDE:
         stop += 1
     return first, stop

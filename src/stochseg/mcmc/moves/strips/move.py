@@ -1,165 +1,130 @@
-"""Propose new heights for a stretch of outline, and accept them by the true energy."""
+"""The outline trades with a fresh path each stretch on which the two differ, if Metropolis's rule lets it.
+
+The path does not depend on the labels, and a trade leaves the places where the two meet as they are. So each trade is
+its own reverse, and only what the guide overlooks, such as a speck nearby, can make it fail.
+"""
 
 import math
 
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
-from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.flips import Index, State, Terms, apply_flip, data_cost, flip_cost, seed_at
-from stochseg.energy.streams import Stream, advance, below, new_key, open_stream, uniform
+from stochseg.energy.flips import Index, State, Terms, apply_flip, count_codes, flip_cost, seed_at
+from stochseg.energy.streams import Stream, advance, new_key, open_stream, uniform
 from stochseg.jit import float32, inlined, int64, kernel
 from stochseg.mcmc.moves.move import Move, WarmUp
-from stochseg.mcmc.moves.strips.heights import CLASSES, MOST_SLOPE, Odds, draw_heights, new_trellis, path_odds
+from stochseg.mcmc.moves.strips.guide import MOST_SLOPE, STEP, Guide, guide_for, slope_class
 from stochseg.mcmc.moves.strips.layout import FIRST, LEVEL, PIXEL, STOP, WINDOW, Layout, lay_out
+from stochseg.mcmc.moves.strips.paths import draw_paths
 
-_STRETCH = 22  # columns in one proposal; about two in three are then accepted
-_CONTEXT = 2  # fixed columns at each end, as far as the energy reaches
 _SWEEPS_PER_PASS = 6
-_HIGHEST = float32(20)  # costs are cut off here for the proposal, so that no odds underflow
+_STOCK = 12  # paths that are drawn at once
 
 
 class Strips(Move):
     first_thin = 2
-    axes: tuple[tuple[Layout, Odds], ...] = ()
+    axes: tuple[tuple[Layout, Guide], ...] = ()
 
     def adapt(self, warm_up: WarmUp) -> None:
-        self.axes = warm_up.once(_lay_out)
+        self.axes, self.left = warm_up.once(_lay_out), 0
+        self.stock = [np.empty((_STOCK, len(layout.columns)), np.uint8) for layout, _ in self.axes]
 
     def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
-        for _ in range(-(-sweeps // _SWEEPS_PER_PASS)):
+        for _ in range(-(-sweeps // _SWEEPS_PER_PASS) if self.axes else 0):
             self.workers.check()
-            for layout, odds in self.axes:
-                redraw_strips(self.energy.terms, state, layout, odds, new_key(rng))
+            self.left = (self.left - 1) % _STOCK
+            for (layout, guide), paths in zip(self.axes, self.stock, strict=True):
+                if self.left == _STOCK - 1:
+                    draw_paths(layout, guide, new_key(rng), paths)
+                trade_stretches(self.energy.terms, state, layout, guide, paths[self.left], new_key(rng))
 
 
-def _lay_out(warm_up: WarmUp) -> tuple[tuple[Layout, Odds], ...]:
+def _lay_out(warm_up: WarmUp) -> tuple[tuple[Layout, Guide], ...]:
     energy = warm_up.energy
     strides, served = energy.lattice.strides.tolist(), np.zeros(energy.lattice.size, bool)
     versions = warm_up.labels[::-1]  # the last chain started smoothest
-    return tuple(
-        (lay_out(versions, across, along, served), _odds(energy, across, along))
-        for across, along in (strides, strides[::-1])
-    )
-
-
-def _odds(energy: BoundEnergy, across: int, along: int) -> Odds:
-    """The boundary term of an outline that has nothing else nearby."""
-    weight_at = dict(zip(energy.lattice.offsets.tolist(), energy.lattice.stencil.weights.tolist(), strict=True))
-    up, side, corner = weight_at[across], weight_at[along], weight_at[across + along]
-    price = energy.smoothness * energy.lattice.stencil.unit
-    slope = np.arange(-MOST_SLOPE, MOST_SLOPE + 1)
-    length = price * (side * abs(slope) + corner * (abs(slope - 1) + abs(slope + 1) - 2))
-    # The dissent that one neighbouring column adds to the top pixel, by the class of the slope towards it.
-    exposed = np.array([2 * corner + side, corner + side, corner, 0, 0])
-    top = up + exposed[::-1, None] + exposed
-    excess = energy.terms.dissent_costs[top] - price * top / 2
-    bend = excess + excess[::-1, ::-1]
-    by_class = np.exp(-length.clip(0, _HIGHEST)) * (slope.clip(-2, 2) + 2 == np.arange(CLASSES)[:, None])
-    return Odds(
-        by_class.astype(np.float32), np.exp(-bend.clip(0, _HIGHEST / 2), dtype=np.float32), price * (up + 2 * corner)
-    )
+    costs, agreed = energy.state(versions[0]).costs, warm_up.agreed
+    layouts = [(lay_out(versions, across, along, served), along) for across, along in (strides, strides[::-1])]
+    return tuple((layout, guide_for(energy, layout, along, costs, agreed)) for layout, along in layouts)
 
 
 @kernel
-def redraw_strips(terms: Terms, state: State, layout: Layout, odds: Odds, key: Stream) -> None:
-    """Offer new heights to each stretch of each strip."""
-    most = _STRETCH + 2 * _CONTEXT
-    trellis = new_trellis(most)
-    old, new, stream = np.empty(most, np.int64), np.empty(most, np.int64), open_stream(key, 0)
+def trade_stretches(terms: Terms, state: State, layout: Layout, guide: Guide, path: np.ndarray, key: Stream) -> None:
+    """Offer each stretch of each strip the heights of `path`, which gets the outline's in return."""
+    outline = np.empty(len(path) + 1, np.uint8)
     for strip in range(len(layout.labels)):
-        start, stop, pair = layout.starts[strip], layout.starts[strip + 1], layout.labels[strip]
-        stream = advance(stream)
-        phase = below(stream, _STRETCH) if stop - start > _STRETCH else 0
-        for first in range(start - phase, stop, _STRETCH):
-            lowest = max(first - _CONTEXT, start)
-            columns = layout.columns[lowest : min(first + _STRETCH + _CONTEXT, stop)]
-            for c in range(len(columns)):
-                is_free = first <= lowest + c < first + _STRETCH
-                old[c] = _read_column(
-                    terms, state, columns[c], layout.across, pair, is_free, odds.rim, trellis.weights[c]
-                )
-                trellis.levels[c] = columns[c, LEVEL]
-            stream = advance(draw_heights(trellis, odds, len(columns), new, stream))
-            rise = _move_outline(terms, state, columns, layout.across, pair, old, new)
-            if not math.log(uniform(stream)) < path_odds(trellis, odds, old, new, len(columns)) - rise:
-                _move_outline(terms, state, columns, layout.across, pair, new, old)
+        start, stop, stream = layout.starts[strip], layout.starts[strip + 1], open_stream(key, strip)
+        low, high = layout.labels[strip, 0], layout.labels[strip, 1]
+        for c in range(start, stop):
+            outline[Index(c)] = _outline_near(terms, state, layout.columns[Index(c)], layout.across, low, high, int64(path[Index(c)]))
+        first = start
+        while first < stop:
+            end = first
+            while end < stop and (outline[Index(end)] != path[Index(end)] or (first < end < stop - 1 and outline[Index(end + 1)] != path[Index(end + 1)])):
+                end += 1
+            if end > first:
+                rise = -_guide_cost(guide, layout.columns, path, start, first, end, stop)
+                rise += _trade(terms, state, layout, low, high, outline, path, first, end)
+                rise += _guide_cost(guide, layout.columns, path, start, first, end, stop)
+                stream = advance(stream)
+                luck = uniform(stream)
+                if not (luck < 1 - rise or luck < math.exp(-rise)):
+                    _trade(terms, state, layout, low, high, outline, path, first, end)
+            first = end + 1
 
 
 @inlined
-def _read_column(
-    terms: Terms,
-    state: State,
-    column: np.ndarray,
-    across: int,
-    pair: np.ndarray,
-    is_free: bool,
-    rim_bonus: float,
-    weights: np.ndarray,
-) -> int:
-    """The outline's height in a window, with the odds of each height that it may take written to `weights`.
-
-    It may move only if it crosses the window once, and only as far as leaves all other crossings as they are.
-    So whatever it does, the reverse move finds the same choices.
-    """
-    low, high, first, stop = pair[0], pair[1], column[FIRST], column[STOP]
-    is_low = is_high = is_fixed = 0  # a bit for each pixel; beyond the border, the label is taken to go on
-    for i in range(first, stop):
-        x = Index(column[PIXEL] + i * across)
-        is_low |= int64(state.labels[x] == low) << i
-        is_high |= int64(state.labels[x] == high) << i
-        is_fixed |= int64(seed_at(terms.seeds, x) != 0) << i
-    is_low |= (1 << first) - 1
-    is_high |= (1 << WINDOW) - (1 << stop)
-    crossings = (is_low << 1) & is_high
-    for h in range(len(weights)):
-        weights[h] = 0.0
-    if crossings == 0 or crossings & (crossings - 1):
-        height = 0
-        for i in range(WINDOW):
-            height += is_low >> i & 1
-        weights[height] = 1.0
-        return height
-    height = int64(trailing_zeros(crossings))
-    if not is_free:
-        weights[height] = 1.0
-        return height
-    can_fall, can_rise = is_low & (is_low << 1) & ~is_fixed, is_high & (is_high >> 1) & ~is_fixed
-    bottom = max(64 - int64(leading_zeros(~can_fall & ((1 << height) - 1))), first)
-    top = min(height + int64(trailing_zeros(~can_rise >> height)), stop)
-    for h in range(len(weights)):
-        weights[h] = np.inf
-    cost, bonus = float32(0), float32(rim_bonus)
-    least = weights[Index(bottom)] = -bonus if bottom == first else cost
-    for i in range(bottom, top):
-        x = Index(column[PIXEL] + i * across)
-        cost += data_cost(terms, state.costs, x, low) - data_cost(terms, state.costs, x, high)
-        here = cost - bonus if i + 1 == stop else cost
-        weights[Index(i + 1)], least = here, min(least, here)
-    for h in range(len(weights)):
-        weights[h] = _rough_exp(min(weights[h] - least, _HIGHEST)) if weights[h] < np.inf else float32(0)
-    return height
+def _outline_near(terms: Terms, state: State, column: np.ndarray, across: int, low: int, high: int, height: int) -> int:
+    """The outline that can be brought to `height` without touching another. If there is none, `height` itself."""
+    is_low = is_high = is_fixed = 0  # a bit for each pixel, and one for the pixel before them
+    for i in range(WINDOW):
+        x = min(Index(column[PIXEL] + i * across), Index(len(state.labels) - 1))
+        is_low |= int64(state.labels[x] == low) << (i + 1)
+        is_high |= int64(state.labels[x] == high) << (i + 1)
+        is_fixed |= int64(seed_at(terms.seeds, x) != 0) << (i + 1)
+    # Beyond the border, a label is taken to go on.
+    inside = (2 << column[STOP]) - (2 << column[FIRST])
+    is_low = is_low & inside | int64(column[FIRST] > 0) << column[FIRST]
+    is_high = is_high & inside | int64(column[STOP] < WINDOW) << (column[STOP] + 1)
+    can_rise, can_fall = is_low & (is_low << 1) & ~is_fixed, is_high & (is_high >> 1) & ~is_fixed
+    above = height + int64(trailing_zeros(~can_rise >> (height + 1)))
+    below = 63 - int64(leading_zeros(~can_fall & ((2 << height) - 1)))
+    found = above + below - height  # no pixel has both labels, so one of the two is `height`
+    return found if is_low >> found & is_high >> (found + 1) & 1 else height
 
 
 @inlined
-def _rough_exp(cost: float) -> float:
-    """Close enough to exp(-cost) for a proposal, and several times cheaper."""
-    power = float32(1) - cost * float32(1 / 256)
-    for _ in range(8):
-        power *= power
-    return power
-
-
-@inlined
-def _move_outline(
-    terms: Terms, state: State, columns: np.ndarray, across: int, pair: np.ndarray, old: np.ndarray, new: np.ndarray
+def _trade(
+    terms: Terms, state: State, layout: Layout, low: int, high: int, outline: np.ndarray, path: np.ndarray, first: int, end: int
 ) -> float:
-    """Flip the pixels between two sets of heights, and return the rise in energy."""
-    rise = 0.0
-    for c in range(len(columns)):
-        label = pair[int64(new[c] < old[c])]
-        for i in range(min(old[c], new[c]), max(old[c], new[c])):
-            x = Index(columns[c, PIXEL] + i * across)
+    """Swap the two sets of heights, flip the pixels between them, and return the rise in energy."""
+    rise = float32(0)
+    for column in range(first, end):
+        c = Index(column)
+        old, new = outline[c], path[c]
+        outline[c], path[c], label = new, old, np.uint8(high if new < old else low)
+        for i in range(min(old, new), max(old, new)):
+            x = Index(layout.columns[c, PIXEL] + i * layout.across)
             rise += flip_cost(terms, state, x, label)[0]
             apply_flip(terms, state, x, label)
     return rise
+
+
+@inlined
+def _guide_cost(guide: Guide, columns: np.ndarray, path: np.ndarray, start: int, first: int, end: int, stop: int) -> float:
+    """All that depends on the heights from `first` to `end`, in the strip from `start` to `stop`."""
+    steps, cost, into = 0, float32(0), slope_class(_slope(columns, path, first - 1, start, stop))
+    for c in range(first, end):
+        steps += guide.heights[Index(c), path[Index(c)]]
+    for c in range(first, end + 2):
+        slope = _slope(columns, path, c, start, stop)
+        cost += guide.slopes[Index(MOST_SLOPE + slope)] + guide.bends[Index(into), Index(slope_class(slope))] * (start < c <= stop)
+        into = slope_class(slope)
+    return cost + float32(steps) * float32(STEP)
+
+
+@inlined
+def _slope(columns: np.ndarray, path: np.ndarray, c: int, start: int, stop: int) -> int:
+    """Into column `c`. It is flat at both ends of the strip, and beyond them."""
+    here, back = Index(min(max(c, start), stop - 1)), Index(min(max(c - 1, start), stop - 1))
+    return int64(path[here]) + columns[here, LEVEL] - int64(path[back]) - columns[back, LEVEL]
