@@ -58,7 +58,7 @@ class Workers:
 
     def share(self, part: Callable[[Item], Result], items: list[Item]) -> list[Result]:
         """Run the parts of one task."""
-        return list(self._parts.map(part, items))
+        return list(self._parts.map(part, items) if len(items) > 1 else map(part, items))
 
     def check(self) -> None:
         """End the calling task if the run is being given up."""

@@ -10,6 +10,7 @@ from stochseg.mcmc.moves.flips import Flips, Sweeps
 from stochseg.mcmc.moves.patches import Patches
 from stochseg.mcmc.moves.scatter import Scatter
 from stochseg.mcmc.moves.strips import Strips
+from stochseg.mcmc.moves.strips.paths import draw_paths
 
 FLAT = [tiny for tiny in CASES if len(tiny.shape) == 2 and not tiny.edges]
 SLOW = {"copies": 170_000, "rounds": 6}  # for a move that leaves some copies as they are
@@ -40,6 +41,19 @@ def test_strips_match_enumeration(tiny):
 def test_a_move_that_is_slightly_too_cold_is_rejected():
     verdict = run_alone(lambda energy: Flips(replace(energy, temperature=0.97)), CASES[0])
     assert not verdict.is_exact
+
+
+def test_strips_that_overlook_their_guide_are_rejected():
+    class Careless(Strips):
+        """Draws its paths by the guide, but trades as if all heights were offered alike."""
+
+        def adapt(self, warm_up):
+            super().adapt(warm_up)
+            layout, guide, strips, _ = self.course
+            draw_paths(layout, guide, np.uint64(0), self.stock, strips)
+            self.course, self.used = self.course._replace(guide=guide._replace(heights=0 * guide.heights)), 0
+
+    assert not run_alone(Careless, CASES[0], copies=10_000, rounds=6).is_exact
 
 
 def test_sweeping_a_list_of_the_present_boundary_is_rejected():

@@ -7,6 +7,7 @@ import stochseg as ss
 from stochseg.mcmc.moves.flips import Flips
 from stochseg.mcmc.moves.move import WarmUp
 from stochseg.mcmc.moves.strips import Strips
+from stochseg.mcmc.moves.strips.move import _COLUMNS_FOR_LANES
 
 
 def test_strips_leave_the_long_run_of_single_flips_as_it_is_but_mix_faster():
@@ -29,3 +30,14 @@ def test_strips_leave_the_long_run_of_single_flips_as_it_is_but_mix_faster():
     doubt = np.hypot(*(values.reshape(20, -1).mean(1).std() / 20**0.5 for values in (plain, mixed)))
     assert abs(plain.mean() - mixed.mean()) < 4 * doubt < plain.std() / 2
     assert np.diff(mixed).var() > 1.2 * np.diff(plain).var()
+
+
+def test_one_chain_on_several_threads_makes_the_same_draws():
+    image = noisy(patches((400, 400), size=4), 0.7)
+    alone, shared = (ss.sample(image, chains=1, draws=20, rng=0, workers=count) for count in (1, 3))
+    energy, labels = ss.Energy(image).fit.energy, alone.draws.flat(0)
+    strips = Strips(energy)
+    strips.adapt(WarmUp(energy, [labels], [labels]))
+    assert len(strips.course.layout.columns) > _COLUMNS_FOR_LANES
+    assert np.array_equal(alone.draws[-1], shared.draws[-1])
+    assert np.array_equal(alone.measure("volume", 2).raw, shared.measure("volume", 2).raw)

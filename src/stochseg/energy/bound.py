@@ -112,13 +112,17 @@ class BoundEnergy:
 
     def state(self, labels: np.ndarray, costs: np.ndarray | None = None) -> State:
         """The state that owns these flat labels, with the given costs or with parameters fitted to the labels."""
-        shape = (1 + len(self.palette or ()), 1 + self.regions)
+        counts, dissent = self.counts(labels), self.domain.absence.copy()
+        measure_dissent(labels, self.lattice.offsets, self.lattice.stencil.weights, dissent)
         pull = self.blur.pull(labels) if self.blur else np.zeros(0, np.float32)
-        state = State(labels, self.domain.absence.copy(), np.zeros(shape, np.int64), np.zeros(shape, np.float32), pull)
-        measure_dissent(labels, self.lattice.offsets, self.lattice.stencil.weights, state.dissent)
-        count_codes(self.codes, labels, state.counts)
-        state.costs[:] = self.fitted_costs(state.counts) if costs is None else costs
-        return state
+        table = self.fitted_costs(counts) if costs is None else np.array(costs, np.float32, order="C")
+        return State(labels, dissent, counts, table, pull)
+
+    def counts(self, labels: np.ndarray) -> np.ndarray:
+        """How many pixels have each code and each of these flat labels."""
+        counts = np.zeros((1 + len(self.palette or ()), 1 + self.regions), np.int64)
+        count_codes(self.codes, labels, counts)
+        return counts
 
     def obeying(self, labels: np.ndarray) -> np.ndarray:
         """A copy of flat labels that respects the mask and the seeds."""

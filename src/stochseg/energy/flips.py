@@ -60,20 +60,26 @@ def flip_cost(terms: Terms, state: State, x: Index, new: np.uint8) -> tuple[floa
 
 
 @inlined
-def apply_flip(terms: Terms, state: State, x: Index, new: np.uint8) -> None:
-    """Give pixel `x` the label `new`, and bring dissent and counts up to date."""
+def apply_flip(terms: Terms, state: State, x: Index, new: np.uint8) -> float:
+    """Give pixel `x` the label `new`, and bring dissent and counts up to date. Returns the rise in energy.
+
+    The compiler leaves that out where it goes unused.
+    """
     old, code = state.labels[x], terms.codes[x]
-    own = int64(state.dissent[x])
+    own, rise = int64(state.dissent[x]), data_change(terms, state, x, new)
     for j in range(len(terms.offsets)):
         y = x + terms.offsets[j]
-        step = _dissent_step(state.labels[y], old, new, terms.weights[j])
+        step, before = _dissent_step(state.labels[y], old, new, terms.weights[j]), state.dissent[y]
         own += step
-        state.dissent[y] += step
+        rise += _share_change(terms, y, before, before + step)
+        state.dissent[y] = before + step
+    rise += _share_change(terms, x, state.dissent[x], own)
     state.dissent[x] = own
     state.labels[x] = new
     state.counts[code, old] -= 1
     state.counts[code, new] += 1
     update_pull(terms.blur, state.pull, x, code, old, new)
+    return rise
 
 
 @inlined

@@ -27,6 +27,7 @@ class Lattice:
         self.size = -(-math.prod(self.padded) // 8) * 8  # kernels skip over eight labels at a time
         self.stencil = stencil(tuple(side / min(self.sides) for side in self.sides))
         self.offsets = self.stencil.steps @ self.strides
+        self.reach = int(self.strides.sum())  # the largest of those
 
     def pad(self, array: np.ndarray, dtype: DTypeLike | None = None, fill: float = 0) -> np.ndarray:
         """Lay out an array of shape (*self.shape, ...) as (self.size, ...)."""

@@ -1,13 +1,15 @@
 """Sweeps of a whole lattice, block by block: cache-friendly, parallel, and the same on any number of threads."""
 
 import math
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
-from stochseg.energy.streams import Stream, new_key
+from stochseg.energy.rounds import in_rounds
+from stochseg.energy.streams import new_key
 from stochseg.energy.sweeps import Plan, sweep_blocks
 from stochseg.workers import ALONE, Workers
 
@@ -25,12 +27,12 @@ class Sweeper:
 
     def __init__(self, energy: BoundEnergy, workers: Workers = ALONE) -> None:
         self.lattice, self.terms, self.workers = energy.lattice, energy.terms, workers
-        reach, size = energy.lattice.offsets.max(), energy.lattice.size
+        reach, size = energy.lattice.reach, energy.lattice.size
         count = max(1, size // max(_BLOCK_PIXELS, _BLOCK_REACHES * reach, 3 * energy.blur.reach if energy.blur else 0))
-        edges = np.linspace(reach, size - reach, count + 1).astype(np.int64)
-        calls = -(-size // (2 * _PIXELS_PER_CALL))
-        colours = (np.arange(first, count, 2) for first in (0, 1))
-        self.batches = [part for colour in colours for part in np.array_split(colour, calls) if len(part)]
+        edges = reach + np.arange(count + 1) * (size - 2 * reach) // count
+        self.blocks = np.array([*range(0, count, 2), *range(1, count, 2)])
+        self.colours = [0, (count + 1) // 2, count]
+        self.blocks_per_call = -(-count * _PIXELS_PER_CALL // size)
         # Away from the boundary, proposals come about as often as a pixel with lucky noise would let them succeed.
         lottery = max(math.exp(min(_LUCK - energy.island_cost, 0)), _LEAST_LOTTERY)
         self.plan = Plan(edges, lottery, 1 if energy.blur else _BATCH, np.zeros(0, np.uint32), np.zeros(1, np.int64))
@@ -50,20 +52,7 @@ class Sweeper:
 
     def run(self, state: State, sweeps: int, rng: np.random.Generator, heat: float = 1.0) -> None:
         for done in range(0, sweeps, _SWEEPS_PER_VISIT):
-            key = new_key(rng)
-            for blocks in self.batches:
-                self.workers.check()
-                self._sweep(state, blocks, min(sweeps - done, _SWEEPS_PER_VISIT), heat, key)
-
-    def _sweep(self, state: State, blocks: np.ndarray, sweeps: int, heat: float, key: Stream) -> None:
-        lanes = min(self.workers.lanes, len(blocks))
-        if lanes == 1:
-            sweep_blocks(self.terms, state, self.plan, blocks, sweeps, heat, key)
-            return
-
-        def count_changes(share: np.ndarray) -> np.ndarray:
-            changes = np.zeros_like(state.counts)
-            sweep_blocks(self.terms, state._replace(counts=changes), self.plan, share, sweeps, heat, key)
-            return changes
-
-        state.counts[:] += sum(self.workers.share(count_changes, np.array_split(blocks, lanes)))
+            sweep = partial(
+                sweep_blocks, self.terms, self.plan, min(sweeps - done, _SWEEPS_PER_VISIT), heat, new_key(rng)
+            )
+            in_rounds(sweep, state, self.blocks, self.colours, self.blocks_per_call, self.workers)

@@ -30,7 +30,7 @@ class Plan(NamedTuple):
 
 @kernel
 def sweep_blocks(
-    terms: Terms, state: State, plan: Plan, blocks: np.ndarray, sweeps: int, heat: float, key: Stream
+    terms: Terms, plan: Plan, sweeps: int, heat: float, key: Stream, state: State, blocks: np.ndarray
 ) -> None:
     """Sweep each of these blocks several times. A block's random numbers depend on no other block."""
     words, coldness = state.dissent.view(np.uint64), float32(1 / heat)

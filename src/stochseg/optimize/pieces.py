@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.flips import Index, State, Terms, apply_flip, flip_cost, may_flip
+from stochseg.energy.flips import Index, State, Terms, apply_flip, may_flip
 from stochseg.jit import kernel
 
 _MOST_CALLS = 16  # of `extra` for one set of pieces; beyond that, neighbouring pieces are judged together
@@ -91,8 +91,7 @@ def _relabel(terms: Terms, state: State, pixels: np.ndarray, target: np.ndarray)
         for i in range(left):
             x = pixels[i]
             if may_flip(terms, state, x, target[x]):
-                rise += flip_cost(terms, state, x, target[x])[0]
-                apply_flip(terms, state, x, target[x])
+                rise += apply_flip(terms, state, x, target[x])
             else:
                 pixels[i], pixels[stuck] = pixels[stuck], x
                 stuck += 1

@@ -87,8 +87,7 @@ def _put(terms: Terms, state: State, pixels: np.ndarray, labels: np.ndarray) -> 
     rise = 0.0
     for i in range(len(pixels)):
         if state.labels[pixels[i]] != labels[i]:
-            rise += flip_cost(terms, state, pixels[i], labels[i])[0]
-            apply_flip(terms, state, pixels[i], labels[i])
+            rise += apply_flip(terms, state, pixels[i], labels[i])
     return rise
 
 

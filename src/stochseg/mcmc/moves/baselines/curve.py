@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from stochseg.energy.flips import OUTSIDE, Index, State, Terms, apply_flip, flip_cost, may_flip
+from stochseg.energy.flips import OUTSIDE, Index, State, Terms, apply_flip, may_flip
 from stochseg.jit import inlined, kernel
 
 BACKGROUND, SHAPE = np.uint8(1), np.uint8(2)
@@ -90,8 +90,7 @@ def flip_all(terms: Terms, state: State, pixels: list[Index], allowance: float) 
         for i in range(done, len(pixels)):
             x = pixels[i]
             if may_flip(terms, state, x, _other(state, x)):
-                rise += flip_cost(terms, state, x, _other(state, x))[0]
-                apply_flip(terms, state, x, _other(state, x))
+                rise += apply_flip(terms, state, x, _other(state, x))
                 pixels[done], pixels[i] = x, pixels[done]
                 done += 1
     if done == len(pixels) and rise < allowance:

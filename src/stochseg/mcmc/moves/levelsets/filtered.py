@@ -16,7 +16,6 @@ from stochseg.energy.flips import (
     Terms,
     apply_flip,
     data_change,
-    flip_cost,
     likely_boundary_change,
     may_flip,
 )
@@ -183,6 +182,5 @@ def _add_filtered(
                 new = other_label(state, window.level_set, x)
                 if not may_flip(terms, state, x, new):
                     return math.inf, logged
-                rise += flip_cost(terms, state, x, new)[0]
-                apply_flip(terms, state, x, new)
+                rise += apply_flip(terms, state, x, new)
     return rise, logged

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.energy.flips import Index, State, Terms, apply_flip, flip_cost, may_flip
+from stochseg.energy.flips import Index, State, Terms, apply_flip, may_flip
 from stochseg.energy.streams import Stream, advance, below, new_key, open_stream, uniform
 from stochseg.jit import inlined, kernel
 from stochseg.mcmc.moves.levelsets.balls import Balls, pick_ball
@@ -108,8 +108,7 @@ def _explore(terms: Terms, state: State, level_set: LevelSet, line: Line, size: 
             break
         cut = line.cuts[crossed + 1]
         climb = _climb(line, size, here, cut) - _climb(line, size, here + step, cut)
-        line.heights[here + step] = line.heights[here] + climb + flip_cost(terms, state, x, new)[0]
-        apply_flip(terms, state, x, new)
+        line.heights[here + step] = line.heights[here] + climb + apply_flip(terms, state, x, new)
         here += step
     return here
 

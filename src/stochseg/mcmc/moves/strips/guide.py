@@ -4,6 +4,7 @@ Length depends on the slope between two columns. Roughness depends on the slopes
 whether each is -2 or less, -1, 0, 1, or 2 or more: on their classes.
 """
 
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import Index, Terms, data_cost, seed_at
 from stochseg.jit import float32, inlined, int64, kernel
-from stochseg.mcmc.moves.strips.layout import FIRST, MIDDLE, PIXEL, STEEPEST, STOP, WINDOW, Layout
+from stochseg.mcmc.moves.strips.layout import FIRST, LEVEL, MIDDLE, PIXEL, STEEPEST, STOP, WINDOW, Layout
 
 HEIGHTS = WINDOW + 1  # at height h, the window's first h pixels have the lower label
 CLASSES, FLAT = 5, 2
@@ -22,14 +23,24 @@ _HIGHEST = 255 * STEP
 
 class Guide(NamedTuple):
     heights: np.ndarray  # (columns, HEIGHTS) uint8: the data's cost of each, in steps
-    slopes: np.ndarray  # (2 * MOST_SLOPE + 1,) float32: the cost of each slope + MOST_SLOPE
-    bends: np.ndarray  # (CLASSES, CLASSES) float32: the cost of the slopes into and out of a column
+    rises: np.ndarray  # (columns,) int8: of each window over the one before
+    slopes: np.ndarray  # (axes, 2 * MOST_SLOPE + 1) float32: the cost of each slope + MOST_SLOPE
+    bends: np.ndarray  # (axes, CLASSES, CLASSES) float32: the cost of the slopes into and out of a column
 
 
-def guide_for(energy: BoundEnergy, layout: Layout, along: int, costs: np.ndarray, agreed: np.ndarray) -> Guide:
+def guide_for(energy: BoundEnergy, layout: Layout, costs: np.ndarray, agreed: np.ndarray) -> Guide:
     """`agreed` holds the labels that are beyond doubt, and 0 elsewhere."""
+    slopes, bends, rims = zip(*(_boundary_costs(energy, *pair) for pair in permutations(layout.strides)), strict=True)
+    heights = np.empty((len(layout.columns), HEIGHTS), np.uint8)
+    _cost_heights(energy.terms, costs, agreed, layout, np.array(rims), heights)
+    rises = np.diff(layout.columns[:, LEVEL], prepend=0).astype(np.int8)
+    return Guide(heights, rises, np.array(slopes, np.float32), np.array(bends, np.float32))
+
+
+def _boundary_costs(energy: BoundEnergy, across: int, along: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """Of each slope, of each bend, and of one column of flat outline."""
     weight_at = dict(zip(energy.lattice.offsets.tolist(), energy.lattice.stencil.weights.tolist(), strict=True))
-    up, side, corner = weight_at[layout.across], weight_at[along], weight_at[layout.across + along]
+    up, side, corner = weight_at[across], weight_at[along], weight_at[across + along]
     price = energy.smoothness * energy.lattice.stencil.unit
     slope = np.arange(-MOST_SLOPE, MOST_SLOPE + 1)
     length = price * (side * abs(slope) + corner * (abs(slope - 1) + abs(slope + 1) - 2))
@@ -37,10 +48,7 @@ def guide_for(energy: BoundEnergy, layout: Layout, along: int, costs: np.ndarray
     exposed = np.array([2 * corner + side, corner + side, corner, 0, 0])
     top = up + exposed[::-1, None] + exposed
     excess = energy.terms.dissent_costs[top] - price * top / 2
-    heights = np.empty((len(layout.columns), HEIGHTS), np.uint8)
-    _cost_heights(energy.terms, costs, agreed, layout, price * (up + 2 * corner), heights)
-    bends = (excess + excess[::-1, ::-1]).clip(0, _HIGHEST / 2)
-    return Guide(heights, length.clip(0, _HIGHEST).astype(np.float32), bends.astype(np.float32))
+    return length.clip(0, _HIGHEST), (excess + excess[::-1, ::-1]).clip(0, _HIGHEST / 2), price * (up + 2 * corner)
 
 
 @inlined
@@ -50,18 +58,19 @@ def slope_class(slope: int) -> int:
 
 @kernel
 def _cost_heights(
-    terms: Terms, costs: np.ndarray, agreed: np.ndarray, layout: Layout, rim_bonus: float, heights: np.ndarray
+    terms: Terms, costs: np.ndarray, agreed: np.ndarray, layout: Layout, rims: np.ndarray, heights: np.ndarray
 ) -> None:
-    """An outline that lies on the image's border or the mask's is none, and so earns `rim_bonus`."""
+    """An outline that lies on the image's border or the mask's is none, and so earns back its axis's cost in `rims`."""
     totals = np.empty(HEIGHTS, np.float32)
     for strip in range(len(layout.labels)):
         low, high = layout.labels[strip, 0], layout.labels[strip, 1]
+        across, rim_bonus = layout.strides[layout.axes[strip]], rims[layout.axes[strip]]
         for c in range(layout.starts[strip], layout.starts[strip + 1]):
             pixel, first, stop = layout.columns[c, PIXEL], layout.columns[c, FIRST], layout.columns[c, STOP]
-            middle = pixel + MIDDLE * layout.across
-            bottom = MIDDLE + 1 - _room(agreed, middle, -layout.across, MIDDLE + 1 - first, first > 0, low, high)
-            above = middle + layout.across
-            top = MIDDLE + 1 + _room(agreed, above, layout.across, stop - MIDDLE - 1, stop < WINDOW, high, low)
+            middle = pixel + MIDDLE * across
+            bottom = MIDDLE + 1 - _room(agreed, middle, -across, MIDDLE + 1 - first, first > 0, low, high)
+            above = middle + across
+            top = MIDDLE + 1 + _room(agreed, above, across, stop - MIDDLE - 1, stop < WINDOW, high, low)
             total, least = float32(0), float32(np.inf)
             for h in range(HEIGHTS):
                 totals[h] = np.inf
@@ -69,8 +78,11 @@ def _cost_heights(
                 totals[h] = total - rim_bonus * (h in (first, stop))
                 least = min(least, totals[h])
                 if h < top:
-                    x = Index(pixel + h * layout.across)
-                    rise, seed = data_cost(terms, costs, x, low) - data_cost(terms, costs, x, high), seed_at(terms.seeds, x)
+                    x = Index(pixel + h * across)
+                    rise, seed = (
+                        data_cost(terms, costs, x, low) - data_cost(terms, costs, x, high),
+                        seed_at(terms.seeds, x),
+                    )
                     total += float32(_HIGHEST) * (int64(seed == high) - int64(seed == low)) if seed else rise
             for h in range(HEIGHTS):
                 heights[c, h] = min((totals[h] - least) * float32(1 / STEP) + float32(0.5), float32(255))

@@ -1,8 +1,10 @@
 """Lay windows along an outline, one for each column of pixels that it crosses."""
 
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from stochseg.energy.flips import OUTSIDE
 from stochseg.jit import inlined, kernel
@@ -14,6 +16,8 @@ _SERVED = 2  # an outline this close to a window's middle needs no other window
 _PATIENCE = 8  # columns that a strip goes on for without a new face; with less overlap, the joints mix slowly
 _RIM_PATIENCE = 24  # the same beside the border, along which an outline comes and goes cheaply
 _FEWEST_FACES = 3
+_CELL = 16  # the side of the squares by which strips are kept apart
+_APART = 1  # as far as a flip reads and writes
 
 
 class Layout(NamedTuple):
@@ -22,20 +26,53 @@ class Layout(NamedTuple):
     starts: np.ndarray
     labels: np.ndarray
     columns: np.ndarray  # rows of: the window's first pixel, its height, and the range of it that is inside
-    across: int  # the stride within a window
+    axes: np.ndarray  # of each strip: the one that its windows lie along
+    strides: np.ndarray  # by axis
 
 
 PIXEL, LEVEL, FIRST, STOP = range(4)
 
 
-def lay_out(versions: list[np.ndarray], across: int, along: int, served: np.ndarray) -> Layout:
-    """Strips for those outlines, in any of the flat label arrays, that run `along` and are not yet `served`."""
-    parts = []
-    for labels in versions:
-        faces = np.flatnonzero((labels[:-across] != labels[across:]) & ~served[:-across])
-        parts.append(_link_faces(labels, faces, across, along, served))
-    lengths, pairs, columns = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    return Layout(np.concatenate([[0], np.cumsum(lengths)]), pairs, columns, across)
+def lay_out(versions: list[np.ndarray], strides: np.ndarray) -> Layout:
+    """Strips for the outlines in any of the flat label arrays."""
+    parts, served = [], np.zeros(len(versions[0]), bool)
+    for axis, (across, along) in enumerate(permutations(strides.tolist())):
+        for labels in versions:
+            faces = np.flatnonzero((labels[:-across] != labels[across:]) > served[:-across])
+            lengths, pairs, columns = _link_faces(labels, faces, across, along, served)
+            parts.append((lengths, pairs, columns, np.full(len(lengths), axis)))
+    lengths, pairs, columns, axes = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return Layout(np.concatenate([[0], np.cumsum(lengths)]), pairs, columns, axes, strides)
+
+
+def rounds_of(layout: Layout, size: int) -> tuple[np.ndarray, list[int]]:
+    """The strips' numbers, and the edges that cut those into sets of strips that are out of each other's reach."""
+    width = layout.strides[0]
+    rounds = _first_free_rounds(layout, np.zeros((size // width // _CELL + 1, width // _CELL + 1), np.int64))
+    return np.argsort(rounds, kind="stable"), [0, *np.cumsum(np.bincount(rounds)).tolist()]
+
+
+@kernel
+def _first_free_rounds(layout: Layout, taken: np.ndarray) -> np.ndarray:
+    """`taken` has a bit for each round in which a square is used. A strip that finds none free gets its own."""
+    rounds = np.zeros(len(layout.labels), np.int64)
+    for strip in range(len(rounds)):
+        height, length = (WINDOW, 1) if layout.axes[strip] == 0 else (1, WINDOW)
+        used = 0
+        for claim in range(2):
+            for c in range(layout.starts[strip], layout.starts[strip + 1]):
+                y, x = divmod(layout.columns[c, PIXEL] + MIDDLE * layout.strides[layout.axes[strip]], layout.strides[0])
+                for i in range(
+                    max(y - height // 2 - _APART, 0) // _CELL, min((y + height // 2 + _APART) // _CELL + 1, len(taken))
+                ):
+                    for j in range(
+                        max(x - length // 2 - _APART, 0) // _CELL,
+                        min((x + length // 2 + _APART) // _CELL + 1, taken.shape[1]),
+                    ):
+                        taken[i, j] |= claim * (~used & (used + 1))
+                        used |= taken[i, j] * (1 - claim)
+        rounds[strip] = trailing_zeros(~used) if ~used else 64 + strip
+    return rounds
 
 
 @kernel

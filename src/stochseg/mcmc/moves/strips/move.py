@@ -5,126 +5,138 @@ its own reverse, and only what the guide overlooks, such as a speck nearby, can 
 """
 
 import math
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
-from stochseg.energy.flips import Index, State, Terms, apply_flip, count_codes, flip_cost, seed_at
+from stochseg.energy.flips import Index, State, Terms, apply_flip
+from stochseg.energy.rounds import in_rounds
 from stochseg.energy.streams import Stream, advance, new_key, open_stream, uniform
 from stochseg.jit import float32, inlined, int64, kernel
 from stochseg.mcmc.moves.move import Move, WarmUp
-from stochseg.mcmc.moves.strips.guide import MOST_SLOPE, STEP, Guide, guide_for, slope_class
-from stochseg.mcmc.moves.strips.layout import FIRST, LEVEL, PIXEL, STOP, WINDOW, Layout, lay_out
+from stochseg.mcmc.moves.strips.guide import FLAT, MOST_SLOPE, STEP, Guide, guide_for, slope_class
+from stochseg.mcmc.moves.strips.layout import PIXEL, Layout, lay_out, rounds_of
 from stochseg.mcmc.moves.strips.paths import draw_paths
+from stochseg.mcmc.moves.strips.window import outline_near
+from stochseg.workers import ALONE
 
-_SWEEPS_PER_PASS = 6
-_STOCK = 12  # paths that are drawn at once
+_SWEEPS_PER_PASS = 3
+_STOCK = 14  # paths that are drawn at once
+_COLUMNS_PER_CALL = 2**18  # bounds the time for which Ctrl-C waits
+_COLUMNS_FOR_LANES = 2**14  # with fewer, waking threads takes longer than the work
+
+
+class Course(NamedTuple):
+    """What all chains' passes go by."""
+
+    layout: Layout
+    guide: Guide
+    strips: np.ndarray
+    rounds: list[int]
 
 
 class Strips(Move):
-    first_thin = 2
-    axes: tuple[tuple[Layout, Guide], ...] = ()
+    first_thin = 1
 
     def adapt(self, warm_up: WarmUp) -> None:
-        self.axes, self.left = warm_up.once(_lay_out), 0
-        self.stock = [np.empty((_STOCK, len(layout.columns)), np.uint8) for layout, _ in self.axes]
+        self.course, self.used = warm_up.once(_course), _STOCK
+        self.stock = np.zeros((_STOCK, len(self.course.layout.columns)), np.uint8)
 
     def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
-        for _ in range(-(-sweeps // _SWEEPS_PER_PASS) if self.axes else 0):
+        layout, guide, strips, rounds = self.course
+        most = 1 + len(strips) * _COLUMNS_PER_CALL // (1 + len(layout.columns))
+        workers = self.workers if len(layout.columns) >= _COLUMNS_FOR_LANES else ALONE
+        for _ in range(-(-sweeps // _SWEEPS_PER_PASS)):
             self.workers.check()
-            self.left = (self.left - 1) % _STOCK
-            for (layout, guide), paths in zip(self.axes, self.stock, strict=True):
-                if self.left == _STOCK - 1:
-                    draw_paths(layout, guide, new_key(rng), paths)
-                trade_stretches(self.energy.terms, state, layout, guide, paths[self.left], new_key(rng))
+            if self.used == _STOCK:
+                draw, self.used = partial(draw_paths, layout, guide, new_key(rng), self.stock), 0
+                workers.share(draw, np.array_split(strips, workers.lanes))
+            trade = partial(trade_stretches, self.energy.terms, layout, guide, self.stock[self.used], new_key(rng))
+            in_rounds(trade, state, strips, rounds, most, workers)
+            self.used += 1
 
 
-def _lay_out(warm_up: WarmUp) -> tuple[tuple[Layout, Guide], ...]:
-    energy = warm_up.energy
-    strides, served = energy.lattice.strides.tolist(), np.zeros(energy.lattice.size, bool)
-    versions = warm_up.labels[::-1]  # the last chain started smoothest
-    costs, agreed = energy.state(versions[0]).costs, warm_up.agreed
-    layouts = [(lay_out(versions, across, along, served), along) for across, along in (strides, strides[::-1])]
-    return tuple((layout, guide_for(energy, layout, along, costs, agreed)) for layout, along in layouts)
+def _course(warm_up: WarmUp) -> Course:
+    energy, versions = warm_up.energy, warm_up.labels[::-1]  # the last chain started smoothest
+    layout = lay_out(versions, energy.lattice.strides)
+    guide = guide_for(energy, layout, energy.fitted_costs(energy.counts(versions[0])), warm_up.agreed)
+    return Course(layout, guide, *rounds_of(layout, energy.lattice.size))
 
 
 @kernel
-def trade_stretches(terms: Terms, state: State, layout: Layout, guide: Guide, path: np.ndarray, key: Stream) -> None:
-    """Offer each stretch of each strip the heights of `path`, which gets the outline's in return."""
-    outline = np.empty(len(path) + 1, np.uint8)
-    for strip in range(len(layout.labels)):
+def trade_stretches(
+    terms: Terms, layout: Layout, guide: Guide, path: np.ndarray, key: Stream, state: State, strips: np.ndarray
+) -> None:
+    """Offer each stretch of these strips the heights of `path`, which gets the outline's in return."""
+    outline = np.empty(len(path), np.uint8)
+    for strip in strips:
         start, stop, stream = layout.starts[strip], layout.starts[strip + 1], open_stream(key, strip)
-        low, high = layout.labels[strip, 0], layout.labels[strip, 1]
-        for c in range(start, stop):
-            outline[Index(c)] = _outline_near(terms, state, layout.columns[Index(c)], layout.across, low, high, int64(path[Index(c)]))
+        axis, low, high = layout.axes[strip], layout.labels[strip, 0], layout.labels[strip, 1]
+        across = layout.strides[axis]
+        for c in range(Index(start), Index(stop)):
+            outline[c] = outline_near(terms, state, layout.columns[c], across, low, high, int64(path[c]))
         first = start
         while first < stop:
-            end = first
-            while end < stop and (outline[Index(end)] != path[Index(end)] or (first < end < stop - 1 and outline[Index(end + 1)] != path[Index(end + 1)])):
-                end += 1
-            if end > first:
-                rise = -_guide_cost(guide, layout.columns, path, start, first, end, stop)
-                rise += _trade(terms, state, layout, low, high, outline, path, first, end)
-                rise += _guide_cost(guide, layout.columns, path, start, first, end, stop)
-                stream = advance(stream)
-                luck = uniform(stream)
-                if not (luck < 1 - rise or luck < math.exp(-rise)):
-                    _trade(terms, state, layout, low, high, outline, path, first, end)
-            first = end + 1
-
-
-@inlined
-def _outline_near(terms: Terms, state: State, column: np.ndarray, across: int, low: int, high: int, height: int) -> int:
-    """The outline that can be brought to `height` without touching another. If there is none, `height` itself."""
-    is_low = is_high = is_fixed = 0  # a bit for each pixel, and one for the pixel before them
-    for i in range(WINDOW):
-        x = min(Index(column[PIXEL] + i * across), Index(len(state.labels) - 1))
-        is_low |= int64(state.labels[x] == low) << (i + 1)
-        is_high |= int64(state.labels[x] == high) << (i + 1)
-        is_fixed |= int64(seed_at(terms.seeds, x) != 0) << (i + 1)
-    # Beyond the border, a label is taken to go on.
-    inside = (2 << column[STOP]) - (2 << column[FIRST])
-    is_low = is_low & inside | int64(column[FIRST] > 0) << column[FIRST]
-    is_high = is_high & inside | int64(column[STOP] < WINDOW) << (column[STOP] + 1)
-    can_rise, can_fall = is_low & (is_low << 1) & ~is_fixed, is_high & (is_high >> 1) & ~is_fixed
-    above = height + int64(trailing_zeros(~can_rise >> (height + 1)))
-    below = 63 - int64(leading_zeros(~can_fall & ((2 << height) - 1)))
-    found = above + below - height  # no pixel has both labels, so one of the two is `height`
-    return found if is_low >> found & is_high >> (found + 1) & 1 else height
+            if outline[Index(first)] == path[Index(first)]:
+                first += 1
+                continue
+            # A bend spans three columns, so only two in which the heights meet part one stretch from the next.
+            end, beyond = first + 1, first + 1
+            while beyond < min(end + 2, stop):
+                end = beyond + 1 if outline[Index(beyond)] != path[Index(beyond)] else end
+                beyond += 1
+            rise = _guide_rise(guide, axis, path, outline, start, first, end, stop)
+            rise += _trade(terms, state, layout.columns, across, low, high, outline, path, first, end)
+            stream = advance(stream)
+            luck = uniform(stream)
+            if not (luck < 1 - rise or luck < math.exp(-rise)):
+                _trade(terms, state, layout.columns, across, low, high, outline, path, first, end)
+            first = beyond
 
 
 @inlined
 def _trade(
-    terms: Terms, state: State, layout: Layout, low: int, high: int, outline: np.ndarray, path: np.ndarray, first: int, end: int
+    terms: Terms,
+    state: State,
+    columns: np.ndarray,
+    across: int,
+    low: int,
+    high: int,
+    outline: np.ndarray,
+    path: np.ndarray,
+    first: int,
+    end: int,
 ) -> float:
     """Swap the two sets of heights, flip the pixels between them, and return the rise in energy."""
     rise = float32(0)
-    for column in range(first, end):
-        c = Index(column)
+    for c in range(Index(first), Index(end)):
         old, new = outline[c], path[c]
         outline[c], path[c], label = new, old, np.uint8(high if new < old else low)
         for i in range(min(old, new), max(old, new)):
-            x = Index(layout.columns[c, PIXEL] + i * layout.across)
-            rise += flip_cost(terms, state, x, label)[0]
-            apply_flip(terms, state, x, label)
+            rise += apply_flip(terms, state, Index(columns[c, PIXEL] + i * across), label)
     return rise
 
 
 @inlined
-def _guide_cost(guide: Guide, columns: np.ndarray, path: np.ndarray, start: int, first: int, end: int, stop: int) -> float:
-    """All that depends on the heights from `first` to `end`, in the strip from `start` to `stop`."""
-    steps, cost, into = 0, float32(0), slope_class(_slope(columns, path, first - 1, start, stop))
-    for c in range(first, end):
-        steps += guide.heights[Index(c), path[Index(c)]]
-    for c in range(first, end + 2):
-        slope = _slope(columns, path, c, start, stop)
-        cost += guide.slopes[Index(MOST_SLOPE + slope)] + guide.bends[Index(into), Index(slope_class(slope))] * (start < c <= stop)
-        into = slope_class(slope)
-    return cost + float32(steps) * float32(STEP)
-
-
-@inlined
-def _slope(columns: np.ndarray, path: np.ndarray, c: int, start: int, stop: int) -> int:
-    """Into column `c`. It is flat at both ends of the strip, and beyond them."""
-    here, back = Index(min(max(c, start), stop - 1)), Index(min(max(c - 1, start), stop - 1))
-    return int64(path[here]) + columns[here, LEVEL] - int64(path[back]) - columns[back, LEVEL]
+def _guide_rise(
+    guide: Guide, axis: int, path: np.ndarray, other: np.ndarray, start: int, first: int, end: int, stop: int
+) -> float:
+    """In the guide's cost, if `path` took other heights from `first` to `end`, in the strip from `start` to `stop`."""
+    slopes, bends, steps, rise = guide.slopes[axis], guide.bends[axis], 0, float32(0)
+    into = other_into = FLAT
+    height = other_height = int64(path[Index(max(first - 2, start))])
+    for c in range(max(first - 2, start), min(end + 2, stop)):
+        now = int64(path[Index(c)])
+        other_now = int64(other[Index(c)]) if first <= c < end else now
+        # The first slope counts as flat. That is so at the strip's start, and elsewhere its costs cancel.
+        lift = int64(guide.rises[Index(c)])
+        slope, other_slope = (
+            (now - height + lift, other_now - other_height + lift) if c > max(first - 2, start) else (0, 0)
+        )
+        out, other_out = slope_class(slope), slope_class(other_slope)
+        rise += slopes[Index(MOST_SLOPE + other_slope)] - slopes[Index(MOST_SLOPE + slope)]
+        rise += bends[Index(other_into), Index(other_out)] - bends[Index(into), Index(out)]
+        steps += int64(guide.heights[Index(c), Index(other_now)]) - int64(guide.heights[Index(c), Index(now)])
+        into, other_into, height, other_height = out, other_out, now, other_now
+    return rise + bends[Index(other_into), FLAT] - bends[Index(into), FLAT] + float32(steps) * float32(STEP)

@@ -10,8 +10,8 @@ import numpy as np
 from stochseg.energy.flips import Index
 from stochseg.energy.streams import Stream, advance, open_stream, uniform
 from stochseg.jit import float32, inlined, int64, kernel
-from stochseg.mcmc.moves.strips.guide import CLASSES, FLAT, HEIGHTS, MOST_SLOPE, STEP, Guide
-from stochseg.mcmc.moves.strips.layout import LEVEL, STEEPEST, Layout
+from stochseg.mcmc.moves.strips.guide import CLASSES, FLAT, HEIGHTS, MOST_SLOPE, STEP, Guide, slope_class
+from stochseg.mcmc.moves.strips.layout import STEEPEST, Layout
 
 _MARGIN = STEEPEST + 1  # of zeros on each side of a row, so that a shifted row needs no test
 _ODDS = np.exp(-STEP * np.arange(256)).astype(np.float32)
@@ -29,37 +29,34 @@ class Trellis(NamedTuple):
 
 
 @kernel
-def draw_paths(layout: Layout, guide: Guide, key: Stream, paths: np.ndarray) -> None:
-    """Fill (paths, columns) uint8 with heights."""
+def draw_paths(layout: Layout, guide: Guide, key: Stream, paths: np.ndarray, strips: np.ndarray) -> None:
+    """Fill these strips' part of (paths, columns) uint8 with heights."""
     longest = 0
-    for strip in range(len(layout.labels)):
+    for strip in strips:
         longest = max(longest, layout.starts[strip + 1] - layout.starts[strip])
-    trellis = Trellis(
-        np.empty((CLASSES, len(guide.slopes)), np.float32),
-        np.empty((CLASSES, CLASSES), np.float32),
-        np.empty(HEIGHTS, np.float32),
-        np.empty((longest, CLASSES, HEIGHTS), np.float32),
-        np.zeros((longest, CLASSES, HEIGHTS + 2 * _MARGIN), np.float32),
-        np.empty((longest, 2, HEIGHTS), np.float32),
-    )
-    for into in range(CLASSES):
-        for out in range(CLASSES):
-            trellis.bends[into, out] = np.exp(-guide.bends[into, out])
-        for i in range(len(guide.slopes)):
-            trellis.slopes[into, i] = np.exp(-guide.slopes[i]) * (min(max(i - MOST_SLOPE, -2), 2) + FLAT == into)
-    classes, steep = np.empty(len(paths), np.uint8), np.empty(len(paths), np.uint8)
-    for strip in range(len(layout.labels)):
-        start, stop = layout.starts[strip], layout.starts[strip + 1]
-        _filter(trellis, guide.heights[start:stop], layout.columns[start:stop])
-        _walk_back(trellis, layout.columns[start:stop], paths, start, classes, steep, open_stream(key, strip))
+    slopes, bends = np.zeros((2, CLASSES, 2 * MOST_SLOPE + 1), np.float32), np.empty((2, CLASSES, CLASSES), np.float32)
+    for axis in range(2):
+        for i in range(2 * MOST_SLOPE + 1):
+            slopes[axis, slope_class(i - MOST_SLOPE), i] = np.exp(-guide.slopes[axis, i])
+        for into in range(CLASSES):
+            for out in range(CLASSES):
+                bends[axis, into, out] = np.exp(-guide.bends[axis, into, out])
+    arriving, steep = np.empty((longest, CLASSES, HEIGHTS), np.float32), np.empty((longest, 2, HEIGHTS), np.float32)
+    leaving, weights = np.zeros((longest, CLASSES, HEIGHTS + 2 * _MARGIN), np.float32), np.empty(HEIGHTS, np.float32)
+    classes, waiting = np.empty(len(paths), np.uint8), np.empty(len(paths), np.uint8)
+    for strip in strips:
+        start, stop, axis = layout.starts[strip], layout.starts[strip + 1], layout.axes[strip]
+        trellis = Trellis(slopes[axis], bends[axis], weights, arriving, leaving, steep)
+        _filter(trellis, guide.heights[start:stop], guide.rises[start:stop])
+        _walk_back(trellis, guide.rises[start:stop], paths, start, classes, waiting, open_stream(key, strip))
 
 
 @inlined
-def _filter(trellis: Trellis, costs: np.ndarray, columns: np.ndarray) -> None:
+def _filter(trellis: Trellis, costs: np.ndarray, rises: np.ndarray) -> None:
     # The number of heights is read at run time, since the compiler would unroll these loops rather than vectorise them.
     weights, bend, slope = trellis.weights, trellis.bends, trellis.slopes
     heights, scale = Index(len(weights)), float32(1)
-    for column in range(len(columns)):
+    for column in range(len(rises)):
         c = Index(column)
         arriving, leaving, total = trellis.arriving[c], trellis.leaving[c], float32(0)
         for h in range(HEIGHTS):
@@ -69,7 +66,7 @@ def _filter(trellis: Trellis, costs: np.ndarray, columns: np.ndarray) -> None:
                 for h in range(heights):
                     arriving[into, h] = weights[h] * (into == FLAT)
         else:
-            before, rise = trellis.leaving[Index(column - 1)], columns[c, LEVEL] - columns[Index(column - 1), LEVEL]
+            before, rise = trellis.leaving[Index(column - 1)], int64(rises[c])
             for into in range(1, CLASSES - 1):
                 factor, shift = slope[into, MOST_SLOPE + into - FLAT], Index(_MARGIN + rise + FLAT - into)
                 for h in range(heights):
@@ -98,10 +95,16 @@ def _filter(trellis: Trellis, costs: np.ndarray, columns: np.ndarray) -> None:
 
 @inlined
 def _walk_back(
-    trellis: Trellis, columns: np.ndarray, paths: np.ndarray, start: int, classes: np.ndarray, steep: np.ndarray, stream: Stream
+    trellis: Trellis,
+    rises: np.ndarray,
+    paths: np.ndarray,
+    start: int,
+    classes: np.ndarray,
+    steep: np.ndarray,
+    stream: Stream,
 ) -> None:
     """All paths take a column together, and steep steps are left to a second loop, so that the first has no branch."""
-    last, bend = trellis.leaving[len(columns) - 1, FLAT], trellis.bends
+    last, bend = trellis.leaving[len(rises) - 1, FLAT], trellis.bends
     total = float32(0)
     for h in range(HEIGHTS):
         total += last[_MARGIN + h]
@@ -111,10 +114,10 @@ def _walk_back(
         for h in range(HEIGHTS):
             height = h if ticket > 0 and last[_MARGIN + h] > 0 else height
             ticket -= last[_MARGIN + h]
-        paths[p, start + len(columns) - 1], classes[p] = height, FLAT
-    for c in range(len(columns) - 1, 0, -1):
+        paths[p, start + len(rises) - 1], classes[p] = height, FLAT
+    for c in range(len(rises) - 1, 0, -1):
         arriving, here, back = trellis.arriving[Index(c)], Index(start + c), Index(start + c - 1)
-        rise, found = columns[c, LEVEL] - columns[c - 1, LEVEL], Index(0)
+        rise, found = int64(rises[Index(c)]), Index(0)
         for p in range(len(paths)):
             at, out = paths[p, here], classes[p]
             s0 = arriving[0, at] * bend[0, out]
@@ -139,7 +142,10 @@ def _steep_source(trellis: Trellis, c: int, out: int, target: int, ticket: float
     step = 1 if out == 0 else -1
     height = min(max(target + 2 * step, 0), HEIGHTS - 1)
     while True:
-        ticket -= trellis.leaving[Index(c), Index(out), Index(_MARGIN + height)] * trellis.slopes[Index(out), Index(MOST_SLOPE + target - height)]
+        ticket -= (
+            trellis.leaving[Index(c), Index(out), Index(_MARGIN + height)]
+            * trellis.slopes[Index(out), Index(MOST_SLOPE + target - height)]
+        )
         if ticket <= 0 or not 0 <= height + step < HEIGHTS:
             return height
         height += step
