@@ -1,7 +1,7 @@
 """An image with what is known about its axes, and the checks that every input passes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,8 @@ class Image:
     Attributes
     ----------
     data : ndarray
-        Time comes first and channels last, where there are any.
+        Time comes first and channels last, where there are any. From Zarr, or with `lazy=True`, it is an array that
+        loads only what is sliced from it.
     spacing : tuple of float or None
         The size of a pixel along each spatial axis.
     unit : str or None
@@ -38,7 +39,27 @@ class Image:
     geometry: Geometry | None = None
 
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.data, dtype, copy=copy)
+        return np.array(np.asarray(self.data), dtype, copy=copy)
+
+    @property
+    def spatial_shape(self) -> tuple[int, ...]:
+        """The shape of `data` without time and channels, which is that of the labels."""
+        others = {axis % self.data.ndim for axis in (self.time_axis, self.channel_axis) if axis is not None}
+        return tuple(length for axis, length in enumerate(self.data.shape) if axis not in others)
+
+    def frames(self) -> list["Image"]:
+        """An image for each time point, or this one alone if there are none. No pixels are copied."""
+        if self.time_axis is None:
+            return [self]
+        time, channels = self.time_axis % self.data.ndim, self.channel_axis
+        if channels is not None and time < channels % self.data.ndim:
+            channels = channels % self.data.ndim - self.data.ndim
+        elif channels is not None:
+            channels %= self.data.ndim
+        return [
+            replace(self, data=self.data[(slice(None),) * time + (frame,)], time_axis=None, channel_axis=channels)
+            for frame in range(self.data.shape[time])
+        ]
 
 
 def real_array(value: ArrayLike, name: str) -> np.ndarray:

@@ -3,27 +3,44 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image as Picture
-from PIL import ImageOps
+from PIL import BmpImagePlugin, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from stochseg.files.formats.limits import check_fits
 from stochseg.image import Image
 
+_GRAY = ("1", "L", "I", "I;16", "F")
 
-def read_picture(path: Path, labels: bool) -> Image:
-    with Picture.open(path) as picture:
-        check_fits(picture.width * picture.height * 8)
-        if getattr(picture, "is_animated", False) and picture.format != "MPO":
+
+def read(path: Path, labels: bool, lazy: bool) -> Image:
+    with _opened(path) as picture:
+        shape = picture.height, picture.width, *([] if picture.mode in _GRAY else [4])
+        check_fits(shape, np.uint16 if picture.mode == "I;16" else np.uint8, "save it as TIFF, or crop or bin it")
+        if getattr(picture, "is_animated", False):
             raise ValueError("it holds several frames; save them as a TIFF stack, or one by one")
-        if picture.format == "PNG" and picture.mode in ("RGB", "RGBA") and ";16" in str(picture.tile[0][3]):
-            data = _deep_png(path)
-        else:
-            upright = ImageOps.exif_transpose(picture)
-            is_plain = upright.mode in ("1", "L", "I", "I;16", "F") or (labels and upright.mode == "P")
-            data = np.asarray(upright if is_plain else upright.convert("L" if upright.mode == "LA" else "RGBA"))
+        is_deep = picture.format == "PNG" and picture.mode not in _GRAY and ";16" in str(picture.tile[0][3])
+        picture.verify()  # decoding passes over the checksums of a PNG
+    data = _deep_png(path) if is_deep else _pixels(path, labels)
     if data.ndim == 3:
         data = data[..., :3] if data.shape[-1] >= 3 else data[..., 0]
     return Image(data, channel_axis=-1 if data.ndim == 3 else None)
+
+
+def _opened(path: Path) -> ImageFile.ImageFile:
+    """Pillow's own `open` refuses a large scan whatever the memory, and its limit is one for the whole process."""
+    with path.open("rb") as file:
+        start = file.read(2)
+    kinds = {b"BM": BmpImagePlugin.BmpImageFile, b"\xff\xd8": JpegImagePlugin.JpegImageFile}
+    return kinds.get(start, PngImagePlugin.PngImageFile)(path)
+
+
+def _pixels(path: Path, labels: bool) -> np.ndarray:
+    with _opened(path) as picture:
+        ImageOps.exif_transpose(picture, in_place=True)
+        if picture.mode in (*_GRAY, "LA", "RGB", "RGBA") or (labels and picture.mode == "P"):
+            return np.asarray(picture)
+        colours = np.asarray(picture.convert("RGBA"))
+        is_gray = picture.mode == "P" and not np.ptp(np.reshape(picture.getpalette() or (), (-1, 3)), axis=1).any()
+        return colours[..., 0] if is_gray else colours
 
 
 def _deep_png(path: Path) -> np.ndarray:

@@ -1,85 +1,112 @@
 """TIFF, with its ImageJ and OME forms."""
 
 import math
+import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
+from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
-from stochseg.files.formats.limits import check_fits
+from stochseg.files.formats.axes import image_of, viewable
+from stochseg.files.formats.limits import AGAIN, check_fits, check_whole
+from stochseg.geometry import Geometry, origin_of, short_unit, unit_ratio
 from stochseg.image import Image
 
-_METRES = {"nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0}
-_SPELLINGS = {"micron": "um", "microns": "um", "µm": "um", "μm": "um", "\\u00B5m": "um", "pixel": None, "pixels": None}
 
-
-def read_tiff(path: Path, labels: bool) -> Image:
-    with tifffile.TiffFile(path) as file:
+def read(path: Path, labels: bool, lazy: bool) -> Image:
+    with TiffFile(path) as file:
         series = _only_series(file)
-        check_fits(series.nbytes)
-        page, axes, data = series.keyframe, series.axes, series.asarray()
-        if (
-            page.photometric == tifffile.PHOTOMETRIC.PALETTE
-            and page.colormap is not None
-            and not (labels or file.is_imagej)
-        ):
-            data, axes = np.moveaxis(page.colormap[:, data.astype(int)], 0, -1), axes + "S"
-        elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and not file.is_imagej:
-            data = (
-                ~data if data.dtype == bool else 2**page.bitspersample - 1 - data if data.dtype.kind == "u" else -data
-            )
-        if any(page.extrasamples):
-            colours = page.samplesperpixel - len(page.extrasamples)
-            kept = [*range(colours), *(colours + i for i, alpha in enumerate(page.extrasamples) if not alpha)]
-            data = data.take(kept, axes.index("S"))
-        data, axes = _arranged(data, axes)
-        sides, unit = _pixel_size(file, page)
-    spacing = tuple(sides[axis] for axis in axes if axis in "ZYX") if sides else None
-    if spacing is None and "Z" in axes:
-        spacing = (1.0, 1.0, 1.0)  # says that this is a volume, however narrow
-    return Image(data, spacing, unit, -1 if "C" in axes else None, 0 if "T" in axes else None)
+        if not lazy:
+            check_fits(series.shape, series.dtype)
+        _check_planes(series)
+        data, axes = _as_it_looks(_unloaded(series) if lazy else series.asarray(), series, file, labels)
+        sides, unit = _pixel_size(file, series.keyframe)
+        notes = file.imagej_metadata or {}
+    # Samples are channels, and unnamed planes slices.
+    axes = "".join("C" if axis == "S" else axis if axis in "TYXC" else "Z" for axis in axes)
+    if sum(length > 1 for length, axis in zip(data.shape, axes, strict=True) if axis == "Z") > 1:
+        raise ValueError(f"it has shape {data.shape} and does not name its axes; save it as ImageJ or OME-TIFF")
+    origin = {axis: -notes.get(f"{axis.lower()}origin", 0) * (sides[axis] if sides else 1) for axis in "ZYX"}
+    return image_of(data, axes, sides, unit, origin)
 
 
-def _only_series(file: tifffile.TiffFile) -> tifffile.TiffPageSeries:
+def _only_series(file: TiffFile) -> TiffPageSeries:
     """Smaller series are thumbnails. A stack that was written slice by slice has one series for each."""
     if not file.series:
-        raise ValueError("it holds no image; copy or export it again")
+        raise ValueError(f"it holds no image; {AGAIN}")
     file.filehandle.seek(file.pages.next_page_offset or 0)
-    if any(file.filehandle.read(file.tiff.offsetsize)):
-        raise ValueError(f"it is cut short after {len(file.pages)} planes; copy or export it again")
+    if file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
+        raise ValueError(f"it is cut short after {len(file.pages)} planes; {AGAIN}")
     first = file.series[0]
-    alike = [series for series in file.series if (series.shape, series.dtype) == (first.shape, first.dtype)]
+    alike = [series for series in file.series if series.keyframe.shape == first.keyframe.shape]
     if len(alike) > 1:
-        if file.is_ome or len(first) > 1:
+        if file.is_ome or any(len(series) > 1 or series.dtype != first.dtype for series in alike):
             raise ValueError(f"it holds {len(alike)} separate images; save each to a file of its own")
-        return tifffile.TiffPageSeries(
-            [series[0] for series in alike], (len(alike), *first.shape), first.dtype, "Z" + first.axes
-        )
+        return TiffPageSeries([each[0] for each in alike], (len(alike), *first.shape), first.dtype, "Z" + first.axes)
     promised = (file.imagej_metadata or {}).get("images", 1)
     if first.size < promised * first.keyframe.size:
-        raise ValueError(f"it is cut short, with fewer than its {promised} planes; copy or export it again")
+        raise ValueError(f"it is cut short, with fewer than its {promised} planes; {AGAIN}")
     return first
 
 
-def _arranged(data: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
-    """Order the axes as TZYXC, without those of length 1. Samples are channels, and unnamed planes slices."""
-    named = ["C" if axis == "S" else axis if axis in "TYXC" else "Z" for axis in axes]
-    lengths = {axis: [n for n, name in zip(data.shape, named, strict=True) if name == axis] for axis in "TZYXC"}
-    if sum(n > 1 for n in lengths["Z"]) > 1:
-        raise ValueError(f"it has shape {data.shape} and does not name its axes; save it as ImageJ or OME-TIFF")
-    kept = "".join(axis for axis in "TZYXC" if axis in "YX" or math.prod(lengths[axis]) > 1)
-    order = sorted(range(data.ndim), key=lambda axis: "TZYXC".index(named[axis]))
-    return data.transpose(order).reshape([math.prod(lengths[axis]) for axis in kept]), kept
+def _check_planes(series: TiffPageSeries) -> None:
+    """tifffile fills in zeros for a plane or a strip that is missing."""
+    if series.dataoffset is not None:
+        return check_whole(series.keyframe.parent.filehandle.size, series.dataoffset + series.nbytes)
+    for number, page in enumerate(series, 1):
+        if page is None:
+            raise ValueError(f"plane {number} of {len(series)} is missing; copy all of its files, or export it again")
+        strips = list(zip(page.dataoffsets, page.databytecounts, strict=False))
+        if len(strips) < math.prod(series.keyframe.chunked) or not all(map(all, strips)):
+            raise ValueError(f"a part of plane {number} is missing; {AGAIN}")
+        check_whole(page.parent.filehandle.size, max(map(sum, strips)))
 
 
-def _pixel_size(file: tifffile.TiffFile, page: tifffile.TiffPage) -> tuple[dict[str, float] | None, str | None]:
+def _unloaded(series: TiffPageSeries) -> Any:
+    file = series.keyframe.parent
+    if series.dataoffset is not None:
+        dtype = series.dtype.newbyteorder(file.byteorder)
+        return np.memmap(file.filehandle.path, dtype, "r", series.dataoffset, series.shape)
+    import zarr
+
+    return zarr.open(series.aszarr(level=0), mode="r")
+
+
+def _as_it_looks(data: Any, series: TiffPageSeries, file: TiffFile, labels: bool) -> tuple[Any, str]:
+    """ImageJ's palettes and inversions are ways to show measured values, which stay as they are."""
+    page, axes = series.keyframe, series.axes
+    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None and not (labels or file.is_imagej):
+        colours = page.colormap[: 3 if np.ptp(page.colormap, axis=0).any() else 1]
+        data, axes = np.stack([_looked_up(table, viewable(data)) for table in colours], -1), axes + "S"
+    elif page.photometric == PHOTOMETRIC.MINISWHITE and not file.is_imagej:
+        data = viewable(data)
+        data = ~data if data.dtype == bool else 2**page.bitspersample - 1 - data if data.dtype.kind == "u" else -data
+    # Some OME writers leave out the tag that marks a fourth sample as alpha.
+    extras = page.extrasamples or ((2,) if page.photometric == PHOTOMETRIC.RGB and page.samplesperpixel == 4 else ())
+    # tifffile stores any array of four planes as colour with alpha, unless it is told otherwise.
+    if any(extras) and not (file.is_shaped and page.planarconfig == tifffile.PLANARCONFIG.SEPARATE):
+        first = page.samplesperpixel - len(extras)
+        kept = [*range(first), *(first + place for place, is_alpha in enumerate(extras) if not is_alpha)]
+        index = slice(first) if len(kept) == first else kept
+        data = viewable(data)[(slice(None),) * axes.index("S") + (index,)]
+    return data, axes
+
+
+def _looked_up(table: np.ndarray, indices: Any) -> Any:
+    return table.take(indices) if isinstance(indices, np.ndarray) else indices.map_blocks(table.take, dtype=table.dtype)
+
+
+def _pixel_size(file: TiffFile, page: TiffPage) -> tuple[dict[str, float] | None, str | None]:
     """Sides by axis, and their unit. Dots per inch describe a print, not a specimen, and are passed over."""
-    if file.is_ome:
-        images = tifffile.xml2dict(file.ome_metadata or "")["OME"]["Image"]
+    if file.is_ome and (images := tifffile.xml2dict(file.ome_metadata or "")["OME"].get("Image")):
         pixels = (images[0] if isinstance(images, list) else images)["Pixels"]
         given = {
             axis: (pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "um")) for axis in "ZYX"
         }
+    elif file.is_lsm:
+        given = {axis: ((file.lsm_metadata or {})[f"VoxelSize{axis}"] * 1e6, "um") for axis in "ZYX"}
     else:
         notes = file.imagej_metadata or {}
         unit = notes.get("unit", "cm" if page.resolutionunit == tifffile.RESUNIT.CENTIMETER else None)
@@ -87,24 +114,38 @@ def _pixel_size(file: tifffile.TiffFile, page: tifffile.TiffPage) -> tuple[dict[
         # ImageJ leaves out a slice spacing of 1.
         depth = notes.get("spacing", 1.0 if "unit" in notes else None)
         given = {"Z": (depth, notes.get("zunit", unit)), "Y": (height, notes.get("yunit", unit)), "X": (width, unit)}
-    given = {axis: (size, _SPELLINGS.get(unit, unit)) for axis, (size, unit) in given.items()}
+    given = {axis: (size, short_unit(_unescaped(str(unit or "")))) for axis, (size, unit) in given.items()}
     width, unit = given["X"]
     if not width or (unit is None and given["Z"][0] is None):
         return None, None
-    return {
-        axis: float(
-            abs(size) * (_METRES[own] / _METRES[unit] if {own, unit} <= _METRES.keys() else 1) if size else width
-        )
-        for axis, (size, own) in given.items()
-    }, unit
+    return {axis: abs(size) * unit_ratio(own, unit) if size else width for axis, (size, own) in given.items()}, unit
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\u([0-9A-Fa-f]{4})", lambda code: chr(int(code[1], 16)), text)
+
+
+def write(path: Path, data: np.ndarray, spacing: tuple[float, ...], unit: str | None, geometry: Geometry) -> None:
+    axes = "ZYX"[-len(spacing) :]
+    notes: dict[str, Any] = {"unit": re.sub(r"[^ -~]", lambda sign: f"\\u{ord(sign[0]):04X}", unit or "pixel")}
+    for axis, side, place in zip(axes.lower(), spacing, origin_of(geometry, len(axes)), strict=True):
+        notes |= ({f"{axis}origin": -place / side} if place else {}) | ({"spacing": side} if axis == "z" else {})
+    if data.ndim > len(spacing):
+        data, axes = np.moveaxis(data, 0, -3), axes.replace("YX", "CYX")
+    # ImageJ opens 32-bit integers too, though tifffile's own ImageJ mode will not write them.
+    tifffile.imwrite(
+        path,
+        data,
+        bigtiff=data.nbytes > 2**32 - 2**25,
+        photometric="minisblack",
+        description=tifffile.imagej_description(data.shape, axes=axes, rgb=False, **notes),
+        metadata=None,
+        resolution=(1 / spacing[-1], 1 / spacing[-2]),
+        resolutionunit="none",
+        compression="zlib",
+        compressionargs={"level": 1},
+    )
 
 
 def write_tiff(path: Path, data: np.ndarray, spacing: tuple[float, ...], unit: str | None) -> None:
-    """Write (*spatial) or (channels, *spatial) data so that ImageJ shows its geometry."""
-    axes = "ZYX"[-len(spacing) :]
-    if data.ndim > len(spacing):
-        data, axes = np.moveaxis(data, 0, -3), axes.replace("YX", "CYX")
-    notes = {"axes": axes, "unit": unit or "pixel"} | ({"spacing": spacing[0]} if "Z" in axes else {})
-    data = data if data.dtype in (np.uint8, np.uint16) else data.astype(np.float32, copy=False)
-    resolution = 1 / spacing[-1], 1 / spacing[-2]
-    tifffile.imwrite(path, data, imagej=True, resolution=resolution, metadata=notes, compression="zlib")
+    write(path, data, spacing, unit, Geometry("tiff"))

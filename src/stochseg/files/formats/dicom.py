@@ -1,0 +1,125 @@
+"""DICOM: one file, with one frame or many, or a series of files."""
+
+import math
+import mmap
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from stochseg.files.formats import itk
+from stochseg.files.formats.errors import reading
+from stochseg.files.formats.limits import AGAIN, check_fits
+from stochseg.files.formats.stacks import stacked
+from stochseg.image import Image
+
+_IO = "GDCMImageIO"
+_SERIES, _DESCRIPTION, _INSTANCE, _POSITION, _BITS = "0020|000e", "0008|103e", "0008|0018", "0020|0032", "0028|0100"
+_IN_TIME = "0020|0100", "0018|1060", "0020|0012", "0020|0013"  # time point, trigger time, acquisition, instance
+_PIXEL_SIZES = "0028|0030", "0018|1164", "0018|2010"
+_FRAME_TIMES = "0018|1063", "0018|1065"
+_PIXEL_DATA = re.compile(rb"\xe0\x7f\x10\0(?:(?:O[BW]|UN)\0\0)?(.{4})", re.DOTALL)
+_MOST_DRIFT = 0.1  # of a slice from its even place, in steps; scanners round positions to as little as 0.1 mm
+
+
+def read(path: Path, labels: bool, lazy: bool) -> Image:
+    header = _header(path)
+    check_fits(header.shape, header.dtype, "export it as a series of slices, and open that with lazy=True")
+    is_film = any(tag in header.tags for tag in _FRAME_TIMES)
+    return _placed(_pixels(header.dtype, path).reshape(header.shape), "TYXC" if is_film else "ZYXC", header)
+
+
+def read_series(paths: Sequence[Path], lazy: bool) -> Image:
+    """Slices go by their position, and those at one position are time points."""
+    headers = {path: _header(path) for path in paths}
+    headers = dict({each.tags.get(_INSTANCE) or path: (path, each) for path, each in headers.items()}.values())
+    first = next(iter(headers.values()))
+    _check_one_series(headers)
+    if len(headers) == 1:
+        return read(next(iter(headers)), False, lazy)
+    normal = np.cross(*first.affine[:3, :2].T)
+    heights = {path: each.affine[:3, 3] @ normal / np.linalg.norm(normal) for path, each in headers.items()}
+    places: dict[float, list[Path]] = {}
+    for path in sorted(headers, key=lambda path: [float(headers[path].tags.get(tag) or 0) for tag in _IN_TIME]):
+        places.setdefault(round(heights[path], 4), []).append(path)
+    columns = [places[height] for height in sorted(places)]
+    fewest, most = min(columns, key=len), max(columns, key=len)
+    if len(fewest) < len(most):
+        raise ValueError(
+            f"{len(most)} files lie where {most[-1].name} does, but {len(fewest)} where {fewest[0].name} does; "
+            "add the missing slices, or keep one acquisition in the folder"
+        )
+    affine = _affine([headers[column[0]].affine for column in columns], [column[0] for column in columns])
+    dtype = np.result_type(*{each.dtype for each in headers.values()})  # each slice has a rescale slope of its own
+    in_order = [path for frame in zip(*columns, strict=True) for path in frame]
+    shape = first.shape[1:] if first.shape[-1] > 1 else first.shape[1:-1]
+    data = stacked(partial(_slice, dtype), in_order, shape, dtype, lazy)
+    axes = "TZYXC" if _POSITION in first.tags else "ZTYXC"  # with no positions, slices go by their numbers
+    return _placed(data.reshape(len(most), len(columns), *first.shape[1:]), axes, first._replace(affine=affine))
+
+
+def _check_one_series(headers: dict[Path, itk.Header]) -> None:
+    series = Counter((each.tags.get(_SERIES), each.tags.get(_DESCRIPTION, "")) for each in headers.values())
+    if len(series) > 1:
+        listed = ", ".join(f"{name or uid!r} ({count} files)" for (uid, name), count in series.most_common(5))
+        raise ValueError(f"it holds {len(series)} DICOM series: {listed}; give each a folder of its own")
+    (first, model), *others = headers.items()
+    for path, header in others:
+        if header.shape[0] > 1:
+            raise ValueError(f"{path.name} holds a volume or a film of its own; name one file, not the folder")
+        if header.shape != model.shape or not np.allclose(header.affine[:, :2], model.affine[:, :2], atol=1e-3):
+            raise ValueError(
+                f"{path.name} differs from {first.name} in size or orientation, as a localiser does; "
+                "keep only the slices of one volume in the folder"
+            )
+
+
+def _affine(affines: list[np.ndarray], paths: list[Path]) -> np.ndarray:
+    """The step between slices is measured, not read from a tag, and so is right under gantry tilt too."""
+    affine, corners = affines[0].copy(), np.array([each[:3, 3] for each in affines])
+    if len(corners) > 1:
+        affine[:3, 2] = step = (corners[-1] - corners[0]) / (len(corners) - 1)
+        drift = corners - np.linspace(corners[0], corners[-1], len(corners))
+        if np.linalg.norm(drift, axis=1).max() > _MOST_DRIFT * np.linalg.norm(step):
+            gaps = np.linalg.norm(np.diff(corners, axis=0), axis=1)
+            odd = np.abs(gaps - np.median(gaps)).argmax()
+            raise ValueError(
+                f"its slices are unevenly spaced, from {gaps.min():.4g} to {gaps.max():.4g} mm, as between "
+                f"{paths[odd].name} and {paths[odd + 1].name}; add the missing slices, or resample the series"
+            )
+    return affine
+
+
+def _placed(data: np.ndarray, axes: str, header: itk.Header) -> Image:
+    has_size = any(tag in header.tags for tag in _PIXEL_SIZES) or not np.allclose(header.affine[:2, :2], np.eye(2))
+    return itk.placed(data, axes, header.affine, "mm" if has_size else None, "nrrd")
+
+
+def _header(path: Path) -> itk.Header:
+    with reading(path):
+        header = itk.header_of(path, _IO)
+        check_fits(header.shape, header.dtype, AGAIN)
+        needed = math.prod(header.shape[:-1]) * int(header.tags.get(_BITS) or 8) // 8
+        # GDCM fills in zeros for the pixels that a file lacks.
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            blocks = [(found.end(), int.from_bytes(found[1], "little")) for found in _PIXEL_DATA.finditer(content)]
+            if blocks and not any(
+                content.rfind(b"\xfe\xff\xdd\xe0", start) > 0
+                if length == 2**32 - 1
+                else needed <= length <= len(content) - start
+                for start, length in blocks
+            ):
+                raise ValueError(f"it is cut short, and lacks some of its pixels; {AGAIN}")
+        return header
+
+
+def _pixels(dtype: np.dtype, path: Path) -> np.ndarray:
+    with reading(path):
+        return itk.pixels_of(path, _IO).astype(dtype, copy=False)
+
+
+def _slice(dtype: np.dtype, path: Path) -> np.ndarray:
+    return _pixels(dtype, path)[0]

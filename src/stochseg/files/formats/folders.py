@@ -1,0 +1,83 @@
+"""Which of a folder's files are the slices of a volume, and in what order."""
+
+import re
+from itertools import pairwise
+from pathlib import Path
+
+from natsort import natsorted, ns
+
+from stochseg.files.formats import FORMATS, format_in, format_named
+
+# Directories, presentation states, raw data, reports, documents and treatment plans are DICOM, but hold no image.
+_NO_PIXELS = re.compile(rb"1\.2\.840\.10008\.(1\.3\.10|5\.1\.4\.1\.1\.(11|66(?!\.4)|88|104|481\.[3-9]))(?!\d)")
+_PREVIEW = re.compile(r"_(spr|arc|pp\d)$|preview|thumb|overview|scout|screenshot", re.IGNORECASE)
+
+
+def is_image_file(path: Path) -> bool:
+    if path.name.startswith((".", "~$")) or not path.is_file():
+        return False
+    return is_dicom(path) or format_named(path) not in (None, FORMATS["dicom"]) or _is_damaged_dicom(path)
+
+
+def is_dicom(path: Path) -> bool:
+    """Scanners give these any name, and often no suffix."""
+    if format_in(path) is not FORMATS["dicom"]:
+        return False
+    with path.open("rb") as file:
+        return not _NO_PIXELS.search(file.read(256))
+
+
+def _is_damaged_dicom(path: Path) -> bool:
+    return format_named(path) is FORMATS["dicom"] and format_in(path) is not FORMATS["dicom"]
+
+
+def images_in(folder: Path) -> list[Path]:
+    return natsorted(filter(is_image_file, folder.iterdir()), lambda path: path.name, alg=ns.IGNORECASE)
+
+
+def dicom_series(paths: list[Path]) -> list[Path]:
+    """The DICOM files among `paths`, with those that are named like them but too damaged to be known by content."""
+    found = set(filter(is_dicom, paths))
+    return [path for path in paths if path in found or _is_damaged_dicom(path)] if found else []
+
+
+def slices_among(paths: list[Path]) -> tuple[list[Path], list[Path]]:
+    """The slices in order, and the images that are neither among them nor named as a preview."""
+    groups: dict[str, list[Path]] = {}
+    for path in paths:
+        groups.setdefault(_pattern(path), []).append(path)
+    series = {name: group for name, group in groups.items() if len(group) > 1}
+    series = {name: group for name, group in series.items() if not _PREVIEW.search(group[0].stem)} or series
+    if len(series) > 1:
+        listed = ", ".join(f"{name} ({len(group)} files)" for name, group in list(series.items())[:5])
+        raise ValueError(f"it holds {len(series)} series of slices: {listed}; give each a folder of its own")
+    others = [path for path in paths if _pattern(path) not in series and not _PREVIEW.search(path.stem)]
+    return (_by_number(*series.values()), others) if series else (others or paths, [])
+
+
+def _pattern(path: Path) -> str:
+    return re.sub(r"\d+", "#", path.stem.lower()) + path.suffix.lower().replace("tiff", "tif").replace("jpeg", "jpg")
+
+
+def _by_number(paths: list[Path]) -> list[Path]:
+    """Of the numbers in a name, the slice's is the one that never repeats and rises in even steps."""
+    fields = list(zip(*([int(digits) for digits in re.findall(r"\d+", path.stem)] for path in paths), strict=True))
+    orders = [sorted(zip(field, paths, strict=True)) for field in fields if len(set(field)) == len(paths)]
+    if not orders:
+        raise ValueError(
+            f"no number in names such as {paths[0].name} and {paths[1].name} counts the slices, so there may be "
+            "several channels, time points or series; give each a folder of its own"
+        )
+    order = min(orders, key=lambda order: len(set(_steps(order))))
+    step = min(_steps(order))
+    for (low, before), (high, after) in pairwise(order):
+        if high - low != step:
+            raise ValueError(
+                f"the numbering has a gap between {before.name} and {after.name}; "
+                "add the missing slices, or renumber the files"
+            )
+    return [path for _, path in order]
+
+
+def _steps(order: list[tuple[int, Path]]) -> list[int]:
+    return [high - low for (low, _), (high, _) in pairwise(order)]

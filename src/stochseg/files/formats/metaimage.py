@@ -1,0 +1,68 @@
+"""MetaImage: .mha, and .mhd with its pixels in a second file."""
+
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from stochseg.files.formats import itk
+from stochseg.files.formats.limits import AGAIN, bytes_of, check_fits, check_whole
+from stochseg.geometry import Geometry
+from stochseg.image import Image
+
+_IO = "MetaImageIO"
+
+
+def read(path: Path, labels: bool, lazy: bool) -> Image:
+    fields, source, start = _fields(path)
+    header = itk.header_of(path, _IO)
+    size, is_packed = bytes_of(header.shape, header.dtype), _is_set(fields, "CompressedData")
+    is_block = source is not None and "HeaderSize" not in fields and fields.get("BinaryData") != "False"
+    if not (is_mapped := lazy and is_block and not is_packed):
+        check_fits(header.shape, header.dtype, "save it without compression and open it with lazy=True")
+    if source is not None and is_block:
+        # ITK leaves the rest of its array as it found it when a packed stream ends early.
+        check_whole(_unpacked_size(source, start, size) if is_packed else source.stat().st_size - start, size)
+    if source is not None and is_mapped:
+        is_big = _is_set(fields, "BinaryDataByteOrderMSB") or _is_set(fields, "ElementByteOrderMSB")
+        data: np.ndarray = np.memmap(
+            source, header.dtype.newbyteorder(">" if is_big else "<"), "r", start, header.shape
+        )
+    else:
+        data = itk.pixels_of(path, _IO).reshape(header.shape)
+    return itk.placed(data, header.axes, header.affine, "mm", "metaimage")
+
+
+def _fields(path: Path) -> tuple[dict[str, str], Path | None, int]:
+    """The header, the one file that holds the pixels (None if there are several), and where they start in it."""
+    fields = {}
+    with path.open("rb") as file:
+        while "ElementDataFile" not in fields:
+            if not (line := file.readline()):
+                raise ValueError(f"its header is cut short; {AGAIN}")
+            key, _, value = line.decode("utf-8", "surrogateescape").partition("=")
+            fields[key.strip()] = value.strip()
+        if (name := fields["ElementDataFile"]).upper() == "LOCAL":
+            return fields, path, file.tell()
+    if name.startswith("LIST") or "%" in name:
+        return fields, None, 0
+    if not (path.parent / name).is_file():
+        raise ValueError(f"its pixels are in {name}, which is missing; put that file beside it")
+    return fields, path.parent / name, 0
+
+
+def _is_set(fields: dict[str, str], key: str) -> bool:
+    return fields.get(key, "").startswith(("T", "t", "1"))
+
+
+def _unpacked_size(source: Path, start: int, most: int) -> int:
+    stream, size = zlib.decompressobj(zlib.MAX_WBITS | 32), 0
+    with source.open("rb") as file:
+        file.seek(start)
+        while size <= most and not stream.eof and (block := file.read(2**16)):
+            size += len(stream.decompress(block))
+    return size
+
+
+def write(path: Path, data: np.ndarray, spacing: tuple[float, ...], unit: str | None, geometry: Geometry) -> None:
+    itk.write(path, data, spacing, geometry, {})
