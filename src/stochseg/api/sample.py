@@ -1,19 +1,25 @@
 """`sample`: many plausible segmentations."""
 
-from typing import Any
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.api.energy import Energy
 from stochseg.api.running import generator, initial_state
 from stochseg.image import Image
+from stochseg.mcmc.reporter import Reporter
 from stochseg.mcmc.sampler import run_chains
 from stochseg.mcmc.schedules import SCHEDULES
-from stochseg.options import Appearance, Problem, Progress, Sampling, one_of, refuse_unknown, takes
+from stochseg.options import Appearance, Problem, Sampling, one_of, refuse_unknown, takes
 from stochseg.results.posterior import Posterior
 from stochseg.uncertainty.calibration import as_people_draw
 from stochseg.uncertainty.simulation import Simulation, can_simulate
 from stochseg.workers import Workers
+
+if TYPE_CHECKING:
+    from stochseg.store.checkpoint import Checkpoint
 
 
 @takes(Appearance, Problem, Sampling)
@@ -35,12 +41,15 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
     refuse_unknown(options, Appearance, Problem, Sampling)
     one_of("method", run.method, SCHEDULES)
     root = generator(run.rng)
-    callback = run.callback or (lambda progress: None)
+    checkpoint = None if run.checkpoint is None else _checkpoint(image, options, run, root)
+    root = checkpoint.root if checkpoint else root
     with Workers(run.workers) as workers:
-        callback(Progress("fitting", 0, 1))
-        problem = Energy.of(image, options, workers)
+        problem = Reporter(run.callback, "fitting").during(lambda: Energy.of(image, options, workers))
         energy, pyramid, costs, _ = problem.fit
-        result = run_chains(energy, pyramid, costs, problem.scene.ids, initial_state(problem, run), run, root, workers)
+        if checkpoint:
+            checkpoint.bind((energy, costs))
+        init = initial_state(problem, run)
+        result = run_chains(energy, pyramid, costs, problem.scene.ids, init, run, root, workers, checkpoint)
     draws, sizes = result.draws, result.traces[..., 1:].reshape(len(result.draws), -1)
     if problem.calibration is not None:
         return Posterior(
@@ -48,3 +57,12 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
         )
     simulation = Simulation(energy, draws, result.thin, root, workers.count) if can_simulate(energy) else None
     return Posterior(problem.scene, draws, sizes, result.diagnostics, simulation)
+
+
+def _checkpoint(image: object, options: dict[str, Any], run: Sampling, root: np.random.Generator) -> "Checkpoint":
+    from stochseg.store.checkpoint import Checkpoint
+
+    given = {each.name: options.get(each.name, each.default) for each in fields(Appearance) + fields(Problem)}
+    given |= {name: getattr(run, name) for name in sorted(run.names() - {"rng", "workers", "callback", "checkpoint"})}
+    source = {"the Energy": image.fit.energy} if isinstance(image, Energy) else {"the image": image}
+    return Checkpoint(run.checkpoint, source | given, root, run.rng is not None)

@@ -1,5 +1,7 @@
 """One Markov chain: its state, its moves and its random numbers."""
 
+from typing import Any
+
 import numpy as np
 
 from stochseg.energy.bound import BoundEnergy
@@ -31,3 +33,20 @@ class Chain:
         row = np.einsum("ij->j", self.state.counts).astype(float)
         row[0] = self.energy.value(self.state)
         return row
+
+    def memory(self) -> dict[str, Any]:
+        """All that steps change: the state, the generator, and each number or array that the chain or a move holds."""
+        held = {
+            f"{place}.{name}": value
+            for place, owner in enumerate([self, *self.moves])
+            for name, value in vars(owner).items()
+            if isinstance(value, int | float | np.generic | np.ndarray)
+        }
+        return held | self.state._asdict() | {"rng": self.rng.bit_generator.state}
+
+    def recall(self, memory: dict[str, Any]) -> None:
+        self.rng.bit_generator.state = memory.pop("rng")
+        self.state = State(*map(memory.pop, State._fields))
+        for key, value in memory.items():
+            place, name = key.split(".")
+            setattr([self, *self.moves][int(place)], name, value)

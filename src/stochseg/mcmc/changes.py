@@ -56,3 +56,23 @@ def tally(words: np.ndarray, bits: int, rows: np.ndarray, counts: np.ndarray) ->
     for i in range(len(words)):
         x, label = _step(x, words[i], bits)
         counts[rows[label], x] += float32(label != 0)
+
+
+@kernel
+def relaid(words: np.ndarray, bits: int, rows: np.ndarray, new_rows: np.ndarray, new_size: int) -> np.ndarray:
+    """The same changes in another flat layout, where the row of pixels that starts at rows[r] starts at new_rows[r]."""
+    longest = (1 << (16 - bits)) - 1
+    moved = np.empty(len(words) + new_size // longest, np.uint16)
+    x, row, last, used = Index(0), 0, 0, 0
+    for i in range(len(words)):
+        x, label = _step(x, words[i], bits)
+        if label:
+            while row + 1 < len(rows) and rows[row + 1] <= int64(x):
+                row += 1
+            y = int64(x) - rows[row] + new_rows[row]
+            while y - last > longest:
+                moved[Index(used)] = longest << bits
+                last, used = last + longest, used + 1
+            moved[Index(used)] = (y - last) << bits | label
+            last, used = y, used + 1
+    return moved[:used]

@@ -16,10 +16,10 @@ class Draws(Sequence[np.ndarray]):
     def __init__(self, lattice: Lattice, reference: np.ndarray, ids: np.ndarray, chains: int) -> None:
         self.lattice, self.reference, self.ids = lattice, reference, ids
         self.chains: list[list[np.ndarray]] = [[] for _ in range(chains)]
-        self._bits = len(ids).bit_length()
+        self.bits = len(ids).bit_length()
 
     def record(self, chain: int, labels: np.ndarray) -> None:
-        self.chains[chain].append(changes.encode(labels, self.reference, self._bits))
+        self.chains[chain].append(changes.encode(labels, self.reference, self.bits))
 
     def __len__(self) -> int:
         return sum(map(len, self.chains))
@@ -44,7 +44,7 @@ class Draws(Sequence[np.ndarray]):
         """One draw as the lattice lays it out, with labels from 1 up in place of ids."""
         chain, number = divmod(range(len(self))[index], len(self.chains[0]))
         labels = self.reference.copy()
-        changes.apply(self.chains[chain][number], self._bits, labels)
+        changes.apply(self.chains[chain][number], self.bits, labels)
         return labels
 
     @cached_property
@@ -66,4 +66,4 @@ class Draws(Sequence[np.ndarray]):
 
     def _tally(self, records: Iterable[np.ndarray], rows: np.ndarray, counts: np.ndarray) -> None:
         for words in records:
-            changes.tally(words, self._bits, rows, counts)
+            changes.tally(words, self.bits, rows, counts)

@@ -14,6 +14,7 @@ class Progress(NamedTuple):
     stage: str
     done: int
     planned: int
+    labels: Callable[[], Any] | None = None  # gives the present labels, for a preview; None while there are none
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,6 +50,11 @@ class Sampling(Running):
         None, "Sweeps between draws. By default 2 or 4 in 2D and 8 in 3D, and more if the chains prove slow.", int, 1
     )
     max_sweeps: int = option(8000, "Sweeps per chain within which a run without a number of draws must end.", int, 10)
+    checkpoint: Any = option(
+        None,
+        "A folder in which a long run keeps its progress. After any interruption, the same call goes on from there, "
+        "to the very result of an unbroken run.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -62,9 +68,9 @@ class Segmenting(Running):
     patience: int | None = option(
         None, "Steps without progress that end the search. By default it suits the method and the image.", int, 1
     )
-    births: bool = option(True, "Lets annealing start pieces and holes away from the contour.")
+    births: bool = option(True, "Lets annealing start pieces and holes away from the contour.", bool)
     piecewise: bool = option(
-        True, "Lets annealing accept each connected piece of a step on its own, rather than all of them or none."
+        True, "Lets annealing accept each connected piece of a step on its own, rather than all of them or none.", bool
     )
     noise: float | None = option(
         None,

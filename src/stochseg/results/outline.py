@@ -1,11 +1,14 @@
 """What every result has: labels on a scene."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from stochseg.results.saved import spatial_axes, write_scene
 from stochseg.results.scene import Scene, Settings
+from stochseg.store.archive import Writer, writing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,3 +24,22 @@ class Outline(Settings, ABC):
 
     @abstractmethod
     def plot(self) -> "Figure": ...
+
+    def save(self, path: str | Path, overwrite: bool = False) -> None:
+        """Write the whole result, with its image, as a Zarr folder that `stochseg.load` opens.
+
+        Parameters
+        ----------
+        path : str or Path
+            Such as "run.zarr". The folder appears only once it is whole.
+        overwrite : bool
+            Lets it replace a saved run. Nothing else is ever replaced.
+        """
+        with writing(path, overwrite) as writer:
+            write_scene(writer, self.scene)
+            writer.array("labels", self.labels, *spatial_axes(self.scene))
+            self._write(writer)
+
+    def _write(self, writer: Writer) -> None:
+        """Add what this kind of result has besides."""
+        raise NotImplementedError

@@ -12,10 +12,12 @@ from stochseg.energy.lattice import named
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.mcmc.draws import Draws
 from stochseg.options import Picking, refuse_unknown, takes
+from stochseg.results import saved
 from stochseg.results.objects import Objects
 from stochseg.results.outline import Outline
 from stochseg.results.quantities import define
 from stochseg.results.scene import Scene
+from stochseg.store.archive import Reader, Writer
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.modes import Mode, find_modes
 from stochseg.uncertainty.quantity import Evidence
@@ -54,6 +56,11 @@ class Posterior(Outline):
     def converged(self) -> bool:
         """Whether the diagnostics pass. If not, `diagnostics` says why."""
         return self.diagnostics.converged
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether a calibration has made the draws stand for the outlines that people would draw."""
+        return self._evidence.calibrated
 
     @cached_property
     def probability(self) -> np.ndarray:
@@ -153,6 +160,20 @@ class Posterior(Outline):
         return overview(
             views, self.scene.picture, self.probability, volumes, " ".join([*self.cautions, str(self.diagnostics)])
         )
+
+    def _write(self, writer: Writer) -> None:
+        writer.facts["kind"] = "posterior"
+        writer.array("probability", self.probability, "region", *saved.spatial_axes(self.scene))
+        saved.write_diagnostics(writer, self.diagnostics)
+        saved.write_evidence(writer, self.scene, self._evidence)
+
+    @classmethod
+    def _read(cls, reader: Reader, scene: Scene) -> "Posterior":
+        # The maps follow from the draws. They are saved for other programs, and checked since those cannot.
+        reader.verify("labels")
+        reader.verify("probability")
+        draws, sizes, simulation, calibrated = saved.read_evidence(reader, scene)
+        return cls(scene, draws, sizes, saved.read_diagnostics(reader), simulation, calibrated=calibrated)
 
     def __repr__(self) -> str:
         rows = [f"  region {region} {self.measure('volume', region)}" for region in self.ids]

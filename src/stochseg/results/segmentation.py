@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from stochseg.energy.flips import State
 from stochseg.energy.lattice import named
 from stochseg.mcmc.draws import Draws
-from stochseg.results import subpixel
+from stochseg.results import saved, subpixel
 from stochseg.results.outline import Outline
 from stochseg.results.quantities import Quantity, define
 from stochseg.results.scene import Scene
+from stochseg.store.archive import Reader, Writer
 from stochseg.uncertainty.estimate import plain
 
 if TYPE_CHECKING:
@@ -34,10 +35,17 @@ class Segmentation(Outline):
     method : str
     """
 
-    def __init__(self, scene: Scene, state: State, energy: float, history: np.ndarray, method: str) -> None:
+    def __init__(
+        self, scene: Scene, state: State | np.ndarray, energy: float, history: np.ndarray, method: str
+    ) -> None:
+        """`state` may be its flat labels alone."""
         super().__init__(scene)
         self.energy, self.history, self.method = energy, history, method
-        self._flat, self._sizes = state.labels, state.counts.sum(0)[1:]
+        self._flat = state.labels if isinstance(state, State) else state
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        return np.array([np.count_nonzero(self._flat == label) for label in range(1, 1 + len(self.ids))])
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -74,6 +82,15 @@ class Segmentation(Outline):
             return [subpixel.level_function(view.of(self.labels) == region) for region in self.ids[1:]]
 
         return outlines(views, self.scene.picture, levels, self.history, self._rows())
+
+    def _write(self, writer: Writer) -> None:
+        writer.facts |= {"kind": "segmentation", "energy": saved.number(self.energy), "method": self.method}
+        writer.array("history", np.asarray(self.history, float), "step")
+
+    @classmethod
+    def _read(cls, reader: Reader, scene: Scene) -> "Segmentation":
+        labels, facts = saved.read_labels(reader, "labels", scene), reader.facts
+        return cls(scene, labels, float(facts["energy"]), reader.array("history"), facts["method"])
 
     def __repr__(self) -> str:
         search = f"energy {self.energy:.8g}, after {len(self.history) - 1} steps of method={self.method!r}"

@@ -29,7 +29,7 @@ _MOST_ROLLS = 12
 
 class Trial(NamedTuple):
     truth: int  # the number of the draw that it was simulated from
-    draws: Draws
+    draws: Draws  # with that draw as their reference, on which a saved run relies
     sizes: np.ndarray  # (draws, regions)
     unseen: np.ndarray  # (regions,): by how much the real image shows more of each region to be missing than this one
 
@@ -47,6 +47,13 @@ class Simulation:
         self.is_flattened = isinstance(energy.model, LocalMeans)
         self._seeds = rng.integers(2**63, size=TRIALS)
         self.order = rng.permutation(len(draws))  # in which the draws take their share of any added doubt
+
+    @classmethod
+    def finished(cls, draws: Draws, trials: list[Trial], order: np.ndarray, is_flattened: bool) -> "Simulation":
+        """One whose trials have been run, and which therefore needs no energy."""
+        self = cls.__new__(cls)
+        self._draws, self.trials, self.order, self.is_flattened = draws, trials, order, is_flattened
+        return self
 
     @cached_property
     def trials(self) -> list[Trial]:

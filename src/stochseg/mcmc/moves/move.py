@@ -40,7 +40,11 @@ class WarmUp:
 
 
 class Move:
-    """One chain's copy of a move."""
+    """One chain's copy of a move.
+
+    A checkpoint keeps those of its attributes that are numbers or arrays. Any other must follow from the energy and
+    from the latest `adapt` alone.
+    """
 
     first_thin: int | None = None  # sweeps between draws, if fewer than usual are enough with this move
     is_warming_up = False  # while it is, the move may tune itself

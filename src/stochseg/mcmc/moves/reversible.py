@@ -1,7 +1,6 @@
 """Moves in detailed balance, which therefore can take an `extra` term by delayed acceptance."""
 
 import math
-from collections import deque
 
 import numpy as np
 
@@ -28,7 +27,7 @@ class ReversibleMove(Move):
     def __init__(self, energy: BoundEnergy, workers: Workers = ALONE) -> None:
         super().__init__(energy, workers)
         self._batch, self._tilt = 1 / _MOST_CALLS, np.zeros(1 + energy.regions, np.float32)
-        self._recent: deque[np.ndarray] = deque(maxlen=_MEMORY + energy.regions)
+        self._recent = np.empty((0, 2 + energy.regions))
 
     def take_steps(self, state: State, count: int, rng: np.random.Generator) -> None:
         """Take independent, identically drawn steps, each in detailed balance with the energy less `extra`."""
@@ -72,8 +71,7 @@ class ReversibleMove(Move):
     def _learn(self, growth: np.ndarray, rise: float, accepted: bool) -> None:
         self._batch = float(np.clip(self._batch * math.exp((accepted - _ACCEPTANCE) / 2), 1 / self.steps_per_sweep, 1))
         if math.isfinite(rise) and growth.any():
-            self._recent.append(np.append(growth, rise))
-            rows = np.array(self._recent)
+            rows = self._recent = np.vstack([self._recent, np.append(growth, rise)])[-_MEMORY - self.energy.regions :]
             slopes = np.linalg.lstsq(rows[:, :-1], rows[:, -1], rcond=1e-6)[0]
             explained = 1 - ((rows[:, :-1] @ slopes - rows[:, -1]) ** 2).sum() / ((rows[:, -1] ** 2).sum() or 1)
             self._tilt[:] = slopes * explained * (len(rows) > self.energy.regions)

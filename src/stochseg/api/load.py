@@ -1,0 +1,28 @@
+"""`load`: a saved run."""
+
+from pathlib import Path
+
+from stochseg.results.posterior import Posterior
+from stochseg.results.saved import read_scene
+from stochseg.results.segmentation import Segmentation
+from stochseg.store.archive import reading
+
+_KINDS: dict[str, type[Posterior] | type[Segmentation]] = {"posterior": Posterior, "segmentation": Segmentation}
+
+
+def load(path: str | Path) -> Posterior | Segmentation:
+    """Open a run that `save` wrote, with this release or an earlier one. It runs no code from the files.
+
+    Parameters
+    ----------
+    path : str or Path
+        The saved run, or a folder of results that holds one as `run.zarr`.
+
+    Returns
+    -------
+    Posterior or Segmentation
+        Whole and in memory, so the files may then be moved.
+    """
+    path = Path(path).expanduser()
+    with reading(path / "run.zarr" if (path / "run.zarr").exists() else path) as reader:
+        return _KINDS[reader.facts["kind"]]._read(reader, read_scene(reader))
