@@ -47,7 +47,9 @@ def _parts(value: Any) -> Iterator[Any]:
         yield f"{value.dtype.str}{value.shape}"
         # Slab by slab, since a view would otherwise be copied whole. The order in memory must not count.
         yield from (np.ascontiguousarray(slab) for slab in (value if value.ndim > 2 else [value]))
-    elif isinstance(value, int | float | str | bytes | slice | Path | np.generic | None):
+    elif isinstance(value, int | float | np.generic):
+        yield summary(value)
+    elif isinstance(value, str | bytes | slice | Path | None):
         yield value if isinstance(value, bytes) else repr(value)
     elif isinstance(value, list | tuple):
         inner = (len(value), *value)
