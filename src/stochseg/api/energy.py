@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from stochseg.api.appearance import chosen_channels, with_image, with_shared_model
 from stochseg.api.marks import picks, with_corrections
 from stochseg.api.masks import image_mask
-from stochseg.api.setup import blank_energy, ranks, with_costs, with_edges
+from stochseg.api.setup import blank_energy, layout, ranks, with_costs, with_edges
 from stochseg.energy.bound import BoundEnergy
 from stochseg.features.catalogue import named_features, users_features
 from stochseg.features.colour import perceptual
@@ -62,15 +62,9 @@ class Energy(Settings):
             if appearance.features is None or callable(appearance.features)
             else named_features(appearance.features)
         )
-        models = _candidates(appearance.model, named.models if named else (), picks(problem))
+        models = candidates(appearance.model, named.models if named else (), picks(problem))
         source = image if isinstance(image, Image) else Image(real_array(image, "image"))
-        if source.time_axis is not None:
-            raise ValueError(
-                f"the image has {source.data.shape[source.time_axis]} time points, which are not slices; "
-                "segment them one by one"
-            )
-        spacing = source.spacing if problem.spacing is None else problem.spacing
-        channel_axis = source.channel_axis if appearance.channel_axis is None else appearance.channel_axis
+        spacing, channel_axis = layout(source, appearance, problem)
         whole = channels_last(real_array(source.data, "image"), channel_axis, spacing is not None)
         pixels = chosen_channels(whole, appearance)
         mask, cautions = image_mask(pixels, replace(problem, spacing=spacing))
@@ -191,7 +185,7 @@ def _picked_from_image(
     return fit_picked(with_edges(energy, edges, problem.balloon), reach, choices)
 
 
-def _candidates(model: object, suited: tuple[str, ...], is_picked: bool) -> list[RegionModel]:
+def candidates(model: object, suited: tuple[str, ...], is_picked: bool) -> list[RegionModel]:
     if isinstance(model, RegionModel) and not isinstance(model, type):
         return [model]
     name = one_of("model", model, ["auto", "none", *MODELS])

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.api.energy import Energy
+from stochseg.api.large import check_fits, in_tiles
 from stochseg.api.running import generator, initial_state
 from stochseg.image import Image
 from stochseg.mcmc.reporter import Reporter
 from stochseg.mcmc.sampler import run_chains
 from stochseg.mcmc.schedules import SCHEDULES
-from stochseg.options import Appearance, Problem, Sampling, one_of, refuse_unknown, takes
+from stochseg.options import Appearance, Problem, Sampling, Tiling, one_of, refuse_unknown, takes
 from stochseg.results.posterior import Posterior
 from stochseg.uncertainty.calibration import as_people_draw
 from stochseg.uncertainty.simulation import Simulation, can_simulate
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from stochseg.store.checkpoint import Checkpoint
 
 
-@takes(Appearance, Problem, Sampling)
+@takes(Appearance, Problem, Sampling, Tiling)
 def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
     """Draw many plausible segmentations, and so get a probability for each pixel and an interval for any measurement.
 
@@ -35,11 +36,15 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
     Returns
     -------
     Posterior
-        Check its `converged` before you publish a number.
+        Check its `converged` before you publish a number. With `output` it is a `TiledPosterior`, whose maps stay
+        on disk.
     """
-    run = Sampling.take(options)
-    refuse_unknown(options, Appearance, Problem, Sampling)
+    run, tiling = Sampling.take(options), Tiling.take(options)
+    refuse_unknown(options, Appearance, Problem, Sampling, Tiling)
     one_of("method", run.method, SCHEDULES)
+    if tiling.output is not None:
+        return in_tiles(image, options, run, tiling)
+    check_fits(image, options, tiling)
     root = generator(run.rng)
     checkpoint = None if run.checkpoint is None else _checkpoint(image, options, run, root)
     root = checkpoint.root if checkpoint else root

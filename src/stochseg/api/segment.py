@@ -6,15 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.api.energy import Energy
+from stochseg.api.large import check_fits, in_tiles
 from stochseg.api.running import generator, initial_state
 from stochseg.image import Image
+from stochseg.mcmc.reporter import Reporter
 from stochseg.optimize.minimise import METHODS, minimise
-from stochseg.options import Appearance, Problem, Progress, Segmenting, one_of, refuse_unknown, takes
+from stochseg.options import Appearance, Problem, Segmenting, Tiling, one_of, refuse_unknown, takes
 from stochseg.results.segmentation import Segmentation
 from stochseg.workers import Workers
 
 
-@takes(Appearance, Problem, Segmenting)
+@takes(Appearance, Problem, Segmenting, Tiling)
 def segment(image: ArrayLike | Image | Energy, /, **options: Any) -> Segmentation:
     """Find the segmentation of least energy. For error bars, use `sample`.
 
@@ -27,15 +29,18 @@ def segment(image: ArrayLike | Image | Energy, /, **options: Any) -> Segmentatio
     Returns
     -------
     Segmentation
-        With labels, their energy, measurements, and sub-pixel contours or a mesh.
+        With labels, their energy, measurements, and sub-pixel contours or a mesh. With `output` it is a
+        `TiledSegmentation`, whose labels stay on disk.
     """
-    run = Segmenting.take(options)
-    refuse_unknown(options, Appearance, Problem, Segmenting)
+    run, tiling = Segmenting.take(options), Tiling.take(options)
+    refuse_unknown(options, Appearance, Problem, Segmenting, Tiling)
     one_of("method", run.method, METHODS)
-    rng, callback = generator(run.rng), run.callback or (lambda progress: None)
+    if tiling.output is not None:
+        return in_tiles(image, options, run, tiling)
+    check_fits(image, options, tiling)
+    rng = generator(run.rng)
     with Workers(run.workers) as workers:
-        callback(Progress("fitting", 0, 1))
-        problem = Energy.of(image, options, workers)
+        problem = Reporter(run.callback, "fitting").during(lambda: Energy.of(image, options, workers))
         if problem.calibration is not None:
             raise ValueError("a calibration tells how outlines scatter, which one outline cannot show; use sample")
         energy, pyramid, costs = problem.fit.energy, problem.fit.pyramid, problem.fit.costs

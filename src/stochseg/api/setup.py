@@ -1,6 +1,7 @@
 """From a problem's options to the parts of its energy that need no pilot."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +11,21 @@ from stochseg.api.masks import mask_array
 from stochseg.energy.bound import BoundEnergy, Domain
 from stochseg.energy.extra import Extra
 from stochseg.energy.lattice import Lattice
-from stochseg.image import checked_spacing, on_pixels
-from stochseg.options import Problem, one_of
+from stochseg.image import Image, checked_spacing, on_pixels
+from stochseg.options import Appearance, Problem, one_of
 
 _HIGHEST_COST = 1e6  # stands for an infinite one
+
+
+def layout(image: Image, appearance: Appearance, problem: Problem) -> tuple[Any, int | None]:
+    """The spacing and the channel axis, as given or else as the image has them."""
+    if image.time_axis is not None:
+        raise ValueError(
+            f"the image has {image.data.shape[image.time_axis]} time points, which are not slices; "
+            "segment them one by one"
+        )
+    spacing = image.spacing if problem.spacing is None else problem.spacing
+    return spacing, image.channel_axis if appearance.channel_axis is None else appearance.channel_axis
 
 
 def blank_energy(shape: tuple[int, ...], problem: Problem) -> tuple[BoundEnergy, np.ndarray]:

@@ -6,6 +6,9 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from stochseg.tiles.grid import HALO, SAMPLE_PIXELS, Grid, dimensions
+from stochseg.workers import available_cores
+
 BASE = 300 * 2**20  # Python, the libraries and the compiled kernels
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -26,6 +29,21 @@ def allowed(memory: Any) -> int:
         if isinstance(memory, str | Real) and (size := parse_bytes(memory)) >= 2**20:
             return int(size)
     raise ValueError(f'memory is {memory!r}, which is no size to work in; give one with its unit, such as "8GB"')
+
+
+def tiles_at_once(grid: Grid, regions: int, channels: int, memory: Any, workers: int | None) -> int:
+    """As many as there are workers and room for. The fit, which comes first, needs the room of one."""
+    ndim, limit = dimensions(grid.shape), allowed(memory)
+    outer = tuple(min(n, grid.side + 3 * HALO[ndim]) for n in grid.shape)
+    each = needed(outer, regions, channels, at_worst=True)
+    fit = needed((min(math.prod(grid.shape), SAMPLE_PIXELS[ndim] * 3 // 2),), regions, channels, at_worst=True)
+    if (least := BASE + max(each, fit)) > limit:
+        cure = "give a smaller tile, or " if each > fit else ""
+        raise ValueError(
+            f"even in tiles of {grid.side} this run needs {in_words(least)} of memory, and may have {in_words(limit)}; "
+            f"{cure}allow more memory"
+        )
+    return min(workers or available_cores(), (limit - BASE) // each)
 
 
 def in_words(size: int) -> str:

@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -50,7 +50,7 @@ def completed(
     client: Any = None,
     threads: int | None = None,
     tick: Callable[[], object] = lambda: None,
-) -> Iterator[tuple[Item, Result]]:
+) -> Generator[tuple[Item, Result], None, None]:
     """Each item with its task's result, in the order in which they end. `tick` is called on this thread meanwhile.
 
     A task's error is raised here. That, Ctrl-C or closing the iterator gives up the remaining tasks.

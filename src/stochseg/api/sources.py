@@ -1,0 +1,62 @@
+"""Boxes of the arrays that a tiled run is given: NumPy, memory-mapped, Zarr, Dask, or any that can be sliced."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from stochseg.image import Image, channels_last, label_array, on_pixels, real_array
+
+Reader = Callable[[tuple[slice, ...]], np.ndarray]
+
+
+def as_image(given: Any, name: str = "image") -> Image:
+    if isinstance(given, Image):
+        return given
+    return Image(given if hasattr(given, "shape") and hasattr(given, "dtype") else real_array(given, name))
+
+
+def pixel_shape(data: Any, channel_axis: int | None, spacing_given: bool) -> tuple[int, ...]:
+    """(*spatial, channels), checked as for any image."""
+    stand_in = real_array(np.broadcast_to(np.zeros((), data.dtype), data.shape), "image")
+    return channels_last(stand_in, channel_axis, spacing_given).shape
+
+
+def image_reader(data: Any, channel_axis: int | None, client: Any) -> tuple[Reader, str, tuple[int, ...]]:
+    """A reader of (*spatial, channels) boxes, the dtype to keep them in, and the sides of the image's chunks."""
+    axis, dtype = None if channel_axis is None else channel_axis % len(data.shape), np.dtype(data.dtype)
+
+    def read(box: tuple[slice, ...]) -> np.ndarray:
+        if axis is None:
+            return real_array(_part(data, box, client), "image")[..., None]
+        return np.moveaxis(real_array(_part(data, (*box[:axis], slice(None), *box[axis:]), client), "image"), axis, -1)
+
+    chunks = getattr(data, "chunks", None) or [1] * len(data.shape)
+    sides = tuple(int(np.max(each)) for number, each in enumerate(chunks) if number != axis)
+    is_wide = np.ma.isMaskedArray(data) or dtype.itemsize > 8
+    return read, "float64" if is_wide else "uint8" if dtype.kind == "b" else dtype.name, sides
+
+
+def layer_reader(name: str, given: Any, shape: tuple[int, ...], client: Any) -> Reader:
+    """For a mask or marks. A 2D mask is repeated along the first axis of a volume, or failing that the last."""
+    data = as_image(given, name).data
+    choices = [slice(None), slice(1, None), slice(2)] if name == "mask" and len(shape) == 3 else [slice(None)]
+    if (axes := next((each for each in choices if shape[each] == tuple(data.shape)), None)) is None:
+        raise ValueError(f"{name} has shape {data.shape} but the image has {shape}; give one value for each pixel")
+
+    def read(box: tuple[slice, ...]) -> np.ndarray:
+        part = _part(data, box[axes], client)
+        if name != "mask":
+            if (marks := label_array(part, name, part.shape)).max() >= 2**32:
+                raise ValueError(f"{name} holds {marks.max()}, which is too high for a region id; use smaller ones")
+            return marks
+        inside = on_pixels(part, name, part.shape) != 0
+        return np.broadcast_to(inside[..., None] if axes.stop else inside, [each.stop - each.start for each in box])
+
+    return read
+
+
+def _part(data: Any, box: tuple[slice, ...], client: Any) -> np.ndarray:
+    part = data[box]
+    # The caller is itself one of several tasks, so a Dask array gets no threads of its own.
+    return part.compute(scheduler=client or "synchronous") if hasattr(part, "dask") else np.asanyarray(part)
