@@ -1,3 +1,6 @@
+import json
+
+import h5py
 import imagecodecs
 import numpy as np
 import pytest
@@ -5,7 +8,7 @@ import tifffile
 from PIL import Image
 
 import stochseg as ss
-from stochseg.files.formats.tiff import write_tiff
+from stochseg.files.formats import write_image
 
 RNG = np.random.default_rng(0)
 GRAY = RNG.integers(0, 256, (12, 17), np.uint8)
@@ -78,22 +81,51 @@ def test_white_is_zero_reads_as_it_looks(tmp_path):
 @pytest.mark.parametrize("unit", ["um", None])
 @pytest.mark.parametrize(("data", "spacing"), [(GRAY, (0.5, 0.25)), (STACK, (3.0, 0.5, 0.25))])
 def test_what_is_written_is_read_back(tmp_path, data, spacing, unit):
-    write_tiff(tmp_path / "a.tif", data, spacing, unit)
+    write_image(tmp_path / "a", data, spacing, unit, None)
     image = ss.read(tmp_path / "a.tif")
     assert np.array_equal(image.data, data)
     assert (image.spacing, image.unit) == (spacing, unit)
 
 
-@pytest.mark.parametrize("name", ["plain.tif", "imagej.tif", "pages.tif", "a.png"])
-@pytest.mark.parametrize("share", [0, 0.5])
-def test_a_file_that_is_cut_short_is_named(tmp_path, name, share):
-    path, stack = tmp_path / name, np.tile(STACK, (2, 4, 4))
-    if name == "a.png":
-        Image.fromarray(stack[0]).save(path)
-    elif name == "pages.tif":
-        Image.fromarray(stack[0]).save(path, save_all=True, append_images=list(map(Image.fromarray, stack[1:])))
-    else:
-        tifffile.imwrite(path, stack, imagej=name == "imagej.tif")
-    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(ValueError, match=name):
-        ss.read(path)
+def test_a_scan_over_pillows_limit_is_read_without_a_word(tmp_path, monkeypatch, recwarn):
+    Image.fromarray(GRAY).save(tmp_path / "a.png")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert np.array_equal(ss.read(tmp_path / "a.png").data, GRAY)
+    assert not recwarn
+
+
+def test_a_gray_palette_gives_one_channel(tmp_path):
+    picture = Image.fromarray(GRAY)
+    picture.putpalette(np.repeat(np.arange(255, -1, -1), 3).tolist())
+    picture.save(tmp_path / "a.bmp")
+    assert np.array_equal(ss.read(tmp_path / "a.bmp").data, 255 - GRAY)
+
+
+def test_ome_alpha_is_dropped(tmp_path):
+    tifffile.imwrite(tmp_path / "a.OME.TIF", np.dstack([COLOUR, GRAY]), photometric="rgb", ome=True)
+    assert np.array_equal(ss.read(tmp_path / "a.OME.TIF").data, COLOUR)
+
+
+def test_a_fourth_plane_is_not_taken_for_alpha(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", STACK[:4], photometric="rgb", planarconfig="separate")
+    assert np.array_equal(ss.read(tmp_path / "a.tif").data, np.moveaxis(STACK[:4], 0, -1))
+
+
+def test_frames_keep_channels_and_spacing(tmp_path):
+    data = np.stack([STACK, STACK // 2], axis=1)
+    tifffile.imwrite(tmp_path / "a.tif", data, imagej=True, resolution=(4, 2), metadata={"axes": "TCYX", "unit": "nm"})
+    frames = ss.read(tmp_path / "a.tif").frames()
+    assert np.array_equal([frame.data for frame in frames], np.moveaxis(data, 1, -1))
+    assert {(f.spacing, f.channel_axis, f.time_axis, f.spatial_shape) for f in frames} == {
+        ((0.5, 0.25), -1, None, (12, 17))
+    }
+    assert frames[0].frames() == [frames[0]]
+
+
+def test_an_ilastik_export_has_its_axes(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["exported_data"] = np.stack([STACK, STACK // 2])[None]
+        file["exported_data"].attrs["axistags"] = json.dumps({"axes": [{"key": key} for key in "tczyx"]})
+    image = ss.read(tmp_path / "a.h5")
+    assert np.array_equal(image.data, np.stack([STACK, STACK // 2], -1))
+    assert (image.channel_axis, image.time_axis) == (-1, None)

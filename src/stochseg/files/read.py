@@ -53,7 +53,7 @@ def read_onto(path: str | PathLike[str], image: Image, role: str) -> np.ndarray:
 def is_image(path: Path) -> bool:
     """Whether a folder's entry is an image of its own, and no sidecar. Zarr and a DICOM series are such folders."""
     if path.is_dir() and not path.name.startswith("."):
-        return ome_zarr.is_zarr(path) or any(map(folders.is_dicom, filter(folders.is_image_file, path.iterdir())))
+        return ome_zarr.is_zarr(path) or folders.holds_dicom(path)
     return folders.is_image_file(path)
 
 
@@ -77,10 +77,10 @@ def _read_file(path: Path, labels: bool, lazy: bool) -> Image:
 def _read_folder(folder: Path, labels: bool, lazy: bool) -> Image:
     if ome_zarr.is_zarr(folder):
         return ome_zarr.read(folder)
+    if series := folders.dicom_series(folder):
+        return FORMATS["dicom"].module.read_series(series, lazy)
     if not (paths := folders.images_in(folder)):
         raise ValueError("it is a folder with no images in it; name an image, or the folder that holds the slices")
-    if series := folders.dicom_series(paths):
-        return FORMATS["dicom"].module.read_series(series, lazy)
     paths, others = folders.slices_among(paths)
     first = read(paths[0], labels=labels, lazy=lazy)
     if len(paths) == 1:
@@ -95,6 +95,12 @@ def _read_folder(folder: Path, labels: bool, lazy: bool) -> Image:
         warnings.warn(f"{other} is left out, since its name and size are not those of the slices", stacklevel=3)
     data = stacked(partial(_slice, labels), paths, first.data.shape, first.data.dtype, lazy)
     sides = first.spacing and {"Z": first.spacing[1], "Y": first.spacing[0], "X": first.spacing[1]}
+    if sides:
+        warnings.warn(
+            f"the slices in {folder} do not say how far apart they are, so voxels are taken for cubes of "
+            f"{sides['Z']:.6g} {first.unit or 'px'}; if they are not, give spacing",
+            stacklevel=3,
+        )
     origin = dict(zip("YX", origin_of(first.geometry, 2), strict=True))
     return image_of(data, "ZYXC"[: data.ndim], sides or None, first.unit, origin)
 

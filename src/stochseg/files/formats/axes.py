@@ -10,6 +10,7 @@ from stochseg.geometry import Geometry
 from stochseg.image import Image
 
 SPACE = "ZYX"
+_CHUNK_BYTES = 2**22
 
 
 def arranged(data: Any, axes: str) -> tuple[Any, str]:
@@ -29,8 +30,11 @@ def viewable(data: Any) -> Any:
         return data
     import dask.array
 
+    chunks: Any = "auto"
+    if stored := getattr(data, "chunks", None):  # a task for each strip of a TIFF would be far too many
+        chunks = dask.array.core.normalize_chunks(chunks, data.shape, _CHUNK_BYTES, data.dtype, stored)
     meta = np.empty((0,) * len(data.shape), data.dtype)
-    return dask.array.from_array(data, getattr(data, "chunks", None) or "auto", name=False, fancy=False, meta=meta)
+    return dask.array.from_array(data, chunks, name=False, fancy=False, meta=meta)
 
 
 def image_of(

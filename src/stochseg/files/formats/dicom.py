@@ -1,8 +1,6 @@
 """DICOM: one file, with one frame or many, or a series of files."""
 
 import math
-import mmap
-import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -11,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from stochseg.files.formats import itk
+from stochseg.files.formats.dicom_layout import pixel_bytes
 from stochseg.files.formats.errors import reading
-from stochseg.files.formats.limits import AGAIN, check_fits
+from stochseg.files.formats.limits import check_fits, check_whole
 from stochseg.files.formats.stacks import stacked
 from stochseg.image import Image
 
@@ -21,7 +20,6 @@ _SERIES, _DESCRIPTION, _INSTANCE, _POSITION, _BITS = "0020|000e", "0008|103e", "
 _IN_TIME = "0020|0100", "0018|1060", "0020|0012", "0020|0013"  # time point, trigger time, acquisition, instance
 _PIXEL_SIZES = "0028|0030", "0018|1164", "0018|2010"
 _FRAME_TIMES = "0018|1063", "0018|1065"
-_PIXEL_DATA = re.compile(rb"\xe0\x7f\x10\0(?:(?:O[BW]|UN)\0\0)?(.{4})", re.DOTALL)
 _MOST_DRIFT = 0.1  # of a slice from its even place, in steps; scanners round positions to as little as 0.1 mm
 
 
@@ -100,19 +98,9 @@ def _placed(data: np.ndarray, axes: str, header: itk.Header) -> Image:
 
 def _header(path: Path) -> itk.Header:
     with reading(path):
-        header = itk.header_of(path, _IO)
-        check_fits(header.shape, header.dtype, AGAIN)
-        needed = math.prod(header.shape[:-1]) * int(header.tags.get(_BITS) or 8) // 8
-        # GDCM fills in zeros for the pixels that a file lacks.
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            blocks = [(found.end(), int.from_bytes(found[1], "little")) for found in _PIXEL_DATA.finditer(content)]
-            if blocks and not any(
-                content.rfind(b"\xfe\xff\xdd\xe0", start) > 0
-                if length == 2**32 - 1
-                else needed <= length <= len(content) - start
-                for start, length in blocks
-            ):
-                raise ValueError(f"it is cut short, and lacks some of its pixels; {AGAIN}")
+        present, header = pixel_bytes(path), itk.header_of(path, _IO)
+        if present is not None:
+            check_whole(present, math.prod(header.shape[:-1]) * int(header.tags.get(_BITS) or 8) // 8)
         return header
 
 

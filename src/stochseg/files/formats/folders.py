@@ -1,5 +1,6 @@
 """Which of a folder's files are the slices of a volume, and in what order."""
 
+import os
 import re
 from itertools import pairwise
 from pathlib import Path
@@ -8,37 +9,52 @@ from natsort import natsorted, ns
 
 from stochseg.files.formats import FORMATS, format_in, format_named
 
+_DICOM = FORMATS["dicom"]
 # Directories, presentation states, raw data, reports, documents and treatment plans are DICOM, but hold no image.
 _NO_PIXELS = re.compile(rb"1\.2\.840\.10008\.(1\.3\.10|5\.1\.4\.1\.1\.(11|66(?!\.4)|88|104|481\.[3-9]))(?!\d)")
 _PREVIEW = re.compile(r"_(spr|arc|pp\d)$|preview|thumb|overview|scout|screenshot", re.IGNORECASE)
 
 
 def is_image_file(path: Path) -> bool:
-    if path.name.startswith((".", "~$")) or not path.is_file():
-        return False
-    return is_dicom(path) or format_named(path) not in (None, FORMATS["dicom"]) or _is_damaged_dicom(path)
-
-
-def is_dicom(path: Path) -> bool:
-    """Scanners give these any name, and often no suffix."""
-    if format_in(path) is not FORMATS["dicom"]:
-        return False
-    with path.open("rb") as file:
-        return not _NO_PIXELS.search(file.read(256))
-
-
-def _is_damaged_dicom(path: Path) -> bool:
-    return format_named(path) is FORMATS["dicom"] and format_in(path) is not FORMATS["dicom"]
+    named = format_named(path)
+    if not _is_visible_file(path) or named not in (None, _DICOM):
+        return _is_visible_file(path)
+    return _has_pixels(path) if _is_dicom(path) else named is _DICOM
 
 
 def images_in(folder: Path) -> list[Path]:
-    return natsorted(filter(is_image_file, folder.iterdir()), lambda path: path.name, alg=ns.IGNORECASE)
+    return list(filter(is_image_file, _files_in(folder)))
 
 
-def dicom_series(paths: list[Path]) -> list[Path]:
-    """The DICOM files among `paths`, with those that are named like them but too damaged to be known by content."""
-    found = set(filter(is_dicom, paths))
-    return [path for path in paths if path in found or _is_damaged_dicom(path)] if found else []
+def holds_dicom(folder: Path) -> bool:
+    return any(_is_visible_file(path) and _is_dicom(path) and _has_pixels(path) for path in folder.iterdir())
+
+
+def dicom_series(folder: Path) -> list[Path]:
+    """The DICOM images, with the files that are named like them but too damaged to be known by their content."""
+    is_dicom = {path: _is_dicom(path) for path in _files_in(folder)}
+    found = {path for path in is_dicom if is_dicom[path] and _has_pixels(path)}
+    patterns = set(map(_pattern, found))
+    alike = {path for path in is_dicom if _pattern(path) in patterns or (found and format_named(path) is _DICOM)}
+    return [path for path in is_dicom if path in found or (path in alike and not is_dicom[path])]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return natsorted(filter(_is_visible_file, folder.iterdir()), lambda path: path.name, alg=ns.IGNORECASE)
+
+
+def _is_visible_file(path: Path) -> bool:
+    return not path.name.startswith(".") and path.is_file()
+
+
+def _is_dicom(path: Path) -> bool:
+    """Scanners give these any name, and often no suffix."""
+    return os.access(path, os.R_OK) and format_in(path) is _DICOM
+
+
+def _has_pixels(dicom: Path) -> bool:
+    with dicom.open("rb") as file:
+        return not _NO_PIXELS.search(file.read(256))
 
 
 def slices_among(paths: list[Path]) -> tuple[list[Path], list[Path]]:
@@ -56,7 +72,7 @@ def slices_among(paths: list[Path]) -> tuple[list[Path], list[Path]]:
 
 
 def _pattern(path: Path) -> str:
-    return re.sub(r"\d+", "#", path.stem.lower()) + path.suffix.lower().replace("tiff", "tif").replace("jpeg", "jpg")
+    return re.sub(r"\d+", "#", path.name.lower()).replace(".tiff", ".tif").replace(".jpeg", ".jpg")
 
 
 def _by_number(paths: list[Path]) -> list[Path]:

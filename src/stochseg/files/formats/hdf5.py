@@ -1,7 +1,7 @@
 """HDF5 with one image in it, as ilastik exports."""
 
 import json
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,28 +10,8 @@ import numpy as np
 
 from stochseg.files.formats.axes import image_of
 from stochseg.files.formats.limits import check_fits
+from stochseg.files.formats.on_disk import OnDisk
 from stochseg.image import Image
-
-
-@dataclass(frozen=True)
-class _Dataset:
-    """Opens the file for each slice, since an open one cannot be sent to another process."""
-
-    path: Path
-    name: str
-    shape: tuple[int, ...]
-    dtype: np.dtype
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    def __getitem__(self, index: Any) -> np.ndarray:
-        with h5py.File(self.path, "r") as file:
-            return file[self.name][index]
-
-    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[...], dtype)
 
 
 def read(path: Path, labels: bool, lazy: bool) -> Image:
@@ -42,9 +22,11 @@ def read(path: Path, labels: bool, lazy: bool) -> Image:
         if len(names) != 1:
             raise ValueError(f"it holds {len(names)} images {names[:4]}, not one; save each to a file of its own")
         dataset = file[names[0]]
-        if not lazy:
+        if lazy:
+            data: Any = OnDisk(partial(_load, names[0]), path.absolute(), dataset.shape, dataset.dtype, dataset.chunks)
+        else:
             check_fits(dataset.shape, dataset.dtype)
-        data: Any = _Dataset(path.absolute(), names[0], dataset.shape, dataset.dtype) if lazy else dataset[...]
+            data = dataset[...]
         notes = dict(dataset.attrs)
     if "axistags" not in notes:
         return Image(data)
@@ -52,3 +34,8 @@ def read(path: Path, labels: bool, lazy: bool) -> Image:
     if "element_size_um" in notes:  # from Fiji's HDF5 plugin
         return image_of(data, axes, dict(zip("XYZ", notes["element_size_um"][::-1], strict=False)), "um")
     return image_of(data, axes)
+
+
+def _load(name: str, path: Path, index: Any) -> np.ndarray:
+    with h5py.File(path, "r") as file:
+        return file[name][index]

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -79,13 +79,13 @@ def write(path: Path, data: np.ndarray, spacing: tuple[float, ...], geometry: Ge
     image.SetOrigin(affine[:, 3].tolist())
     for key, value in tags.items():
         image.SetMetaData(key, value)
-    with _one_line(OSError, f"{path} cannot be written: "):
+    with _one_line(lambda cause: OSError(f"{path} cannot be written: {cause}")):
         SimpleITK.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
 
 
 @contextmanager
 def _reader(path: Path, io: str) -> Iterator[Any]:
-    with _one_line(ValueError):
+    with _one_line(RuntimeError):
         reader = SimpleITK.ImageFileReader()
         reader.SetImageIO(io)
         reader.SetFileName(str(path))
@@ -93,7 +93,7 @@ def _reader(path: Path, io: str) -> Iterator[Any]:
 
 
 @contextmanager
-def _one_line(kind: type[Exception], prefix: str = "") -> Iterator[None]:
+def _one_line(failure: Callable[[str], Exception]) -> Iterator[None]:
     """ITK prints from C++, past `sys.stderr`, and its errors are a trace whose last line is the cause."""
     with _STDERR, tempfile.TemporaryFile() as sink:
         stderr = os.dup(2)
@@ -101,8 +101,11 @@ def _one_line(kind: type[Exception], prefix: str = "") -> Iterator[None]:
         try:
             yield
         except RuntimeError as error:
-            cause = re.sub(r".*(\(0x\w+\)|ERROR|\[nrrd\] \w+): ", "", str(error).strip().splitlines()[-1])
-            raise kind(f"{prefix}it is damaged or cut short ({cause}); copy or export it again") from error
+            lines = [line for line in str(error).splitlines() if re.search("[a-z] [a-z]", line)]
+            cause = re.sub(
+                r".*(\(0x\w+\)|ERROR|\[nrrd\] \w+): ", "", [line for line in lines if "Reason:" not in line][-1]
+            )
+            raise failure(cause) from error
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)

@@ -17,19 +17,19 @@ def read(path: Path, labels: bool, lazy: bool) -> Image:
     fields, source, start = _fields(path)
     header = itk.header_of(path, _IO)
     size, is_packed = bytes_of(header.shape, header.dtype), _is_set(fields, "CompressedData")
-    is_block = source is not None and "HeaderSize" not in fields and fields.get("BinaryData") != "False"
-    if not (is_mapped := lazy and is_block and not is_packed):
-        check_fits(header.shape, header.dtype, "save it without compression and open it with lazy=True")
-    if source is not None and is_block:
-        # ITK leaves the rest of its array as it found it when a packed stream ends early.
-        check_whole(_unpacked_size(source, start, size) if is_packed else source.stat().st_size - start, size)
-    if source is not None and is_mapped:
-        is_big = _is_set(fields, "BinaryDataByteOrderMSB") or _is_set(fields, "ElementByteOrderMSB")
-        data: np.ndarray = np.memmap(
-            source, header.dtype.newbyteorder(">" if is_big else "<"), "r", start, header.shape
-        )
-    else:
+    is_block = int(fields.get("HeaderSize", 0)) == 0 and _is_set({"BinaryData": "True"} | fields, "BinaryData")
+    is_big = _is_set(fields, "BinaryDataByteOrderMSB") or _is_set(fields, "ElementByteOrderMSB")
+    dtype = header.dtype.newbyteorder(">" if is_big else "<")
+    if not (lazy and source and is_block and not is_packed):
+        check_fits(header.shape, dtype, "save it without compression and open it with lazy=True")
+    if source is None or not is_block:
         data = itk.pixels_of(path, _IO).reshape(header.shape)
+    elif is_packed:  # ITK would return whatever its memory held where a packed stream is damaged
+        data = np.frombuffer(_unpacked(source, start, size), dtype).reshape(header.shape)
+    else:
+        check_whole(source.stat().st_size, start + size)
+        data = np.memmap(source, dtype, "r", start, header.shape)
+        data = data if lazy else np.array(data)
     return itk.placed(data, header.axes, header.affine, "mm", "metaimage")
 
 
@@ -55,13 +55,16 @@ def _is_set(fields: dict[str, str], key: str) -> bool:
     return fields.get(key, "").startswith(("T", "t", "1"))
 
 
-def _unpacked_size(source: Path, start: int, most: int) -> int:
-    stream, size = zlib.decompressobj(zlib.MAX_WBITS | 32), 0
+def _unpacked(source: Path, start: int, size: int) -> bytearray:
+    stream, pixels = zlib.decompressobj(zlib.MAX_WBITS | 32), bytearray()
     with source.open("rb") as file:
         file.seek(start)
-        while size <= most and not stream.eof and (block := file.read(2**16)):
-            size += len(stream.decompress(block))
-    return size
+        while len(pixels) <= size and not stream.eof and (block := file.read(2**16)):
+            pixels += stream.decompress(block)
+    check_whole(len(pixels), size)
+    if len(pixels) > size or not stream.eof:
+        raise ValueError(f"its pixels do not end where its header says; {AGAIN}")
+    return pixels
 
 
 def write(path: Path, data: np.ndarray, spacing: tuple[float, ...], unit: str | None, geometry: Geometry) -> None:

@@ -1,6 +1,7 @@
 """NIfTI-1 and NIfTI-2. Arrays are (x, y, z)."""
 
 import gzip
+import os
 from pathlib import Path
 from typing import Any
 
@@ -34,14 +35,13 @@ def read(path: Path, labels: bool, lazy: bool) -> Image:
             check_whole(path.stat().st_size, needed)
         if not lazy:
             data = np.asarray(ArrayProxy(file, (shape, dtype, offset), mmap=False))
-            file.read(1)  # gzip compares its checksum only at the end
-        elif is_packed:
-            data = ArrayProxy(str(path.absolute()), (shape, dtype, offset), keep_file_open=True)
+            file.seek(0, os.SEEK_END)  # gzip compares its checksum only there
+        elif is_packed or is_scaled or dtype.names:
+            data = ArrayProxy(str(path.absolute()), (shape, dtype, offset))
         else:
             data = np.memmap(path, dtype, "r", offset, shape, "F")
     if is_scaled:
-        data = viewable(data) if not lazy else viewable(ArrayProxy(str(path.absolute()), (shape, dtype, offset)))
-        data = data.astype(values) * values.type(slope) + values.type(intercept)
+        data = viewable(data).astype(values) * values.type(slope) + values.type(intercept)
     axes = "XYZTCCC"[: len(shape)]
     if dtype.names:
         data, axes = np.stack([viewable(data)[colour] for colour in "RGB"], -1), axes + "C"

@@ -23,12 +23,12 @@ def read(path: Path, labels: bool, lazy: bool) -> Image:
     fields = dict(re.findall(r"^([a-z ]+): (.*)", text.decode("utf-8", "surrogateescape"), re.MULTILINE))
     name = fields.get("data file", fields.get("datafile"))
     source, start = (path.parent / name.strip(), 0) if name else (path, start)
-    if fields.get("encoding") in ("bz2", "bzip2"):
-        return _read_bzip2(text, source, start, labels)
-    header = itk.header_of(path, _IO)
     kinds = fields.get("kinds", "").lower().split()
+    if (is_bzip2 := fields.get("encoding") in ("bz2", "bzip2")) or "time" in kinds:
+        return _read_rewritten(text, source, start, is_bzip2)
+    header = itk.header_of(path, _IO)
     is_plain = fields["encoding"] == "raw" and source.is_file() and not any("skip" in field for field in fields)
-    if lazy and is_plain and (header.shape[-1] == 1 or kinds[0] not in ("domain", "space")):
+    if lazy and is_plain and (header.shape[-1] == 1 or kinds[:1] not in (["domain"], ["space"])):
         check_whole(source.stat().st_size, start + bytes_of(header.shape, header.dtype))
         dtype = header.dtype.newbyteorder(">" if fields.get("endian") == "big" else "<")
         data: np.ndarray = np.memmap(source, dtype, "r", start, header.shape)
@@ -40,23 +40,24 @@ def read(path: Path, labels: bool, lazy: bool) -> Image:
         data = _flattened(data)
     elif "rgba-color" in kinds:
         data = data[..., :3]
-    elif "time" in kinds or "axis 0 index type" in header.tags or "axis 3 index type" in header.tags:
-        axes = axes if "T" in axes else axes.replace("C", "T")  # ITK takes Slicer's sequences for channels
+    elif any(re.fullmatch(r"axis \d index type", tag) for tag in header.tags):
+        axes = axes.replace("C", "T")  # ITK takes a sequence of Slicer's for channels
     units = re.findall(r'"([^"]+)"', fields.get("space units", fields.get("units", "")))
     unit = short_unit(units[0] if units else header.tags.get("unit", "mm"))
     return itk.placed(data, axes, header.affine, unit, "nrrd", **({"may_be_cropped": True} if is_segmentation else {}))
 
 
-def _read_bzip2(header: bytes, source: Path, start: int, labels: bool) -> Image:
-    """ITK is built without it."""
-    header = re.sub(rb"(?m)^data ?file: .*\n", b"", re.sub(rb"(?m)^encoding: .*", b"encoding: raw", header))
-    with tempfile.TemporaryDirectory() as folder, source.open("rb") as packed:
-        plain = Path(folder, "plain.nrrd")
-        packed.seek(start)
-        with plain.open("wb") as file, bz2.open(packed) as pixels:
+def _read_rewritten(header: bytes, source: Path, start: int, is_bzip2: bool) -> Image:
+    """ITK knows neither bzip2 nor an axis of time, so it gets a copy with plain pixels and a sequence."""
+    header = re.sub(rb"(?m)^data ?file: .*\n", b"", re.sub(rb"(?m)^encoding: bz.*", b"encoding: raw", header))
+    header = re.sub(rb"(?mi)^(kinds: .*)time(.*)", rb"\1list\2\naxis 0 index type:=numeric", header)
+    with tempfile.TemporaryDirectory() as folder, source.open("rb") as pixels:
+        copy = Path(folder, "copy.nrrd")
+        pixels.seek(start)
+        with copy.open("wb") as file:
             file.write(header + b"\n")
-            shutil.copyfileobj(pixels, file)
-        return read(plain, labels, lazy=False)
+            shutil.copyfileobj(bz2.BZ2File(pixels) if is_bzip2 else pixels, file)
+        return read(copy, labels=False, lazy=False)
 
 
 def _flattened(layers: np.ndarray) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import math
 import re
+import struct
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,11 @@ from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from stochseg.files.formats.axes import image_of, viewable
 from stochseg.files.formats.limits import AGAIN, check_fits, check_whole
+from stochseg.files.formats.on_disk import OnDisk
 from stochseg.geometry import Geometry, origin_of, short_unit, unit_ratio
 from stochseg.image import Image
+
+_GEOMETRY_TAGS = 270, 282, 283  # the description and the resolutions
 
 
 def read(path: Path, labels: bool, lazy: bool) -> Image:
@@ -21,7 +26,8 @@ def read(path: Path, labels: bool, lazy: bool) -> Image:
         if not lazy:
             check_fits(series.shape, series.dtype)
         _check_planes(series)
-        data, axes = _as_it_looks(_unloaded(series) if lazy else series.asarray(), series, file, labels)
+        _check_tags(file)
+        data, axes = _as_it_looks(_unloaded(series, file) if lazy else series.asarray(), series, file, labels)
         sides, unit = _pixel_size(file, series.keyframe)
         notes = file.imagej_metadata or {}
     # Samples are channels, and unnamed planes slices.
@@ -64,14 +70,36 @@ def _check_planes(series: TiffPageSeries) -> None:
         check_whole(page.parent.filehandle.size, max(map(sum, strips)))
 
 
-def _unloaded(series: TiffPageSeries) -> Any:
-    file = series.keyframe.parent
-    if series.dataoffset is not None:
-        dtype = series.dtype.newbyteorder(file.byteorder)
-        return np.memmap(file.filehandle.path, dtype, "r", series.dataoffset, series.shape)
+def _check_tags(file: TiffFile) -> None:
+    """tifffile passes over a tag whose value is cut off. OME's description comes last, and holds axes and spacing."""
+    page, layout, handle = file.pages.first, file.tiff, file.filehandle
+    handle.seek(page.offset)
+    (count,) = struct.unpack(layout.tagnoformat, handle.read(layout.tagnosize))
+    codes = [struct.unpack(layout.tagformat1, handle.read(layout.tagsize)[:4])[0] for _ in range(count)]
+    if any(codes.count(code) > len(page.tags.getall(code) or ()) for code in _GEOMETRY_TAGS):
+        raise ValueError(f"its description or its pixel size is cut off; {AGAIN}")
+
+
+def _unloaded(series: TiffPageSeries, file: TiffFile) -> Any:
+    own = series.keyframe.parent  # another than `file`, if an OME-TIFF is split
+    is_converted = series.keyframe.photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE) and not file.is_imagej
+    if series.dataoffset is not None and not is_converted:
+        dtype = series.dtype.newbyteorder(own.byteorder)
+        return np.memmap(own.filehandle.path, dtype, "r", series.dataoffset, series.shape)
+    path = Path(file.filehandle.path)
+    return OnDisk(_load, path, series.shape, series.dtype, _as_zarr(path, path.stat().st_mtime_ns).chunks)
+
+
+def _load(path: Path, index: Any) -> np.ndarray:
+    return _as_zarr(path, path.stat().st_mtime_ns)[index]
+
+
+@lru_cache(maxsize=4)  # finding the planes of a long stack takes longer than decoding a tile of it
+def _as_zarr(path: Path, modified: int) -> Any:
     import zarr
 
-    return zarr.open(series.aszarr(level=0), mode="r")
+    with TiffFile(path) as file:
+        return zarr.open(_only_series(file).aszarr(level=0), mode="r")
 
 
 def _as_it_looks(data: Any, series: TiffPageSeries, file: TiffFile, labels: bool) -> tuple[Any, str]:

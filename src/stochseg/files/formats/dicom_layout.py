@@ -1,0 +1,54 @@
+"""Check that a DICOM file is whole before GDCM sees it.
+
+GDCM fills in zeros for the pixels that a file lacks, and allocates whatever a damaged length claims, up to 4 GB.
+"""
+
+import mmap
+import re
+import struct
+from pathlib import Path
+
+from stochseg.files.formats.limits import AGAIN, check_whole
+
+_UNDEFINED = 2**32 - 1  # a length: the content runs on to a delimiter
+_ITEM, _SEQUENCE_END, _PIXELS, _SYNTAX = (0xFFFE, 0xE000), (0xFFFE, 0xE0DD), (0x7FE0, 0x0010), (0x0002, 0x0010)
+_KIND = re.compile(rb"[A-Z]{2}")
+_LONG_KINDS = (b"OB", b"OD", b"OF", b"OL", b"OV", b"OW", b"SQ", b"SV", b"UC", b"UN", b"UR", b"UT", b"UV")
+_UNCHECKED = (b"1.2.840.10008.1.2.2", b"1.2.840.10008.1.2.1.99")  # big-endian, which is retired, and deflated
+
+
+def pixel_bytes(path: Path) -> int | None:
+    """How many bytes of plain pixels the file has. None if they are packed."""
+    check_whole(path.stat().st_size, 132)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return _walk(content, 132 if content[128:132] == b"DICM" else 0)
+
+
+def _walk(content: mmap.mmap, at: int) -> int | None:
+    """Step through the elements, and into sequences, until the end of the pixels that lie in none."""
+    is_explicit, is_packed, in_fragments, depth, nested_until = None, False, False, 0, 0
+    while at + 8 <= len(content):
+        tag, kind = struct.unpack_from("<HH", content, at), content[at + 4 : at + 6]
+        if is_explicit is None and tag[0] != 2:
+            is_explicit = bool(_KIND.match(kind))
+        if is_explicit is False or tag[0] == _ITEM[0] or not _KIND.match(kind):
+            kind = b""
+        start, at = (at + 8, at + 12) if kind in _LONG_KINDS else (at + (6 if kind else 4), at + 8)
+        length = int.from_bytes(content[start:at], "little")
+        is_image = tag == _PIXELS and not depth and at > nested_until
+        if length == _UNDEFINED:
+            is_packed, depth = is_packed or is_image, depth + (tag != _ITEM)
+            in_fragments = tag == _PIXELS
+            continue
+        check_whole(len(content), at + length)
+        if is_image or (is_packed and tag == _SEQUENCE_END):
+            return None if is_packed else length
+        if tag == _SYNTAX and content[at : at + length].rstrip(b"\0 ") in _UNCHECKED:
+            return None
+        if tag == _SEQUENCE_END:
+            depth, in_fragments = max(depth - 1, 0), False
+        if kind == b"SQ" or (tag == _ITEM and not in_fragments):
+            nested_until = max(nested_until, at + length)
+        else:
+            at += length
+    raise ValueError(f"it ends before its pixels do, or is DICOM that holds no image; {AGAIN}")
