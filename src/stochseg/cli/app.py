@@ -1,14 +1,17 @@
 """The commands and their help. Nothing heavy is imported until one runs."""
 
+import io
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import App, Parameter
+from cyclopts import App, Group, Parameter
 
 import stochseg
-from stochseg.cli.flags import flags
-from stochseg.options import Appearance, Picking, Problem, Sampling, Segmenting
+from stochseg.cli.flags import flags, given
+from stochseg.options import Appearance, Picking, Problem, Sampling, Segmenting, Tiling
+from stochseg.options.command import Reading, Writing, WritingDraws
 
 app = App(
     name="stochseg",
@@ -17,69 +20,81 @@ app = App(
     help_format="markdown",
 )
 
+Images = Annotated[
+    list[Path], Parameter(negative=(), help="Images, or folders of them. A folder of DICOM slices is one volume.")
+]
 Output = Annotated[Path, Parameter(name=["--output", "-o"], help="The folder for the results. It is made if need be.")]
-Overwrite = Annotated[bool, Parameter(negative=(), help="Replace results that are already in the folder.")]
-ProblemFlags: Any = flags("The problem", Problem, Appearance)
-SamplingFlags: Any = flags("The run", Sampling)
-PickingFlags: Any = flags("The objects", Picking)
-SegmentingFlags: Any = flags("The run", Segmenting)
+Overwrite = Annotated[bool, Parameter(negative=(), help="Replace the results of other images or other settings.")]
+Replay = Annotated[Path | None, Parameter(help="The settings.toml of an earlier run. Flags beside it win.")]
+Groups = Annotated[Path | None, Parameter(help="A table (CSV or .xlsx) of images and their groups, to compare them.")]
+Paths = Annotated[list[Path], Parameter(consume_multiple=True, negative=())]
+_FILES, _PROBLEM, _RUN, _OBJECTS, _LARGE = (
+    Group.create_ordered(title) for title in ("Files", "The problem", "The run", "The objects", "Large images")
+)
+ProblemFlags: Any = flags(_PROBLEM, Problem, Appearance)
+TilingFlags: Any = flags(_LARGE, Tiling)
+SamplingFlags: Any = flags(_RUN, Sampling)
+SamplingFileFlags: Any = flags(_FILES, Reading, WritingDraws)
+PickingFlags: Any = flags(_OBJECTS, Picking)
+SegmentingFlags: Any = flags(_RUN, Segmenting)
+SegmentingFileFlags: Any = flags(_FILES, Reading, Writing)
 
 
 @app.command
 def sample(
-    image: Path,
+    images: Images,
     /,
     *,
     output: Output,
+    settings: Replay = None,
+    groups: Groups = None,
     overwrite: Overwrite = False,
+    files: SamplingFileFlags = None,
     problem: ProblemFlags = None,
     run: SamplingFlags = None,
     objects: PickingFlags = None,
+    tiling: TilingFlags = None,
 ) -> None:
     """Draw many plausible segmentations, for probabilities and for measurements with 90% intervals.
 
-    Writes labels.tif, probability.tif, measurements.csv, objects.csv, objects.tif, overview.png and summary.txt.
+    Writes labels, probabilities, measurements.csv and report.html. Many images get a folder each, and one table.
+    The same command again skips what is finished, and goes on with the rest.
     For example: `stochseg sample cells.tif -o results --regions 3 --spacing 2 0.5 0.5`
-
-    Parameters
-    ----------
-    image
-        A 2D or 3D image, gray or with channels: PNG, JPEG, BMP or TIFF.
     """
-    from stochseg.cli.job import run_job
+    from stochseg.cli.command import run_command
 
-    run_job(stochseg.sample, image, output, overwrite, _given(problem, run, objects))
+    run_command("sample", images, output, given(files, problem, run, objects, tiling), settings, groups, overwrite)
 
 
 @app.command
 def segment(
-    image: Path,
+    images: Images,
     /,
     *,
     output: Output,
+    settings: Replay = None,
+    groups: Groups = None,
     overwrite: Overwrite = False,
+    files: SegmentingFileFlags = None,
     problem: ProblemFlags = None,
     run: SegmentingFlags = None,
+    tiling: TilingFlags = None,
 ) -> None:
     """Find the one best segmentation. It is faster than `sample`, and has no error bars.
 
-    Writes labels.tif, overview.png and summary.txt. For example: `stochseg segment cells.tif -o results --regions 3`
-
-    Parameters
-    ----------
-    image
-        A 2D or 3D image, gray or with channels: PNG, JPEG, BMP or TIFF.
+    Writes labels, measurements.csv and report.html. Many images get a folder each, and one table.
+    For example: `stochseg segment cells.tif -o results --regions 3`
     """
-    from stochseg.cli.job import run_job
+    from stochseg.cli.command import run_command
 
-    run_job(stochseg.segment, image, output, overwrite, _given(problem, run))
+    run_command("segment", images, output, given(files, problem, run, tiling), settings, groups, overwrite)
 
 
 @app.command
 def calibrate(
     *,
-    images: Annotated[list[Path], Parameter(consume_multiple=True, negative=())],
-    truths: Annotated[list[Path], Parameter(consume_multiple=True, negative=())],
+    images: Paths,
+    truths: Paths,
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     overwrite: Overwrite = False,
     problem: ProblemFlags = None,
@@ -96,27 +111,40 @@ def calibrate(
     output
         The JSON file to write.
     """
-    from stochseg.cli.job import run_calibration
+    from stochseg.cli.calibration import run_calibration
 
-    run_calibration(images, truths, output, overwrite, _given(problem, run))
+    run_calibration(images, truths, output, overwrite, given(problem, run))
 
 
 @app.command
 def example(*, output: Output, overwrite: Overwrite = False) -> None:
     """Sample a real micrograph of a cell in saline, which comes with scikit-image."""
-    from stochseg.cli.job import run_example
+    from importlib import resources
 
-    run_example(output, overwrite)
+    from stochseg.cli.command import run_command
+
+    image, name = resources.files("skimage.data") / "cell.png", "scikit-image's cell (Paul Müller et al., CC0)"
+    run_command("sample", [Path(str(image))], output, {"rng": 0}, overwrite=overwrite, name=name)
 
 
-def _given(*holders: Any) -> dict[str, Any]:
-    return {name: value for holder in holders if holder for name, value in vars(holder).items() if value is not None}
+@app.command
+def view(image: Path | None = None, /) -> None:
+    """Open napari, to sample an image and correct the result with scribbles.
+
+    Parameters
+    ----------
+    image
+        An image, or a folder of results.
+    """
+    import_module("stochseg.napari").view(image)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
     try:
-        app()
-    except (ValueError, OSError) as error:
-        sys.exit(f"stochseg: {error}")
-    except MemoryError as error:
-        sys.exit(f"stochseg: out of memory ({error}); crop or bin the image")
+        app(sys.argv[1:])
+    except (ValueError, OSError, MemoryError) as error:
+        from stochseg.cli.messages import explained
+
+        sys.exit(f"stochseg: {explained(error)}")

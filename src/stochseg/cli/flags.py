@@ -1,22 +1,35 @@
 """Command-line flags, made from the declarations in `options`."""
 
-from dataclasses import fields, make_dataclass
+from dataclasses import Field, fields, make_dataclass
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
 from stochseg.options import Options
 
+_ALIASES = {"channels": "--channel"}
 
-def flags(title: str, *groups: type[Options]) -> Any:
-    """The type of one argument that holds all of these groups' options that can be typed."""
-    columns = []
-    for option in (option for group in groups for option in fields(group) if option.metadata["typed"]):
-        typed = option.metadata["typed"]
-        flag = Parameter(help=option.metadata["doc"], negative=(), consume_multiple=typed in (list[float], list[int]))
-        columns.append(
-            (option.name, Annotated[typed if option.default is not None else typed | None, flag], option.default)
-        )
+
+def flags(title: Group, *groups: type[Options]) -> Any:
+    """The type of one argument that holds these groups' options that can be typed. One that is not given is None."""
+    options = [option for group in groups for option in fields(group) if option.metadata["typed"]]
+    columns = [(each.name, _flag(each), None) for each in options]
     holder = make_dataclass("Flags", columns, kw_only=True)
     holder.__module__ = __name__  # cyclopts would take it for a class of the standard library
-    return Annotated[holder | None, Parameter(name="*", group=Group.create_ordered(title))]
+    return Annotated[holder | None, Parameter(name="*", group=title)]
+
+
+def given(*holders: Any) -> dict[str, Any]:
+    return {name: value for holder in holders if holder for name, value in vars(holder).items() if value is not None}
+
+
+def _flag(option: Field[Any]) -> Any:
+    typed = option.metadata["typed"]
+    default = f" By default {option.default}." if option.default and option.default is not True else ""
+    flag = Parameter(
+        help=option.metadata["doc"] + default,
+        alias=_ALIASES.get(option.name),
+        negative=None if option.default is True else (),
+        consume_multiple=typed in (list[float], list[int]),
+    )
+    return Annotated[typed | None, flag]

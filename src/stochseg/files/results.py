@@ -1,99 +1,169 @@
-"""A run's folder of results."""
+"""What a run writes."""
 
-import csv
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stochseg.files.formats.tiff import write_tiff
-from stochseg.results.outline import Outline
+import stochseg
+from stochseg.api import fingerprint
+from stochseg.api.appearance import with_shared_model
+from stochseg.api.masks import mask_array
+from stochseg.api.shared import SharedModel, Taught, dimensions, is_shareable
+from stochseg.files.folder import Manifest, writing
+from stochseg.files.formats import write_image
+from stochseg.files.measurements import estimates, kept_draws, measurement_row, object_table, objects_of, size_table
+from stochseg.files.settings import MARKS, Settings, as_typed, located, without_defaults
+from stochseg.files.tables import Row, write_csv
+from stochseg.options import Picking, refuse_unknown
+from stochseg.options.command import GROUPS, UNRECORDED, among, declared
+from stochseg.report import overview_png, render
 from stochseg.results.posterior import Posterior
+from stochseg.results.scene import Scene
+from stochseg.results.segmentation import Segmentation
+from stochseg.uncertainty.calibration import Calibration
+from stochseg.uncertainty.estimate import Estimate
 
-NAMES = (
-    "labels.tif",
-    "probability.tif",
-    "measurements.csv",
-    "objects.csv",
-    "objects.tif",
-    "overview.png",
-    "summary.txt",
-)
+Result = Posterior | Segmentation
 
 
-def check_folder(folder: Path, inputs: list[Path], overwrite: bool) -> None:
-    """Fail before the run, rather than after it or over other results."""
-    taken = [folder / name for name in NAMES if (folder / name).exists()]
-    for path in taken:
-        if any(path.samefile(given) for given in inputs):
-            raise ValueError(f"{path} is an input, and the results would replace it; choose another output folder")
-    if taken and not overwrite:
-        raise ValueError(f"{folder} already holds {taken[0].name}; choose another folder, or add --overwrite")
-    folder.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=folder).close()
+def write_results(
+    result: Result,
+    folder: str | PathLike[str],
+    *,
+    settings: Mapping[str, Any],
+    name: str = "",
+    overwrite: bool = False,
+) -> None:
+    """Write the folder that the command line would: images, tables, the report, the saved run and its settings.
+
+    Parameters
+    ----------
+    result : Posterior or Segmentation
+    folder : str or Path
+    settings : mapping
+        The options that `sample` or `segment` was given, with a whole number as `rng`. It may also hold those of
+        `objects`, and `outlines` and `save_draws` as on the command line.
+    name : str
+        What to call the image.
+    overwrite : bool
+        Replace the results that are already there.
+    """
+    command = "sample" if isinstance(result, Posterior) else "segment"
+    refuse_unknown(settings, *GROUPS[command])
+    given = with_shared_model({name: value for name, value in settings.items() if name not in UNRECORDED})
+    options, objects, unrecorded = {}, {}, [] if given.get("rng") is not None else ["rng"]
+    for option, value in given.items():
+        if value is None or option == "like":
+            continue
+        kind = declared(command)[option].metadata["typed"]
+        if kind is Path and not isinstance(value, str | PathLike):
+            objects[option] = value
+            continue
+        try:
+            options[option] = located(option, as_typed(option, _plain(option, value), kind), Path())
+        except (ValueError, KeyError):
+            unrecorded.append(option)
+    pixels = "" if result.scene.pixels is None else fingerprint.of_pixels(result.scene.pixels)
+    record = Settings(command, without_defaults(command, options), image=name, pixels=pixels)
+    # Nothing vouches that these settings gave this result, so no other run counts as the same.
+    manifest = Manifest(pixels, f"written {np.random.default_rng().integers(2**63)}", options.get("rng"), name)
+    write_run(result, Path(folder), replace(record, unrecorded=tuple(unrecorded)), objects, manifest, (), overwrite)
 
 
-def write_results(result: Outline, folder: Path, heading: str, **picking: Any) -> None:
-    """`picking` holds the options of `Posterior.objects`."""
-    spacing, unit = result.scene.lattice.spacing, result.scene.unit
-    with _replacing(folder) as scratch:
-        write_tiff(scratch / "labels.tif", result.labels, spacing, unit)
+def write_run(
+    result: Result,
+    folder: Path,
+    settings: Settings,
+    objects: dict[str, Any],
+    manifest: Manifest,
+    inputs: Collection[Path],
+    overwrite: bool,
+) -> Manifest:
+    """`objects` are the arrays among the options, and a calibration."""
+    scene, options, picking = result.scene, settings.options, among(settings.options, Picking)
+    found, converged = objects_of(result, **picking), result.converged if isinstance(result, Posterior) else None
+    measured = list(estimates(result, found, **picking))
+    rows = [measurement_row(*each, converged) for each in measured]
+    manifest = replace(manifest, finished=True, contents=_contents(result, measured, rows))
+    shared = settings.models.get(dimensions(scene.lattice.shape))
+    used = ({} if shared is None else {"like": shared}) | options | objects
+    with writing(folder, manifest, inputs, overwrite) as staged:
+        _write_image(staged / "labels", result.labels, scene)
+        write_csv(staged / "measurements.csv", rows)
         if isinstance(result, Posterior):
-            write_tiff(scratch / "probability.tif", result.probability, spacing, unit)
-            _write_table(scratch / "measurements.csv", _measurement_rows(result, picking))
-            _write_objects(scratch, result, picking)
-        result.plot().savefig(scratch / "overview.png")
-        (scratch / "summary.txt").write_text(f"{heading}\n{result!r}\n", "utf-8", "backslashreplace")
+            order = np.argsort(result.ids)
+            is_sorted = (np.diff(order) > 0).all()
+            _write_image(staged / "probability", result.probability if is_sorted else result.probability[order], scene)
+            columns, table, numbers = object_table(found)
+            write_csv(staged / "objects.csv", table, columns)
+            _write_image(staged / "objects", numbers, scene)
+        _write_exports(result, staged, options)
+        (staged / "overview.png").write_bytes(overview_png(result))
+        page = render(result, name=manifest.name, settings=used, rows=rows)
+        (staged / "report.html").write_text(page, "utf-8", "replace")
+        summary = f"stochseg {stochseg.__version__} on {manifest.name or 'an image'}\n{result!r}\n"
+        (staged / "summary.txt").write_text(summary, "utf-8", "replace")
+        result.save(staged / "run.zarr")
+        _recorded(result, settings, objects, staged).save(staged)
+    return manifest
 
 
-def _measurement_rows(posterior: Posterior, picking: dict[str, Any]) -> Iterator[list[Any]]:
-    yield ["region", "quantity", "unit", "mean", "low", "high", "converged", "corrected"]
-    scene = posterior.scene
-    boundary = "perimeter" if len(scene.lattice.shape) == 2 else "surface"
-    for region in posterior.ids:
-        estimates = {name: posterior.measure(name, region) for name in ("volume", "fraction", boundary)}
-        if region != posterior.ids[0]:
-            estimates["count"] = posterior.measure("count", region, **picking)
-        for channel in range(scene.channels):
-            estimates[f"intensity_{channel}"] = posterior.measure("intensity", region, channel=channel)
-        for name, each in estimates.items():
-            yield [region, name, each.unit, each.mean, *each.interval(0.9), posterior.converged, each.is_corrected]
+def _contents(result: Result, measured: list[tuple[int, str, Estimate]], rows: list[Row]) -> dict[str, Any]:
+    """What the command line tells of a run, and tabulates, without opening it again."""
+    ending = str(result.diagnostics) if isinstance(result, Posterior) else repr(result).splitlines()[-1]
+    return {
+        "rows": rows,
+        "draws": [kept_draws(estimate) for *_, estimate in measured],
+        "scene": str(result.scene),
+        "sizes": size_table(measured, len(result.scene.lattice.shape)),
+        "ending": ending,
+        "warnings": [*result.cautions, *[ending] * (rows[0]["converged"] is False)],
+    }
 
 
-def _write_objects(folder: Path, posterior: Posterior, picking: dict[str, Any]) -> None:
-    """Those of every region but the first, which is taken for the background, numbered on through the regions."""
-    scene, image, rows = posterior.scene, np.zeros(posterior.scene.lattice.shape, np.uint32), list[list[Any]]()
-    for region in posterior.ids[1:]:
-        objects = posterior.objects(region, **picking)
-        np.add(objects.labels, np.uint32(len(rows)), out=image, where=objects.labels > 0)
-        columns = objects.columns | {"object": objects["object"] + len(rows)}
-        rows += [[region, *row, scene.unit_to(1)] for row in zip(*columns.values(), strict=True)]
-    _write_table(folder / "objects.csv", [["region", *columns, "length_unit"], *rows])
-    write_tiff(folder / "objects.tif", image.astype(np.min_scalar_type(len(rows))), scene.lattice.spacing, scene.unit)
+def _write_image(stem: Path, data: np.ndarray, scene: Scene) -> Path:
+    return write_image(stem, data, scene.lattice.spacing, scene.unit, scene.geometry)
 
 
-def _write_table(path: Path, rows: Iterable[list[Any]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(map(_cell, row) for row in rows)
+def _write_exports(result: Result, folder: Path, options: dict[str, Any]) -> None:
+    if options.get("outlines") or options.get("save_draws"):
+        from stochseg.files.exports import write_draws, write_outlines
+
+        if options.get("outlines"):
+            write_outlines(result, folder / "outlines")
+        if isinstance(result, Posterior) and options.get("save_draws"):
+            write_draws(result, folder / "draws", options["save_draws"])
 
 
-def _cell(value: Any) -> Any:
-    # A unit comes from the user's file, and a spreadsheet must not take it for a formula.
-    if isinstance(value, str) and value and not value[0].isalnum():
-        return f"'{value}"
-    return f"{value:.10g}" if isinstance(value, float) else value
+def _recorded(result: Result, settings: Settings, objects: dict[str, Any], folder: Path) -> Settings:
+    """With the marks set apart as this image's, and with what other images can take over from it."""
+    scene, options = result.scene, dict(settings.options)
+    for name, value in objects.items():
+        stem = folder / f"settings-{name}"
+        if isinstance(value, Calibration):
+            value.save(path := stem.with_suffix(".json"))
+        else:
+            array = mask_array(value, scene.lattice.shape) if name == "mask" else np.asarray(value)
+            path = _write_image(stem, array.astype(np.min_scalar_type(int(array.max()))), scene)
+        options[name] = path
+    marks = {name: options.pop(name) for name in MARKS if options.get(name, "specimen") != "specimen"}
+    models, taught = settings.models, settings.taught
+    if not models and is_shareable(options | marks):
+        models = {dimensions(scene.lattice.shape): SharedModel.of(scene, options, settings.pixels)}
+    if "seeds" in marks and scene.pixels is not None:
+        taught = Taught.by(result)
+    return replace(settings, options=options, marks=marks, models=models, taught=taught)
 
 
-@contextmanager
-def _replacing(folder: Path) -> Iterator[Path]:
-    """Earlier results stay whole until all new ones are written, and none of them outlives that."""
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as scratch:
-        yield Path(scratch)
-        for name in NAMES:
-            if Path(scratch, name).exists():
-                Path(scratch, name).replace(folder / name)
-            else:
-                (folder / name).unlink(missing_ok=True)
+def _plain(name: str, value: Any) -> Any:
+    """An option's value from Python, as TOML would hold it where that can be."""
+    if name == "box" and not isinstance(value, str):
+        return ",".join(f"{part.start or ''}:{'' if part.stop is None else part.stop}" for part in value)
+    if isinstance(value, PathLike):
+        return str(value)
+    is_small = isinstance(value, np.generic | tuple | list) or (isinstance(value, np.ndarray) and value.ndim < 2)
+    return np.asarray(value).tolist() if is_small else value

@@ -1,0 +1,64 @@
+"""The measurements of many images in one unit, and their comparison between groups."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from stochseg.api.compare import compare
+from stochseg.files.tables import Row
+from stochseg.geometry import METRES
+from stochseg.results.comparison import Comparison
+from stochseg.uncertainty.estimate import Estimate
+
+
+def in_one_unit(rows: Sequence[Row]) -> list[Row]:
+    """Sizes in the commonest unit of length, so that a column can be averaged. Pixels stay pixels."""
+    lengths = Counter(length for row in rows if (length := row["unit"].partition("^")[0]) in METRES)
+    common = max(sorted(lengths), key=lengths.__getitem__, default="")
+
+    def converted(row: Row) -> Row:
+        length, mark, power = row["unit"].partition("^")
+        if length == common or length not in METRES:
+            return row
+        factor = (METRES[length] / METRES[common]) ** int(power or 1)
+        numbers = [name for name in ("mean", "low", "high", "draws") if row[name] is not None]
+        return (
+            row | {name: np.multiply(row[name], factor).tolist() for name in numbers} | {"unit": common + mark + power}
+        )
+
+    return list(map(converted, rows))
+
+
+def comparisons(rows: Sequence[Row], groups: Sequence[str]) -> Iterator[tuple[Row, Comparison | str]]:
+    """Each later group against each earlier one, for every measurement. Where that cannot be done, the reason."""
+    measurements: dict[tuple[Any, ...], list[Row]] = {}
+    for row in rows:
+        measurements.setdefault((row.get("time"), row["region"], row["quantity"]), []).append(row)
+    for (time, region, quantity), alike in measurements.items():
+        for a, b in combinations(groups, 2):
+            first, second = ([row for row in alike if row["group"] == group] for group in (a, b))
+            head = {"time": time} if "time" in alike[0] else {}
+            head |= {"region": region, "quantity": quantity, "a": a, "b": b, "n_a": len(first), "n_b": len(second)}
+            if len(units := sorted({row["unit"] for row in first + second})) > 1:
+                yield head, f"some sizes are in {units[0]} and some in {units[1]}; give all images a pixel size"
+            elif min(len(first), len(second)) < 2:
+                yield head, "a group needs two images to show the spread between them"
+            else:
+                comparison = compare(map(_estimate, first), map(_estimate, second))
+                converged = None if first[0]["converged"] is None else all(row["converged"] for row in first + second)
+                yield head | _summary(comparison) | {"converged": converged}, comparison
+
+
+def _estimate(row: Row) -> Estimate:
+    draws = np.array(row["draws"], float)
+    return Estimate(draws, draws, row["quantity"], row["unit"], bool(row["corrected"]), centre=row["mean"])
+
+
+def _summary(comparison: Comparison) -> Row:
+    row = {"unit": comparison.a.unit, "mean_a": comparison.a.mean, "mean_b": comparison.b.mean}
+    for name, estimate in (("difference", comparison.difference), ("ratio", comparison.ratio)):
+        row |= dict(zip((name, f"{name}_low", f"{name}_high"), (estimate.mean, *estimate.interval(0.9)), strict=True))
+    return row | {"probability_of_increase": comparison.probability_of_increase}

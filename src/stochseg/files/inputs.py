@@ -1,0 +1,132 @@
+"""Which images the user has named, what each is called, and which mask goes with it."""
+
+import glob
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+from natsort import natsorted
+
+from stochseg.files.folder import Manifest
+from stochseg.files.read import is_image, stem
+
+_UNFIT = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]+|[. ]+$')  # for a folder's name, on some system
+_ROLES = r"masks?|seeds?|marks|scribbles|corrections|init|labels?|roi"
+_NEVER_IMAGES = (".csv", ".tsv", ".txt", ".xlsx", ".toml", ".json", ".html", ".xml", ".md", ".db", ".ini")
+_SIDECARS = (".raw", ".zraw")
+
+
+def folded(name: str) -> str:
+    """Alike for names that some file system, or a person, takes for the same."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def find_inputs(given: Sequence[Path], stack: bool, spared: Collection[Path]) -> tuple[list[Path], bool]:
+    """The images, each once, and whether they were named as a batch. `spared` are masks and such, and the output."""
+    spared, found = {path.resolve() for path in spared}, list[Path]()
+    named = [match for path in given for match in _expanded(path)]
+    is_batch = len(given) > 1 or named != list(given)
+    for path in named:
+        # A wildcard also catches what lies beside the images.
+        is_aside = path.resolve() in spared or path.suffix.lower() in _NEVER_IMAGES + _SIDECARS
+        if is_batch and path.exists() and (is_aside or Manifest.of(path)):
+            continue
+        if not path.is_dir() or stack or is_image(path):
+            found.append(path)
+        else:
+            is_batch = True
+            found += [entry for entry in _images_in(path) if entry.resolve() not in spared]
+    if not found:
+        raise ValueError(
+            f"{given[0]} holds no image; name images, or the folders that hold them, as in {given[0] / '*'}"
+        )
+    return list({path.resolve(): path for path in found}.values()), is_batch
+
+
+def _expanded(path: Path) -> list[Path]:
+    """Windows leaves wildcards to the program."""
+    if path.exists() or not re.search(r"[*?]", str(path)):
+        return [path]
+    pattern = str(path).replace("[", "[[]")
+    return natsorted(map(Path, glob.glob(pattern, recursive=True)), str) or [path]  # noqa: PTH207
+
+
+def _images_in(folder: Path) -> list[Path]:
+    written = manifest.files if (manifest := Manifest.of(folder)) else {}
+    entries = natsorted(folder.iterdir(), str)
+    return [entry for entry in entries if entry.name not in written and not Manifest.of(entry) and is_image(entry)]
+
+
+def _parts(path: Path) -> tuple[str, ...]:
+    return Path(os.path.abspath(path)).parts[1:] or ("root",)  # noqa: PTH100, as links keep the names they were given
+
+
+def shown_names(paths: Sequence[Path]) -> list[str]:
+    """Each file's name, with as many of its folders as tell it from the others."""
+    everyone = [_parts(path) for path in paths]
+    tails = Counter(parts[-depth:] for parts in everyone for depth in range(1, len(parts) + 1))
+    return [
+        "/".join(next((parts[-depth:] for depth in range(1, len(parts)) if tails[parts[-depth:]] == 1), parts))
+        for parts in everyone
+    ]
+
+
+def folder_names(paths: Sequence[Path], taken: Collection[str]) -> list[str]:
+    """A name for each image's results: the shortest that is free and that no other would want as well."""
+    wishes = [list(_wishes(path)) for path in paths]
+    wanted = Counter(name for names in wishes for name in set(map(folded, names)))
+    used, chosen = set(map(folded, taken)), []
+    for names in wishes:
+        own = [name for name in names if wanted[folded(name)] == 1 and folded(name) not in used]
+        numbered = (f"{names[0]}_{number}" for number in count(1))
+        chosen.append(own[0] if own else next(name for name in numbered if folded(name) not in used | wanted.keys()))
+        used.add(folded(chosen[-1]))
+    return chosen
+
+
+def _wishes(path: Path) -> Iterator[str]:
+    *parents, name = _parts(path)
+    short = stem(Path(name))
+    for depth in range(min(len(parents), 3) + 1):
+        for last in (short, short + name[len(short) :].replace(".", "_")):
+            yield _UNFIT.sub("_", "_".join([*parents[len(parents) - depth :], last]))
+
+
+class Companions:
+    """A folder with a mask, or with seeds, for each image. They are matched by name."""
+
+    def __init__(self, folder: Path, role: str) -> None:
+        self.folder, self.role, self._by_name = folder, role, dict[str, list[Path]]()
+        for entry in folder.rglob("*"):
+            if entry.is_dir() or is_image(entry):
+                relative = entry.relative_to(folder)
+                name = folded("_".join([*relative.parts[:-1], stem(entry)]))
+                for key in {name, re.sub(rf"[-_. ]({_ROLES})$|^({_ROLES})[-_. ]", "", name)}:
+                    self._by_name.setdefault(key, []).append(entry)
+
+    def for_each(self, images: Sequence[Path]) -> list[Path | str]:
+        """The file, or why there is none."""
+        found = [self._matches(image) for image in images]
+        if len(images) == 1 and images[0].is_dir() and not found[0]:
+            return [self.folder]  # the slices of one volume
+        claims = Counter(match for matches in found for match in matches)
+        return [self._only(image, matches, claims) for image, matches in zip(images, found, strict=True)]
+
+    def _matches(self, image: Path) -> list[Path]:
+        for name in reversed(list(_wishes(image))):
+            if matches := [each for each in self._by_name.get(folded(name), []) if each.resolve() != image.resolve()]:
+                return [each for each in matches if each.name == image.name] or matches
+        return []
+
+    def _only(self, image: Path, matches: list[Path], claims: Counter[Path]) -> Path | str:
+        if len(matches) == 1 and claims[matches[0]] == 1:
+            return matches[0]
+        if not matches:
+            return f"{self.folder} holds no {self.role} for it; add one with the same name, as {stem(image)}.tif"
+        if len(matches) > 1:
+            return f"both {matches[0]} and {matches[1]} could be its {self.role}; keep one"
+        return f"{matches[0]} could be another image's {self.role} too; name it as {'_'.join(_parts(image)[-2:])}"

@@ -1,0 +1,140 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+import tifffile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pictures import ball, noisy
+from PIL import Image
+
+import stochseg as ss
+from stochseg.files.inputs import folded, folder_names
+from stochseg.files.settings import load
+
+
+def areas(table, folder="out"):
+    rows = table(f"{folder}/measurements.csv", region=2, quantity="volume")
+    return {row["image"]: float(row["mean"]) for row in rows}
+
+
+def test_bad_files_are_told_and_odd_ones_do_not_set_the_model(run, disc, table):
+    truths = {f"{name}.png": disc(f"in/{name}.png", 8 + seed, seed).sum() for seed, name in enumerate(["=b", "é <b>"])}
+    Image.new("L", (48, 40)).save("in/0 blank.png")
+    disc("in/1 noise.png", levels=(100, 100))
+    Path("in/2 cut.png").write_bytes(Path("in/=b.png").read_bytes()[:500])
+    Path("in/Thumbs.db").touch()
+    done = run("segment in -o in/out")
+    assert done.status == 1
+    assert [done.err.count(name) for name in ("blank.png", "cut.png", "Thumbs")] == [1, 1, 0]
+    found = areas(table, "in/out")
+    assert (found["'=b.png"], found["é <b>.png"]) == pytest.approx(list(truths.values()), abs=4)
+    proposals = [ss.Energy(ss.read(f"in/{name}")).smoothness for name in truths]
+    assert ss.load("in/out/=b").smoothness == ss.load("in/out/é _b_").smoothness == max(proposals)
+    assert Path("in/out/measurements.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    names = {(cell.value, cell.data_type) for cell in openpyxl.load_workbook("in/out/measurements.xlsx").active["A"]}
+    assert ("=b.png", "s") in names
+    assert "<b>.png" not in Path("in/out/report.html").read_text("utf-8")
+    assert "Skipping 3 of 4" in run("segment in/* -o in/out").out
+
+
+def test_a_rerun_with_more_images_keeps_the_seed_the_model_and_the_folders(run, disc, table, snapshot):
+    disc("day1/a.png", noise=10), disc("day1/b.png", noise=40, seed=1)
+    run("segment day1 -o out")
+    before, recorded = snapshot("out/a"), load(Path("out"))
+    disc("day1/a.tif", noise=70, seed=2), disc("day2/a.png", noise=70, seed=3)
+    assert "Skipping 2 of 3" in run("segment day1 -o out").out
+    assert "3 input(s) of earlier runs" in run("segment day2 -o out").out
+    assert (snapshot("out/a"), load(Path("out"))) == (before, recorded)
+    assert {row["folder"] for row in table("out/measurements.csv")} == {"a", "b", "a_tif", "a_png"}
+    assert (
+        ss.load("out/a_png").smoothness
+        == recorded.models["2D"].smoothness
+        != ss.Energy(ss.read("day2/a.png")).smoothness
+    )
+
+    before = snapshot("out")
+    assert "other settings" in run("segment day1 -o out --separate-models").err
+    assert snapshot("out") == before
+    disc("day1/a.png", seed=9)
+    assert run("segment day1 -o out").status == 1
+    assert snapshot("out/a").items() <= {name[2:]: data for name, data in before.items() if name[:2] == "a/"}.items()
+    assert run("segment day1 -o out --separate-models --overwrite").status == 0
+    assert ss.load("out/a").smoothness > ss.load("out/a_tif").smoothness
+
+
+def test_a_mistyped_option_does_not_spoil_the_folder(run, disc):
+    disc("in/a.png"), disc("in/b.png", seed=1)
+    assert run("segment in -o out --model gausian").status == 1
+    assert run("segment in -o out --model gaussian").status == 0
+
+
+_NAMES = st.text("aA._ é1", min_size=1, max_size=3).filter(lambda name: name not in (".", ".."))
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.sets(st.tuples(_NAMES, _NAMES, st.sampled_from([".png", ".PNG", ".nii.gz"])), min_size=1, max_size=8))
+def test_folders_differ_on_any_file_system(names):
+    folders = folder_names([Path(parent, stem + suffix) for parent, stem, suffix in sorted(names)], ["a"])
+    assert len({folded(folder).rstrip(". ") for folder in folders} - {"a", ""}) == len(names)
+    assert not any(folder.startswith(".") or "/" in folder for folder in folders)
+
+
+def test_each_image_gets_the_mask_of_its_name(run, disc):
+    for seed, name in enumerate(["x/a", "y/a", "x/b", "x/c"]):
+        disc(f"{name}.png", seed=seed)
+    Path("masks/x").mkdir(parents=True)
+    for radius, name in enumerate(["x/a.png", "y_a.tif", "B_mask.png"], 15):
+        Image.fromarray(ball((40, 48), radius)).save(f"masks/{name}")
+    done = run("segment x y --mask masks -o out")
+    assert (done.status, "c.png: " in done.err) == (1, True)
+    for radius, folder in enumerate(["x_a", "y_a", "b"], 15):
+        assert np.array_equal(ss.read(f"out/{folder}/labels.tif").data > 0, ball((40, 48), radius))
+
+
+def test_each_time_point_is_segmented_by_itself(run, table):
+    truths = np.array([ball((40, 48), radius) for radius in (6, 9, 12)])
+    tifffile.imwrite("film.tif", noisy(truths, 0.1).astype("f4"), imagej=True, metadata={"axes": "TYX"})
+    assert run("segment film.tif -o out").status == 0
+    for time, truth in enumerate(truths):
+        assert np.array_equal(ss.read(f"out/t00{time}/labels.tif").data == 2, truth)
+        assert table("out/measurements.csv", time=time, region=2, quantity="volume", mean=truth.sum())
+
+
+def test_groups_are_compared_in_one_unit(run, table):
+    Path("in").mkdir()
+    for number, radius in enumerate([8, 8.2, 12, 12.2]):
+        notes = {"unit": "nm" if number == 3 else "um"}
+        image, dots = noisy(ball((40, 48), radius), 0.3, number).astype("f4"), 0.002 if number == 3 else 2
+        tifffile.imwrite(f"in/well{number}.tif", image, imagej=True, resolution=(dots, dots), metadata=notes)
+    Path("groups.csv").write_text("well0;ctl\nwell1;ctl\nwell2;drug\nwel3;drug\n")
+    assert "does not name well3.tif" in run("sample in -o out --groups groups.csv").err
+    assert not Path("out").exists()
+    run("sample in -o out --rng 0")
+    Path("groups.csv").write_text("well0;ctl\nwell1;ctl\nwell2;drug\nwell3;drug\n")
+    assert "Skipping 4" in run("sample in -o out --groups groups.csv").out
+    [row] = table("out/comparisons.csv", region=2, quantity="volume", a="ctl", b="drug", unit="um^2")
+    assert float(row["ratio"]) == pytest.approx((12.1 / 8.1) ** 2, rel=0.05)
+    sizes = [ss.load(f"out/well{number}").measure("fraction", 2) for number in range(4)]
+    [row] = table("out/comparisons.csv", region=2, quantity="fraction")
+    ends = float(row["difference_low"]), float(row["difference_high"])
+    assert ends == pytest.approx(ss.compare(sizes[:2], sizes[2:]).difference.interval(), rel=0.02)
+
+
+def test_results_are_alike_in_one_process_in_two_and_on_a_cluster(run, disc):
+    distributed = pytest.importorskip("distributed")
+    for seed in range(3):
+        disc(f"in/{seed}.png", seed=seed, noise=30 + 10 * seed)
+    Path("in/empty.png").touch()
+    run("sample in -o one --rng 0")
+    assert run("sample in -o two --rng 0 --workers 2").status == 1
+    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+        assert "empty.png" in run("sample in -o far --rng 0 --scheduler", cluster.scheduler_address).err
+        assert cluster.scheduler.n_tasks >= 10
+    assert len({Path(folder, "measurements.csv").read_bytes() for folder in ("one", "two", "far")}) == 1
+    shutil.rmtree("one/1")
+    run("sample in -o one")
+    assert Path("one/measurements.csv").read_bytes() == Path("two/measurements.csv").read_bytes()
