@@ -67,7 +67,7 @@ def test_balls_in_thick_slices_are_parted():
 
 
 def test_the_folder_holds_the_objects(post, tmp_path):
-    write_results(post, tmp_path, "", split=True)
+    write_results(post, tmp_path, settings={"split": True})
     rows = list(csv.DictReader((tmp_path / "objects.csv").read_text().splitlines()))
     image = ss.read(tmp_path / "objects.tif").data
     assert [float(row["volume"]) for row in rows] == pytest.approx(np.bincount(image.ravel())[1:] / 4, rel=0.04)
