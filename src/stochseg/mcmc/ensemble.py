@@ -81,7 +81,7 @@ class Ensemble:
 
     def finish(self) -> None:
         if self.keeper and self.keeper.is_due(is_last=True):
-            self.keeper.keep(self._snapshot())
+            self._keep(self.keeper)
 
     def _stage(self, name: str, sweeps: int, step: Callable[[int, Chain], None]) -> bool:
         """Step each chain through these sweeps. False if a snapshot holds the stage, and what followed from it."""
@@ -101,8 +101,12 @@ class Ensemble:
         while behind := [number for number, chain in enumerate(self.chains) if chain.sweeps < self.sweeps]:
             self.workers.map(advance, behind, self.reporter)
             if self.keeper and self.keeper.is_due():
-                self.keeper.keep(self._snapshot())
+                self._keep(self.keeper)
         return True
+
+    def _keep(self, keeper: Keeper) -> None:
+        """On a worker, so that callbacks go on, and an interrupt lets the write end."""
+        self.workers.map(lambda _: keeper.keep(self._snapshot()), [None], self.reporter)
 
     def _preview(self) -> np.ndarray:
         return named(self.energy.lattice.crop(self.chains[0].state.labels), self.ids)

@@ -30,7 +30,9 @@ class Reporter:
         self()
         thread = ThreadPoolExecutor(1)
         future = thread.submit(task)
-        thread.shutdown(wait=False)
-        while wait([future], _TICK_SECONDS).not_done:
-            self()
+        try:
+            while wait([future], _TICK_SECONDS).not_done:
+                self()
+        finally:
+            thread.shutdown(wait=future.done())
         return future.result()

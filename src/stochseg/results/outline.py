@@ -36,10 +36,10 @@ class Outline(Settings, ABC):
             Lets it replace a saved run. Nothing else is ever replaced.
         """
         with writing(path, overwrite) as writer:
+            self._write(writer)
             write_scene(writer, self.scene)
             writer.array("labels", self.labels, *spatial_axes(self.scene))
-            self._write(writer)
 
     def _write(self, writer: Writer) -> None:
-        """Add what this kind of result has besides."""
+        """Write what this kind of result has besides its scene and labels."""
         raise NotImplementedError

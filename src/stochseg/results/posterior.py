@@ -163,9 +163,9 @@ class Posterior(Outline):
 
     def _write(self, writer: Writer) -> None:
         writer.facts["kind"] = "posterior"
+        saved.write_evidence(writer, self.scene, self._evidence)
         writer.array("probability", self.probability, "region", *saved.spatial_axes(self.scene))
         saved.write_diagnostics(writer, self.diagnostics)
-        saved.write_evidence(writer, self.scene, self._evidence)
 
     @classmethod
     def _read(cls, reader: Reader, scene: Scene) -> "Posterior":

@@ -97,15 +97,19 @@ def number(value: float) -> float | str:
 
 def write_evidence(writer: Writer, scene: Scene, evidence: Evidence) -> None:
     draws, simulation, by_chain = evidence.draws, evidence.simulation, (len(evidence.draws.chains), -1)
+    writer.facts |= {"calibrated": evidence.calibrated, "simulation": None}
+    # Trials may still have to run. They come first, so that a process that is killed meanwhile leaves no files.
+    if simulation is not None:
+        writer.facts["simulation"] = {"flattened": simulation.is_flattened, "trials": _write_trials(writer, simulation)}
+        writer.array("order", simulation.order.reshape(by_chain), "chain", "draw")
     writer.array("reference", named(scene.lattice.crop(draws.reference), scene.ids), *spatial_axes(scene))
     writer.array("ends", np.reshape(write_changes(writer, "changes", [draws]), by_chain), "chain", "draw")
     writer.array("sizes", evidence.sizes.astype(np.int64).reshape(*by_chain, len(scene.ids)), "chain", "draw", "region")
-    writer.facts |= {"calibrated": evidence.calibrated, "simulation": None}
-    if simulation is None:
-        return
-    writer.array("order", simulation.order.reshape(by_chain), "chain", "draw")
+
+
+def _write_trials(writer: Writer, simulation: Simulation) -> list[dict[str, object]]:
     ends = iter(write_changes(writer, "trial_changes", [trial.draws for trial in simulation.trials]))
-    trials = [
+    return [
         {
             "truth": trial.truth,
             "ends": [next(ends) for _ in trial.sizes],
@@ -114,7 +118,6 @@ def write_evidence(writer: Writer, scene: Scene, evidence: Evidence) -> None:
         }
         for trial in simulation.trials
     ]
-    writer.facts["simulation"] = {"flattened": simulation.is_flattened, "trials": trials}
 
 
 def read_evidence(reader: Reader, scene: Scene) -> Evidence:

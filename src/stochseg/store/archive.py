@@ -97,7 +97,7 @@ def _check_replaceable(path: Path, overwrite: bool) -> None:
     if not overwrite:
         raise ValueError(f"{path} already holds a saved run; choose another name, or pass overwrite=True")
     for entry in path.iterdir():
-        if entry.name not in own and not entry.name.startswith("."):
+        if entry.name not in own and not (entry.name.startswith(".") and entry.is_file()):
             raise ValueError(f"{path} also holds {entry.name}, which is no part of the run; move that out first")
 
 
