@@ -168,13 +168,16 @@ def count_codes(codes: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> No
 @kernel
 def spatial_energy(terms: Terms, state: State) -> float:
     """The boundary term and the field: all of the energy that the counts do not tell."""
-    total = 0.0
-    words = state.dissent.view(np.uint64)
-    for word in range(len(words)):
-        if words[word]:
+    total, words, busy = 0.0, state.dissent.view(np.uint64), np.empty(512, np.uint64)
+    for start in range(0, len(words), len(busy)):
+        found = Index(0)  # listing the words that hold dissent leaves no branch to mispredict
+        for word in range(Index(start), Index(min(start + len(busy), len(words)))):
+            busy[found] = word
+            found += Index(words[word] != 0)
+        for word in busy[:found]:
             share = float32(0)
             for i in range(8):
-                x = Index(8 * word + i)
+                x = Index(8) * word + Index(i)
                 share += _share_change(terms, x, terms.absence[x], state.dissent[x])
             total += share
     return total + _field_sum(terms.field, state.labels)

@@ -16,6 +16,7 @@ from stochseg.mcmc.disputes import Disputes, find_disputes
 from stochseg.mcmc.moves.move import Move, WarmUp
 
 _PICKINESS = 2  # a version is picked with odds that fall as this power of its distance
+_LEAST_LOG_ODDS = -100.0  # of a proposal, so that a product of chances does not underflow unnoticed
 
 
 class Patches(Move):
@@ -47,38 +48,39 @@ def _disputes(warm_up: WarmUp) -> Disputes:
 @kernel
 def turn_patches(terms: Terms, state: State, disputes: Disputes, key: Stream) -> None:
     """Try each patch once."""
-    present, costs = np.empty(len(disputes.pixels), np.uint8), np.empty(state.costs.shape[1] - 1)
+    present, chances = np.empty(len(disputes.pixels), np.uint8), np.empty(state.costs.shape[1] - 1)
     stream, count = open_stream(key, 0), len(disputes.versions)
-    distances = np.empty(count)
+    picks = np.empty(count)
     for patch in range(len(disputes.starts) - 1):
         start, stop = disputes.starts[patch], disputes.starts[patch + 1]
         pixels, old, versions = disputes.pixels[start:stop], present[start:stop], disputes.versions[:, start:stop]
         for i in range(len(pixels)):
             old[i] = state.labels[pixels[i]]
         # The way back leads through a version that is like the present labels; the way forth, through any other.
-        _measure_distances(state, pixels, versions, distances)
+        _weigh_versions(state, pixels, versions, picks)
         stream = advance(stream)
-        back = _pick(distances, stream)
+        back = _pick(picks, stream)
         stream = advance(stream)
         forth = (back + 1 + below(stream, count - 1)) % count
-        log_ratio = -_log_chance(distances, back)
+        log_ratio = -math.log(picks[back])
         for reverse, version in ((True, back), (False, forth)):
             log_ratio -= _put(terms, state, pixels, versions[version])
-            rise, log_odds, stream = _heat_bath(terms, state, pixels, old, reverse, costs, stream)
+            rise, log_odds, stream = _heat_bath(terms, state, pixels, old, reverse, chances, stream)
             log_ratio += (log_odds if reverse else -log_odds) - rise
-        _measure_distances(state, pixels, versions, distances)
+        _weigh_versions(state, pixels, versions, picks)
         stream = advance(stream)
-        if not math.log(uniform(stream)) < log_ratio + _log_chance(distances, forth):
+        if not math.log(uniform(stream)) < log_ratio + math.log(picks[forth]):
             _put(terms, state, pixels, old)
 
 
 @inlined
-def _measure_distances(state: State, pixels: np.ndarray, versions: np.ndarray, distances: np.ndarray) -> None:
+def _weigh_versions(state: State, pixels: np.ndarray, versions: np.ndarray, picks: np.ndarray) -> None:
     for version in range(len(versions)):
         differing = 0
         for i in range(len(pixels)):
             differing += versions[version, i] != state.labels[pixels[i]]
-        distances[version] = _PICKINESS * math.log1p(differing)
+        picks[version] = _PICKINESS * math.log1p(differing)
+    _to_chances(picks)
 
 
 @kernel
@@ -93,46 +95,44 @@ def _put(terms: Terms, state: State, pixels: np.ndarray, labels: np.ndarray) -> 
 
 @inlined
 def _heat_bath(
-    terms: Terms, state: State, pixels: np.ndarray, goal: np.ndarray, forced: bool, costs: np.ndarray, stream: Stream
+    terms: Terms, state: State, pixels: np.ndarray, goal: np.ndarray, forced: bool, chances: np.ndarray, stream: Stream
 ) -> tuple[float, float, Stream]:
     """Draw each label given all others, or be `forced` to `goal`. Returns the rise in energy and the log odds."""
-    rise, log_odds = 0.0, 0.0
+    rise, log_odds, odds = 0.0, 0.0, 1.0
     for i in range(len(pixels)):
         x = pixels[i]
         if seed_at(terms.seeds, x):
             continue
-        for label in range(1, len(costs) + 1):
-            costs[label - 1] = 0.0 if label == state.labels[x] else flip_cost(terms, state, x, np.uint8(label))[0]
+        for label in range(1, len(chances) + 1):
+            chances[label - 1] = 0.0 if label == state.labels[x] else flip_cost(terms, state, x, np.uint8(label))[0]
+        _to_chances(chances)
         stream = advance(stream)
-        chosen = goal[i] - 1 if forced else _pick(costs, stream)
-        rise += costs[chosen]
-        log_odds += _log_chance(costs, chosen)
+        chosen = goal[i] - 1 if forced else _pick(chances, stream)
+        odds *= chances[chosen]
+        if odds < 1e-200:
+            log_odds, odds = log_odds + math.log(odds), 1.0
         if chosen + 1 != state.labels[x]:
-            apply_flip(terms, state, x, np.uint8(chosen + 1))
-    return rise, log_odds, stream
+            rise += apply_flip(terms, state, x, np.uint8(chosen + 1))
+    return rise, log_odds + math.log(odds), stream
 
 
 @inlined
-def _pick(costs: np.ndarray, stream: Stream) -> int:
-    """An index, with odds exp(-cost)."""
-    ticket, free = uniform(stream), _free_energy(costs)
-    for index in range(len(costs) - 1):
-        ticket -= math.exp(free - costs[index])
-        if ticket < 0:
-            return index
-    return len(costs) - 1
-
-
-@inlined
-def _log_chance(costs: np.ndarray, index: int) -> float:
-    return _free_energy(costs) - costs[index]
-
-
-@inlined
-def _free_energy(costs: np.ndarray) -> float:
+def _to_chances(costs: np.ndarray) -> None:
+    """Turn costs into probabilities, in place."""
     least, total = costs[0], 0.0
     for cost in costs:
         least = min(least, cost)
-    for cost in costs:
-        total += 1.0 if cost == least else math.exp(least - cost)
-    return least - math.log(total)
+    for index in range(len(costs)):
+        costs[index] = math.exp(max(least - costs[index], _LEAST_LOG_ODDS))
+        total += costs[index]
+    for index in range(len(costs)):
+        costs[index] /= total
+
+
+@inlined
+def _pick(chances: np.ndarray, stream: Stream) -> int:
+    ticket, index = uniform(stream), 0
+    for i in range(len(chances) - 1):
+        ticket -= chances[i]
+        index += ticket >= 0
+    return index

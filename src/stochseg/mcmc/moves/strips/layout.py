@@ -130,6 +130,8 @@ def _rise_to_face(labels: np.ndarray, x: int, across: int, low: int, high: int) 
 @inlined
 def _is_new(labels: np.ndarray, x: int, across: int, along: int, served: np.ndarray) -> bool:
     """Whether a face lacks a window, and its outline runs no less along than across."""
+    if served[x]:
+        return False
     steps_across = steps_along = 0
     for i in range(-2, 4):
         for j in range(-3, 4):
@@ -139,7 +141,7 @@ def _is_new(labels: np.ndarray, x: int, across: int, along: int, served: np.ndar
                 steps_along += (
                     (labels[y] != labels[y + along]) & (labels[y] != OUTSIDE) & (labels[y + along] != OUTSIDE)
                 )
-    return not served[x] and steps_across >= steps_along
+    return steps_across >= steps_along
 
 
 @inlined
