@@ -30,6 +30,7 @@ _HOMES = {
     "Comparison": "results.comparison",
     "Energy": "api.energy",
     "Estimate": "uncertainty.estimate",
+    "Geometry": "geometry",
     "Image": "image",
     "Gaussian": "models",
     "KernelDensity": "models",
@@ -45,6 +46,8 @@ _HOMES = {
     "read": "files.read",
     "sample": "api.sample",
     "segment": "api.segment",
+    "write_draws": "files.exports",
+    "write_outlines": "files.exports",
     "write_results": "files.results",
 }
 __all__ = list(_HOMES)

@@ -55,4 +55,4 @@ class Lattice:
 
 def named(labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """Labels from 1 up as a fresh array of region ids."""
-    return labels.copy() if ids[-1] == len(ids) else np.insert(ids, 0, 0)[labels]
+    return labels.copy() if ids.tolist() == list(range(1, 1 + len(ids))) else np.insert(ids, 0, 0)[labels]
