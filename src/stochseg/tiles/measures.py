@@ -52,7 +52,7 @@ class Measures:
             if (record := folder.load(tile, _SUMS.__contains__))["bounds"] is not None:
                 self._sums = {name: total + record[name] for name, total in self._sums.items()}
                 bounds.append(record["bounds"])
-                self.doubts.append(record["doubt"].sum())
+                self.doubts.append(record["doubt"])
                 if "diagnostics" in record:
                     self.diagnostics[in_words(folder.grid.box(tile))] = Diagnostics(**record["diagnostics"])
         self._bounds = np.stack([np.min(bounds, (0, 2)), np.max(bounds, (0, 2))], 1)

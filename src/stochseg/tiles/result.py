@@ -48,10 +48,7 @@ class LazyScene(Scene):
     """Its `pixels` are a Dask array, and `gray` one that is not scaled."""
 
     def picture(self, section: "Section") -> np.ndarray:
-        assert self.gray is not None
-        plane = np.asarray(section.of(self.gray), float)
-        low, high = np.quantile(plane[np.isfinite(plane)], [0.001, 0.999]) if np.isfinite(plane).any() else (0, 1)
-        return np.where(np.isfinite(plane), 1 + 254 * ((plane - low) / ((high - low) or 1)).clip(0, 1), np.nan)
+        return section.of(self.gray)
 
 
 class Tiled(Outline):
@@ -151,7 +148,7 @@ class TiledPosterior(Tiled):
 
     @property
     def converged(self) -> bool:
-        """Whether the tiles that pass their diagnostics hold at least 95% of the doubtful pixels."""
+        """Whether the tiles that pass their diagnostics hold at least 95% of each region's doubtful pixels."""
         return self.diagnostics.converged
 
     def measure(self, quantity: str, region: int | None = None, **options: Any) -> Estimate:

@@ -23,7 +23,8 @@ class TiledDiagnostics(Diagnostics):
     failing : dict
         The diagnostics of each tile that has not converged, by its slices as text.
     failing_share : float
-        Their share of the image's doubtful pixels. The run has converged if it is at most 5%.
+        Their share of a region's doubtful pixels, for the region where it is highest. The run
+        has converged if it is at most 5%.
     """
 
     tiles: int
@@ -32,7 +33,9 @@ class TiledDiagnostics(Diagnostics):
 
     @classmethod
     def of(cls, each: dict[str, Diagnostics], doubts: np.ndarray) -> "TiledDiagnostics":
+        """`doubts` is (tiles, regions). A tile without any still counts for a pixel."""
         tiles, weights = list(each.values()), doubts + 1
+        fails = [not tile.converged for tile in tiles]
         return cls(
             {name: float(np.max([tile.rhat[name] for tile in tiles])) for name in tiles[0].rhat},
             {name: float(np.min([tile.ess[name] for tile in tiles])) for name in tiles[0].ess},
@@ -43,7 +46,7 @@ class TiledDiagnostics(Diagnostics):
             all(tile.started_apart for tile in tiles),
             len(tiles),
             {where: tile for where, tile in each.items() if not tile.converged},
-            float(weights[[not tile.converged for tile in tiles]].sum() / weights.sum()),
+            float((weights[fails].sum(0) / weights.sum(0)).max()),
         )
 
     @property
@@ -64,4 +67,6 @@ class TiledDiagnostics(Diagnostics):
 
     def _failures(self) -> str:
         named = ", ".join(list(self.failing)[:_MOST_NAMED]) + (" and more" if len(self.failing) > _MOST_NAMED else "")
-        return f"{len(self.failing)} tile(s) with {self.failing_share:.0%} of the doubtful pixels fail, at {named}"
+        return (
+            f"{len(self.failing)} tile(s) with {self.failing_share:.0%} of a region's doubtful pixels fail, at {named}"
+        )
