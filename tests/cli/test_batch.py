@@ -13,6 +13,7 @@ from PIL import Image
 import stochseg as ss
 from stochseg.files.inputs import folded, folder_names
 from stochseg.files.settings import load
+from stochseg.tiles.memory import BASE, needed
 
 
 def areas(table, folder="out"):
@@ -138,3 +139,19 @@ def test_results_are_alike_in_one_process_in_two_and_on_a_cluster(run, disc):
     shutil.rmtree("one/1")
     run("sample in -o one")
     assert Path("one/measurements.csv").read_bytes() == Path("two/measurements.csv").read_bytes()
+
+
+@pytest.mark.parametrize("command", ["sample", "segment"])
+def test_an_image_that_does_not_fit_is_run_in_tiles_beside_one_that_does(run, disc, table, monkeypatch, command):
+    monkeypatch.setattr("stochseg.tiles.grid._MOST_SIDE", {2: 64})
+    monkeypatch.setattr("stochseg.tiles.memory.tiles_at_once", lambda *_: 1)
+    small, large = disc("in/small.png"), ball((80, 128), 25)
+    tifffile.imwrite("in/large.tif", noisy(large, 0.2).astype("f4"))
+    memory = BASE + needed((60, 60), 2, 1, at_worst=True)
+    done = run(f"{command} in -o out --memory {memory}")
+    assert done.status == 0, done.err
+    assert areas(table) == pytest.approx({"large.tif": large.sum(), "small.png": small.sum()}, abs=5)
+    assert Path("out/small/labels.tif").exists() and not Path("out/large/labels.tif").exists()
+    assert (np.asarray(ss.load("out/large").labels) != 1 + large).sum() < 10
+    assert "tiles" in run(f"{command} in/large.tif -o again --settings out/large").out
+    assert Path("again/measurements.csv").read_bytes() == Path("out/large/measurements.csv").read_bytes()

@@ -3,13 +3,15 @@
 import hashlib
 import json
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 _LENGTH = 24  # hexadecimal digits
-_SLAB = 2**24  # values that are copied at a time
+_SLAB = 2**22  # values that are converted at a time
+_READ = 2**27  # bytes that are read at a time, if they are still on disk
 
 
 def of_values(*values: Any) -> str:
@@ -25,11 +27,17 @@ def of_file(path: Path) -> str:
 def of_array(array: np.ndarray, dtype: Any = None) -> str:
     """Of its shape and values, as they are in `dtype`. Memory order and byte order do not count."""
     dtype = np.dtype(dtype or array.dtype).newbyteorder("<")
-    digest, step = hashlib.sha256(f"{array.shape} {dtype.str}".encode()), _SLAB // math.prod(array.shape[1:]) + 1
+    digest = hashlib.sha256(f"{array.shape} {dtype.str}".encode())
     with np.errstate(over="ignore"):
-        for start in range(0, len(array), step):
-            digest.update(np.ascontiguousarray(array[start : start + step], dtype).data)
+        for part in _slabs(array, _READ // array.dtype.itemsize):
+            for slab in _slabs(part, _SLAB):
+                digest.update(np.ascontiguousarray(slab, dtype).data)
     return digest.hexdigest()[:_LENGTH]
+
+
+def _slabs(array: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    step = size // math.prod(array.shape[1:]) + 1
+    return (np.asarray(array[start : start + step]) for start in range(0, array.shape[0], step))
 
 
 def of_pixels(pixels: np.ndarray) -> str:

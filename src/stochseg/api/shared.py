@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from stochseg.results.scene import Scene
 
 _MOST_PIXELS = 2**20  # that are looked at to tell regions apart
+_MARKS = 16  # in each region: enough to tell which is which, and too few to move an outline
 
 
 def dimensions(shape: tuple[int, ...]) -> str:
@@ -87,8 +88,9 @@ class Taught:
     def by(cls, result: "Outline") -> Self:
         return cls(result.ids, tuple(map(tuple, _looks(result).round(4).tolist())))
 
-    def ids_for(self, result: "Outline") -> np.ndarray:
-        """For each of a result's regions, the id of the one that it resembles."""
+    def seeds_for(self, result: "Outline") -> np.ndarray:
+        """A few marks deep within each of a result's regions, with the id of the one that it resembles."""
+        from scipy.ndimage import distance_transform_cdt
         from scipy.optimize import linear_sum_assignment
 
         looks = _looks(result)
@@ -98,7 +100,13 @@ class Taught:
                 f"{len(self.looks[0]) // 2}; choose as many with --channel, or give it seeds of its own"
             )
         _, matches = linear_sum_assignment(((looks[:, None] - np.array(self.looks)) ** 2).sum(-1))
-        return np.array(self.ids, np.min_scalar_type(max(self.ids)))[matches]
+        seeds = np.zeros(result.labels.shape, np.min_scalar_type(max(self.ids)))
+        for region, match in zip(result.ids, matches, strict=True):
+            if not (depth := distance_transform_cdt(result.labels == region)).any():
+                raise ValueError(f"nothing in it looks like region {self.ids[match]} of the seeds; give it its own")
+            deep = np.flatnonzero(2 * depth > depth.max())
+            seeds.flat[deep[:: len(deep) // _MARKS + 1]] = self.ids[match]
+        return seeds
 
 
 def _looks(result: "Outline") -> np.ndarray:
@@ -107,9 +115,9 @@ def _looks(result: "Outline") -> np.ndarray:
     assert scene.pixels is not None
     sparse = (slice(None, None, int((labels.size / _MOST_PIXELS) ** (1 / labels.ndim)) + 1),) * labels.ndim
     channels = scene.appearance.get("channels")
-    values = scene.pixels[sparse][..., slice(None) if channels is None else np.ravel(channels)].astype(float)
-    known = np.isfinite(values).all(-1)
-    members = [values[known & (labels[sparse] == region)] for region in result.ids]
+    values = np.asarray(scene.pixels[sparse], float)[..., slice(None) if channels is None else np.ravel(channels)]
+    known, labels = np.isfinite(values).all(-1), np.asarray(labels[sparse])
+    members = [values[known & (labels == region)] for region in result.ids]
     looks = np.array([[*each.mean(0), *each.std(0)] if len(each) else [0] * 2 * values.shape[-1] for each in members])
     looks = looks - looks.mean(0)
     return looks / (np.linalg.norm(looks) or 1)

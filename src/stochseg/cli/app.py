@@ -1,6 +1,9 @@
 """The commands and their help. Nothing heavy is imported until one runs."""
 
+import atexit
+import gc
 import io
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -140,6 +143,9 @@ def view(image: Path | None = None, /) -> None:
 
 
 def main() -> None:
+    # Runs keep BLAS to one thread anyway, and Python's last look for garbage takes longer than a small run's chains.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
     try:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from stochseg.api.shared import SharedModel, dimensions, is_shareable, typical
-from stochseg.cli import job as jobs
+from stochseg.cli import work
 from stochseg.cli.job import Job
 from stochseg.cli.messages import complain, warn
 from stochseg.cli.summary import WRITTEN, Member, write_summary
@@ -125,7 +125,7 @@ class Batch:
             waiting = [Job(alike[key], self.root, {}) for key in sorted(alike)]
             votes: list[tuple[str, SharedModel, bool]] = []
             while waiting and (wanted := _VOTERS - sum(not is_noise for *_, is_noise in votes)):
-                ends = team.results(jobs.proposed_model, waiting[:wanted], lambda job: None)
+                ends = team.results(work.proposed_model, waiting[:wanted], lambda job: None)
                 votes += [(job.case.identity, *vote) for job, vote in ends if vote]
                 waiting = waiting[wanted:]
             votes.sort(key=lambda vote: vote[0])
@@ -156,7 +156,7 @@ class Batch:
         if skipped := len(places) - len(waiting) - len(failures):
             print(f"Skipping {skipped} of {len(places)}, done before with the same settings.")
         self.machine.report(Progress("segmenting", 0, len(waiting)))
-        for done, (job, outcome) in enumerate(team.results(jobs.run, waiting, jobs.lost), 1):
+        for done, (job, outcome) in enumerate(team.results(work.run, waiting, work.lost), 1):
             self.machine.report(Progress(f"{done} of {len(waiting)} done", done, len(waiting)))
             if isinstance(outcome, str):
                 complain(failures.setdefault(job.folder.relative_to(self.root).as_posix(), outcome))

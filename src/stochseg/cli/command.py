@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import stochseg
-from stochseg.cli import job as jobs
+from stochseg.cli import work
 from stochseg.cli.job import Job
 from stochseg.cli.messages import print_run, progress_bar, warn
 from stochseg.cli.survey import Case, Source, frames, surveyed
@@ -37,7 +37,7 @@ def run_command(
     paths, is_batch = find_inputs(images, bool(settings.options.get("stack")), [output, *files])
     if flags.get("stack") and len(paths) > 1 and not any(path.is_dir() for path in paths):
         raise ValueError(f"--stack takes a folder as one volume, but files were named; give {paths[0].parent} instead")
-    sources = _sources(paths, [name] if name else shown_names(paths), settings)
+    sources = _sources(paths, [name] if name else shown_names(paths), settings, flags.get("memory"))
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.showwarning = lambda message, *place, **more: warn(str(message))
@@ -48,7 +48,7 @@ def run_command(
         if not is_batch and isinstance(found[0], str):
             raise ValueError(found[0])
         cases, failures = [case for each in found if not isinstance(each, str) for case in each], 0
-        _tell_of_marks(cases, settings)
+        _tell_of_omissions(cases, settings)
         if is_batch or len(cases) > 1 or groups:
             from stochseg.cli.batch import Batch
 
@@ -81,20 +81,22 @@ def _settings(command: str, flags: dict[str, Any], replay: Path | None) -> Setti
     return settings
 
 
-def _sources(paths: list[Path], names: list[str], settings: Settings) -> list[Source]:
+def _sources(paths: list[Path], names: list[str], settings: Settings, memory: str | None) -> list[Source]:
     folders = {role: path for role in MARKS if isinstance(path := settings.options.get(role), Path) and path.is_dir()}
     matched = {role: Companions(folder, role).for_each(paths) for role, folder in folders.items()}
     visit = secrets.token_hex()
     return [
-        Source(path.absolute(), name, settings, visit, {role: found[number] for role, found in matched.items()})
+        Source(path.absolute(), name, settings, memory, visit, {role: found[number] for role, found in matched.items()})
         for number, (path, name) in enumerate(zip(paths, names, strict=True))
     ]
 
 
-def _tell_of_marks(cases: list[Case], settings: Settings) -> None:
+def _tell_of_omissions(cases: list[Case], settings: Settings) -> None:
     if any(case.lacks_marks for case in cases):
         taught = " Others take its model and its regions' ids." * ("seeds" in settings.marks and bool(settings.taught))
         warn(f"The {' and '.join(settings.marks)} apply to {settings.image or 'one image'} alone.{taught}")
+    if any(case.is_tiled for case in cases) and settings.options.keys() & {"outlines", "save_draws"}:
+        warn("No outlines or single draws are written for an image in tiles. Its draws are in run.zarr.")
 
 
 def _run_alone(job: Job, machine: Machine) -> None:
@@ -104,7 +106,7 @@ def _run_alone(job: Job, machine: Machine) -> None:
         print("This was done before, with the same image and settings.")
     else:
         with machine.team([job.case]) as team:
-            [(_, result)] = team.results(jobs.run, [job], jobs.lost)
+            [(_, result)] = team.results(work.run, [job], work.lost)
         if isinstance(result, str):
             raise ValueError(result)
         outcome = result

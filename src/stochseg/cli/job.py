@@ -1,24 +1,20 @@
-"""One image, from its file to its folder. This is what a worker runs."""
+"""One image with all that decides its result, and whether that is there already."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import stochseg
 from stochseg.api import fingerprint
 from stochseg.api.shared import SharedModel, Taught, dimensions, is_shareable
-from stochseg.cli.messages import explained
-from stochseg.cli.survey import Case, pixels_of
-from stochseg.files.folder import Manifest, check, working
+from stochseg.cli.survey import Case
+from stochseg.files.folder import Manifest, check
 from stochseg.files.formats import WRITTEN_SUFFIXES
 from stochseg.files.settings import Settings
-from stochseg.image import Image
-from stochseg.options import Appearance, Problem, Progress, Sampling, Segmenting
+from stochseg.options import Problem, Progress
 from stochseg.options.command import among
 from stochseg.tiles.scheduler import check_wanted
-from stochseg.workers import Workers
 
 WRITTEN = (
     *(stem + suffix for stem in ("labels", "probability", "objects") for suffix in WRITTEN_SUFFIXES),
@@ -35,6 +31,7 @@ class Job:
     rng: int | None = None
     overwrite: bool = False
     workers: int | None = None
+    tiling: dict[str, Any] = field(default_factory=dict)  # the memory and the scheduler for its tiles
     callback: Callable[[Progress], object] = check_wanted
 
     @property
@@ -80,71 +77,8 @@ class Job:
         check(self.folder, self.manifest, WRITTEN, self.inputs, self.overwrite)
         return None
 
-
-def run(job: Job) -> Manifest | str:
-    """The manifest of its results, or why there are none."""
-    from stochseg.files.results import write_run
-
-    command = job.case.source.settings.command
-    try:
-        with working(job.folder, job.manifest) as scratch:
-            image, marks = job.case.opened()
-            run = among(job.options | marks, Sampling if command == "sample" else Segmenting)
-            run |= {"rng": job.rng, "workers": job.workers, "callback": job.callback}
-            if command == "sample":
-                run["checkpoint"] = scratch / f"checkpoint-{stochseg.__version__}"
-            job.callback(Progress("fitting", 0, 1))
-            result = getattr(stochseg, command)(_energy(job, image, marks), **run)
-            job.callback(Progress("measuring and writing", 1, 1))
-            return write_run(result, job.folder, _record(job), marks, job.manifest, job.inputs, job.overwrite)
-    except Exception as error:  # one image's fault must not end a batch
-        return explained(error, job.case.name)
-
-
-def lost(job: Job) -> str:
-    return f"{job.case.name}: its process was killed, as for lack of memory; run the command again with fewer --workers"
-
-
-def proposed_model(job: Job) -> tuple[SharedModel, bool] | None:
-    """What the image would choose for itself, and whether it shows no more than noise. None if it has no fit."""
-    from stochseg.fit.misfit import NOISE
-
-    try:
-        scene = _energy(job, *job.case.opened()).scene
-    except Exception:  # it is reported when the image's turn comes
-        return None
-    return SharedModel.of(scene, job.case.source.settings.options, job.case.pixels), NOISE in scene.cautions
-
-
-def _energy(job: Job, image: Image, marks: dict[str, Any]) -> "stochseg.Energy":
-    options = job.options | marks
-    if options.get("probabilities"):
-        return _from_probabilities(image, options)
-    with Workers(job.workers) as workers:
-        energy = stochseg.Energy.of(image, among(options, Appearance, Problem), workers)
-    if job.taught:
-        outline = stochseg.segment(energy, rng=0, workers=job.workers)
-        energy.scene = replace(energy.scene, ids=job.taught.ids_for(outline))
-    return energy
-
-
-def _from_probabilities(image: Image, options: dict[str, Any]) -> "stochseg.Energy":
-    from stochseg.api.appearance import chosen_channels
-    from stochseg.files.probabilities import costs_of
-
-    for name in among(options, Appearance).keys() - {"channels", "channel_axis"}:
-        raise ValueError(f"{name} describes an image, but this is a probability map; leave it out")
-    whole = pixels_of(image, options)
-    values = chosen_channels(whole, Appearance(channels=options.get("channels")))
-    problem = {"spacing": image.spacing} | among(options, Problem)
-    energy = stochseg.Energy.from_costs(costs_of(values, values.shape == whole.shape), **problem)
-    energy.scene = replace(energy.scene, unit=image.unit, geometry=image.geometry)
-    return energy
-
-
-def _record(job: Job) -> Settings:
-    """The settings that give this image's result by itself."""
-    case, settings = job.case, job.case.source.settings
-    models = {dimensions(case.shape[:-1]): job.model} if job.model else {}
-    options = case.options | {"rng": job.rng}
-    return Settings(settings.command, options, {}, case.name, case.pixels, models, job.taught)
+    def record(self) -> Settings:
+        """The settings that give this image's result by itself."""
+        case, models = self.case, {dimensions(self.case.shape[:-1]): self.model} if self.model else {}
+        options = case.options | {"rng": self.rng}
+        return Settings(case.source.settings.command, options, {}, case.name, case.pixels, models, self.taught)

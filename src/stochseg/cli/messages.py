@@ -38,6 +38,8 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 def print_run(contents: dict[str, Any]) -> None:
     print(contents["scene"])
+    if contents["tiling"]:
+        print(contents["tiling"], "Its images are in run.zarr, as OME-Zarr.")
     print_table(contents["sizes"])
     if contents["rows"][0]["corrected"] is False:
         print("These intervals are not corrected for bias, and may be too narrow.")

@@ -1,7 +1,8 @@
 """A first look at every input, which finds bad files, time points, and what it takes to know finished work."""
 
 import logging
-from dataclasses import asdict, dataclass, field
+import math
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from stochseg.tiles.memory import needed
 
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what matters of its complaints is raised
 _LARGE = 2**25  # bytes on disk, from which a file is read piece by piece, since it may need tiles
+_SMALL = 2**20  # values, for which any machine has room
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Source:
     path: Path
     name: str
     settings: Settings
+    memory: str | None
     visit: str  # another for each command, so that no image is remembered from an earlier one
     companions: dict[str, Path | str] = field(default_factory=dict)  # its own marks, or why it has none
 
@@ -55,13 +58,17 @@ class Case:
         return bool(self.source.settings.marks) and self.source.settings.pixels not in ("", self.pixels)
 
     @property
+    def is_tiled(self) -> bool:
+        return "tile" in self.options
+
+    @property
     def need(self) -> int:
         """The bytes that its run may take."""
         return self.held + needed(self.shape[:-1], self.options.get("regions", 2), self.shape[-1], at_worst=True)
 
     def opened(self) -> tuple[Image, dict[str, np.ndarray]]:
         frame = frames(self.source.path, self.source.visit, bool(self.options.get("probabilities")))[self.time or 0]
-        return frame, _marks(self.options, frame, self.shape[:-1], self.time, self.source.settings)
+        return frame, _marks(self.options, frame, self.shape, self.source.settings.marks)
 
 
 @lru_cache(1)
@@ -94,11 +101,12 @@ def _case(source: Source, frame: Image, time: int | None, held: int) -> Case:
     values = pixels_of(frame, source.settings.options)
     pixels, shape = fingerprint.of_pixels(values), values.shape
     options = _options(source, pixels)
-    marks = _marks(options, frame, shape[:-1], time, source.settings)
-    prints = {name: fingerprint.of_pixels(array != 0 if name == "mask" else array) for name, array in marks.items()}
+    options = _tiling(frame, options, shape, source.memory) | options
+    marks = _marks(options, frame, shape, source.settings.marks)
+    prints = {name: fingerprint.of_array(array, bool if name == "mask" else np.uint32) for name, array in marks.items()}
     if "calibration" in options:
         prints["calibration"] = fingerprint.of_file(options["calibration"])
-    exact = fingerprint.of_array(values) if values.itemsize > 2 else ""
+    exact = "" if np.can_cast(values.dtype, np.float32) else fingerprint.of_array(values)
     identity = fingerprint.of_values(
         pixels, exact, frame.spacing, frame.unit, frame.geometry and asdict(frame.geometry)
     )
@@ -125,13 +133,26 @@ def _options(source: Source, pixels: str) -> dict[str, Any]:
     return options
 
 
-def _marks(
-    options: dict[str, Any], frame: Image, shape: tuple[int, ...], time: int | None, settings: Settings
-) -> dict[str, np.ndarray]:
+def _tiling(frame: Image, options: dict[str, Any], shape: tuple[int, ...], memory: str | None) -> dict[str, int]:
+    """Tiles change a result a little, so that it is part of the settings whether there are any."""
+    if memory is None and "halo" not in options and math.prod(shape) < _SMALL:
+        return {}
+    from stochseg.api.large import needs_tiles
+    from stochseg.tiles.grid import Grid
+
+    return {"tile": Grid.of(shape[:-1], None).side} if needs_tiles(frame, options | {"memory": memory}) else {}
+
+
+def _marks(options: dict[str, Any], frame: Image, shape: tuple[int, ...], own: dict[str, Any]) -> dict[str, np.ndarray]:
+    frame = replace(frame, channel_axis=options.get("channel_axis", frame.channel_axis))
+
     def array(name: str, path: Path) -> np.ndarray:
-        if path == settings.marks.get(name) and settings.pixels:  # its image is known, whatever spacing it was given
-            data = read(path, labels=True).data
-            return data.reshape(shape) if data.squeeze().shape == tuple(n for n in shape if n > 1) else data
-        return read_onto(path, frame, name)
+        try:
+            return read_onto(path, frame, name)
+        except ValueError:
+            if path != own.get(name) or not path.name.startswith("settings-"):
+                raise
+        # It was written with this image's result, whose pixel size need not be the file's.
+        return np.asarray(read(path, labels=True).data).reshape(shape[:-1])
 
     return {name: array(name, path) for name in MARKS if isinstance(path := options.get(name), Path)}

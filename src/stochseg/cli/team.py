@@ -55,7 +55,7 @@ class Machine:
 
     def team(self, cases: list[Case]) -> "Team":
         """As many processes as there are cores, images, and room for the largest."""
-        if len(cases) == 1:
+        if len(cases := [case for case in cases if not case.is_tiled]) <= 1:
             return Team(1, self)
         room = _USABLE * memory.allowed(self.memory) / (memory.BASE + max(case.need for case in cases))
         return Team(max(min(self.cores, len(cases), int(room)), 1), self)
@@ -84,17 +84,18 @@ class Team:
         self, task: Callable[[Job], Result], jobs: Sequence[Job], if_lost: Callable[[Job], Result]
     ) -> Iterator[tuple[Job, Result]]:
         """In the order in which they end. `if_lost` stands in for a task whose process died."""
-        machine, size = self.machine, min(self.size, len(jobs))
-        if machine.client is None and size <= 1 and self._idle.empty():
-            yield from ((job, task(replace(job, workers=machine.cores, callback=machine.report))) for job in jobs)
-        elif jobs:
-            is_local = machine.client is None
-            jobs = [
-                replace(job, workers=-(-machine.cores // size) if is_local else machine.workers or 1) for job in jobs
-            ]
+        machine, whole = self.machine, [job for job in jobs if not job.case.is_tiled]
+        size, is_local = min(self.size, len(whole)), machine.client is None
+        if whole and not (is_local and size == 1 and self._idle.empty()):
+            threads = -(-machine.cores // size) if is_local else machine.workers or 1
             spread = partial(self._in_process, task, if_lost) if is_local else task
-            ends = completed(spread, jobs, machine.client, size)
-            yield from self._running.enter_context(closing(ends))  # type: ignore[type-var]
+            ends = completed(spread, [replace(job, workers=threads) for job in whole], machine.client, size)
+            yield from self._running.enter_context(closing(ends))
+            jobs = [job for job in jobs if job.case.is_tiled]
+        # An image in tiles spreads its own work, so those go one at a time.
+        tiling = {"memory": machine.memory, "scheduler": machine.client}
+        for job in jobs:
+            yield job, task(replace(job, workers=machine.workers, tiling=tiling, callback=machine.report))
 
     def _in_process(self, task: Callable[[Job], Result], if_lost: Callable[[Job], Result], job: Job) -> Result:
         """Each process has a pool to itself, so that its death costs one image and not the batch."""

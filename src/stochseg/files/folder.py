@@ -94,7 +94,9 @@ def writing(folder: Path, new: Manifest, inputs: Collection[Path] = (), overwrit
     """A place to write to. Earlier results stay whole until all is written, and old and new files never mix."""
     with working(folder, new) as scratch, tempfile.TemporaryDirectory(dir=scratch) as name:
         yield (staged := Path(name))
-        files = {path.relative_to(staged).as_posix(): _stamp(path) for path in _files(staged)}
+        made = {path.relative_to(staged).as_posix(): path for path in _files(staged)}
+        made |= {path.name: path for path in scratch.glob("*.zarr")}  # hours of tiles, which no failure may take along
+        files = {name: _stamp(path) for name, path in made.items()}
         check(folder, new, files, inputs, overwrite)
         if (old := Manifest.of(folder)) is None:
             _remove(folder, MANIFEST, None)
@@ -105,10 +107,10 @@ def writing(folder: Path, new: Manifest, inputs: Collection[Path] = (), overwrit
         for name in sorted({*earlier, *files} - kept):
             _remove(folder, name, earlier.get(name))
         replace(new, finished=False, files=files).save(folder, staged)
-        for name in files:
+        for name, path in made.items():
             if not (folder / name).exists():
                 (folder / name).parent.mkdir(exist_ok=True, parents=True)
-                (staged / name).rename(folder / name)
+                path.rename(folder / name)
         replace(new, files=files).save(folder, staged)
 
 

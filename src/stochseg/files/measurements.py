@@ -7,7 +7,6 @@ import numpy as np
 
 from stochseg.files.tables import Row
 from stochseg.results.objects import Objects
-from stochseg.results.posterior import Posterior
 from stochseg.results.quantities import define
 from stochseg.uncertainty.estimate import Estimate
 
@@ -15,8 +14,8 @@ _MOST_KEPT = 400  # draws of a measurement that are kept for comparisons, as eve
 
 
 def objects_of(result: Any, **picking: Any) -> dict[int, Objects]:
-    """Those of every region but the lowest, which is taken for the background."""
-    regions = sorted(result.ids)[1:] if isinstance(result, Posterior) else []
+    """Those of every region but the first, which is taken for the background."""
+    regions = result.ids[1:] if hasattr(result, "objects") else []
     return {region: result.objects(region, **picking) for region in regions}
 
 
@@ -32,10 +31,10 @@ def estimates(
         values = np.array([value], float)
         return Estimate(values, values, quantity, define(quantity, region, scene, **options).unit)
 
-    for region in sorted(result.ids):
+    for region in result.ids:
         for name in ("volume", "fraction", "perimeter" if len(scene.lattice.shape) == 2 else "surface"):
             yield region, name, measured(name, region)
-        if region != min(result.ids):
+        if region != result.ids[0]:
             yield region, "count", measured("count", region, **picking)
         if len(objects.get(region, ())):
             yield region, "object_volume", objects[region].mean("volume")
@@ -70,16 +69,24 @@ def size_table(measured: list[tuple[int, str, Estimate]], ndim: int) -> list[lis
     return table if len(measured[0][2].draws) > 1 else [[row[0], row[1], row[3]] for row in table]
 
 
-def object_table(objects: dict[int, Objects]) -> tuple[list[str], list[Row], np.ndarray]:
-    """The columns, the rows and the image of the objects' numbers, which run on through the regions."""
-    scene, rows = next(iter(objects.values())).scene, list[Row]()
-    image = np.zeros(scene.lattice.shape, np.min_scalar_type(sum(map(len, objects.values()))))
+def object_table(objects: dict[int, Objects]) -> tuple[list[Row], list[str]]:
+    """The rows and the columns. The objects' numbers run on through the regions."""
+    rows = list[Row]()
     for region, found in objects.items():
-        np.add(found.labels, np.uint32(len(rows)), out=image, where=found.labels > 0, casting="unsafe")
         columns = found.columns | {"object": found["object"] + len(rows)}
-        shared = {"region": region, "length_unit": _ascii(scene.unit_to(1))}
+        shared = {"region": region, "length_unit": _ascii(found.scene.unit_to(1))}
         rows += [shared | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    return ["region", *columns, "length_unit"], rows, image
+    return rows, ["region", *columns, "length_unit"]
+
+
+def object_image(objects: dict[int, Objects]) -> np.ndarray:
+    """Each object's number in `object_table`."""
+    before, shape = 0, next(iter(objects.values())).labels.shape
+    image = np.zeros(shape, np.min_scalar_type(sum(map(len, objects.values()))))
+    for found in objects.values():
+        np.add(found.labels, np.uint32(before), out=image, where=found.labels > 0, casting="unsafe")
+        before += len(found)
+    return image
 
 
 def _ascii(unit: str) -> str:

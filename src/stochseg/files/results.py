@@ -13,14 +13,24 @@ from stochseg.api import fingerprint
 from stochseg.api.appearance import with_shared_model
 from stochseg.api.masks import mask_array
 from stochseg.api.shared import SharedModel, Taught, dimensions, is_shareable
+from stochseg.files.exports import write_draws, write_outlines
 from stochseg.files.folder import Manifest, writing
 from stochseg.files.formats import write_image
-from stochseg.files.measurements import estimates, kept_draws, measurement_row, object_table, objects_of, size_table
+from stochseg.files.measurements import (
+    estimates,
+    kept_draws,
+    measurement_row,
+    object_image,
+    object_table,
+    objects_of,
+    size_table,
+)
 from stochseg.files.settings import MARKS, Settings, as_typed, located, without_defaults
 from stochseg.files.tables import Row, write_csv
 from stochseg.options import Picking, refuse_unknown
 from stochseg.options.command import GROUPS, UNRECORDED, among, declared
 from stochseg.report import overview_png, render
+from stochseg.results.objects import Objects
 from stochseg.results.posterior import Posterior
 from stochseg.results.scene import Scene
 from stochseg.results.segmentation import Segmentation
@@ -52,7 +62,7 @@ def write_results(
     overwrite : bool
         Replace the results that are already there.
     """
-    command = "sample" if isinstance(result, Posterior) else "segment"
+    command = "sample" if hasattr(result, "converged") else "segment"
     refuse_unknown(settings, *GROUPS[command])
     given = with_shared_model({name: value for name, value in settings.items() if name not in UNRECORDED})
     options, objects, unrecorded = {}, {}, [] if given.get("rng") is not None else ["rng"]
@@ -85,40 +95,37 @@ def write_run(
 ) -> Manifest:
     """`objects` are the arrays among the options, and a calibration."""
     scene, options, picking = result.scene, settings.options, among(settings.options, Picking)
-    found, converged = objects_of(result, **picking), result.converged if isinstance(result, Posterior) else None
+    found, converged = objects_of(result, **picking), getattr(result, "converged", None)
     measured = list(estimates(result, found, **picking))
     rows = [measurement_row(*each, converged) for each in measured]
     manifest = replace(manifest, finished=True, contents=_contents(result, measured, rows))
     shared = settings.models.get(dimensions(scene.lattice.shape))
     used = ({} if shared is None else {"like": shared}) | options | objects
     with writing(folder, manifest, inputs, overwrite) as staged:
-        _write_image(staged / "labels", result.labels, scene)
         write_csv(staged / "measurements.csv", rows)
-        if isinstance(result, Posterior):
-            order = np.argsort(result.ids)
-            is_sorted = (np.diff(order) > 0).all()
-            _write_image(staged / "probability", result.probability if is_sorted else result.probability[order], scene)
-            columns, table, numbers = object_table(found)
-            write_csv(staged / "objects.csv", table, columns)
-            _write_image(staged / "objects", numbers, scene)
-        _write_exports(result, staged, options)
+        if found:
+            write_csv(staged / "objects.csv", *object_table(found))
+        if isinstance(result, Posterior | Segmentation):
+            _write_images(result, found, staged, options)
         (staged / "overview.png").write_bytes(overview_png(result))
         page = render(result, name=manifest.name, settings=used, rows=rows)
         (staged / "report.html").write_text(page, "utf-8", "replace")
         summary = f"stochseg {stochseg.__version__} on {manifest.name or 'an image'}\n{result!r}\n"
         (staged / "summary.txt").write_text(summary, "utf-8", "replace")
-        result.save(staged / "run.zarr")
+        if not (staged.parent / "run.zarr").exists():  # as it does once tiles have been run there
+            result.save(staged / "run.zarr")
         _recorded(result, settings, objects, staged).save(staged)
     return manifest
 
 
 def _contents(result: Result, measured: list[tuple[int, str, Estimate]], rows: list[Row]) -> dict[str, Any]:
     """What the command line tells of a run, and tabulates, without opening it again."""
-    ending = str(result.diagnostics) if isinstance(result, Posterior) else repr(result).splitlines()[-1]
+    ending = str(getattr(result, "diagnostics", "One segmentation has no error bars; for those, use sample."))
     return {
         "rows": rows,
         "draws": [kept_draws(estimate) for *_, estimate in measured],
         "scene": str(result.scene),
+        "tiling": getattr(result, "tiling_note", ""),
         "sizes": size_table(measured, len(result.scene.lattice.shape)),
         "ending": ending,
         "warnings": [*result.cautions, *[ending] * (rows[0]["converged"] is False)],
@@ -129,13 +136,15 @@ def _write_image(stem: Path, data: np.ndarray, scene: Scene) -> Path:
     return write_image(stem, data, scene.lattice.spacing, scene.unit, scene.geometry)
 
 
-def _write_exports(result: Result, folder: Path, options: dict[str, Any]) -> None:
-    if options.get("outlines") or options.get("save_draws"):
-        from stochseg.files.exports import write_draws, write_outlines
-
-        if options.get("outlines"):
-            write_outlines(result, folder / "outlines")
-        if isinstance(result, Posterior) and options.get("save_draws"):
+def _write_images(result: Result, objects: dict[int, Objects], folder: Path, options: dict[str, Any]) -> None:
+    """A result in tiles has its images in run.zarr alone."""
+    _write_image(folder / "labels", result.labels, result.scene)
+    if options.get("outlines"):
+        write_outlines(result, folder / "outlines")
+    if isinstance(result, Posterior):
+        _write_image(folder / "probability", result.probability, result.scene)
+        _write_image(folder / "objects", object_image(objects), result.scene)
+        if options.get("save_draws"):
             write_draws(result, folder / "draws", options["save_draws"])
 
 
