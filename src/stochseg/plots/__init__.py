@@ -1,1 +1,1 @@
-"""Pictures of results. `sections`, `colours` and `layers` need only Pillow; the rest import Matplotlib."""
+"""Pictures of results. Only `figures`, and the modules that make a Figure with it, import Matplotlib."""

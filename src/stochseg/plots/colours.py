@@ -5,6 +5,7 @@ from PIL import ImageColor
 
 # Okabe and Ito's set for colour-blind readers, with the most distinct first. Further regions repeat it.
 REGIONS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#0072b2", "#d55e00")
+MOST_LISTED = 1 + len(REGIONS)  # in a legend
 FIRST_REGION = "#8a9099"  # in charts; on the image it is the background, and is left as it is
 
 # From no doubt to a toss-up. Lightness rises all the way, so it reads in gray too.
@@ -13,7 +14,7 @@ MOST_DOUBT = 0.5
 
 
 def colour(place: int) -> str:
-    """That of a region, by its position among the ids."""
+    """That of a region, by its position among the sorted ids."""
     return REGIONS[(place - 1) % len(REGIONS)] if place else FIRST_REGION
 
 

@@ -1,36 +1,21 @@
 """A section as layers of a picture: the image, the regions, and the doubt."""
 
-from typing import NamedTuple
-
 import numpy as np
 from PIL import Image, ImageColor
 
 from stochseg.plots.colours import MOST_DOUBT, REGIONS, doubt_ramp
+from stochseg.plots.planes import Plane
 
 _TAIL = 0.002  # the share of pixels shown as black, and as white
 _SAMPLE = 2**14  # pixels of a plane that set its window
 _BLANK = 70  # the gray of a plane without an image
-_TINT, _TINT_ALONE = 40, 150  # a region's opacity over an image, and without one
-_LINE = 400  # an outline gains a pixel for so many of the picture's side
+_TINT, _TINT_ALONE = 50, 150  # a region's opacity over an image, and without one
+_LINE = 300  # an outline gains a pixel for so many of the picture's side, up to 3
 _OUTSIDE, _HATCH = (233, 235, 238, 255), (196, 201, 208, 255)
 _SHADES = 64  # of doubt
 _VEIL = 185  # the opacity of the black over pixels that are certain, through which the image shows for orientation
 
 Size = tuple[int, int]  # width and height
-
-
-class Plane(NamedTuple):
-    """What a result holds on one section."""
-
-    picture: np.ndarray  # (rows, columns) or (rows, columns, 3), with NaN where there are no data
-    ranks: np.ndarray  # each pixel's region, counted from 1 in the order of the ids; 0 outside the mask
-    doubt: np.ndarray | None = None  # the chance that the region is another
-
-    @classmethod
-    def probable(cls, picture: np.ndarray, probability: np.ndarray) -> "Plane":
-        """From the (regions, rows, columns) probabilities."""
-        highest = probability.max(0)
-        return cls(picture, np.where(highest > 0, probability.argmax(0) + 1, 0).astype(np.uint8), 1 - highest)
 
 
 def window(pictures: list[np.ndarray]) -> tuple[float, float]:
@@ -52,7 +37,7 @@ def backdrop(picture: np.ndarray, limits: tuple[float, float] | None = None) -> 
 def regions(plane: Plane, size: Size) -> Image.Image:
     """Each region but the first as a tint within a line, and a hatch outside the mask."""
     ranks = np.asarray(Image.fromarray(plane.ranks).resize(size, Image.Resampling.NEAREST))
-    width, is_rim = max(round(max(size) / _LINE), 1), np.zeros(ranks.shape, bool)
+    width, is_rim = min(max(round(max(size) / _LINE), 1), 3), np.zeros(ranks.shape, bool)
     for values, found in ((ranks, is_rim), (ranks.T, is_rim.T)):
         for step in range(1, width + 1):
             differs = values[step:] != values[:-step]

@@ -6,32 +6,27 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from stochseg.plots.colours import REGIONS, colour
+from stochseg.plots.colours import MOST_LISTED, colour
 from stochseg.plots.figures import draw_level, new_figure, show
-from stochseg.plots.layers import backdrop
-from stochseg.plots.sections import Section
-
-_MOST_ENTRIES = 1 + len(REGIONS)  # of the legend; colours repeat beyond
+from stochseg.plots.layers import backdrop, window
+from stochseg.plots.planes import Result, middle_sections, plane_of
 
 
-def outlines(
-    views: list[Section],
-    picture: Callable[[Section], np.ndarray],
-    levels: Callable[[Section], list[np.ndarray]],
-    history: np.ndarray,
-    captions: list[str],
-) -> Figure:
-    """`levels` are positive in each region but the first, which has no outline of its own."""
+def outlines(result: Result, level_function: Callable[[np.ndarray], np.ndarray], captions: list[str]) -> Figure:
+    """`level_function` is positive within a region and 0 on its outline. `captions` are in the order of the ids."""
+    views = middle_sections(result)
+    planes = [plane_of(result, section) for section in views]
+    limits = window([plane.picture for plane in planes])
     figure = new_figure(5 * len(views) + 4.5, 5.2)
     *maps, curve = figure.subplots(1, len(views) + 1, squeeze=False, width_ratios=[5] * len(views) + [4])[0]
-    for axes, section in zip(maps, views, strict=True):
-        show(axes, section, backdrop(picture(section)))
-        for place, plane in enumerate(levels(section), 1):
-            draw_level(axes, plane, 0, place, linewidths=1.0)
-    curve.plot(history, color="0.2")
+    for axes, section, plane in zip(maps, views, planes, strict=True):
+        show(axes, section, backdrop(plane.picture, limits))
+        for place in range(1, len(result.ids)):
+            draw_level(axes, level_function(plane.ranks == place + 1), 0, place, linewidths=1.0)
+    curve.plot(result.history, color="0.2")
     curve.set(xlabel="step", ylabel="energy")
     curve.locator_params("x", integer=True)
-    captions = captions[:_MOST_ENTRIES]
+    captions = [captions[place] for place in np.argsort(result.ids)[:MOST_LISTED]]
     keys = [Patch(fill=False, color=colour(place) if place else "none") for place in range(len(captions))]
     legend = curve.legend(keys, captions, loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
     for text in legend.get_texts():

@@ -7,17 +7,36 @@ import numpy as np
 
 _MOST_SIDE = 1200  # pixels read along an axis; a picture shows no more
 _MOST_ASPECT = 10  # a thinner picture would be a mere line, so it is stretched
+_POLES = "RAS"
 
 
 class Section(NamedTuple):
     axis: int | None  # across which a volume is cut
     cut: tuple[Any, ...]  # an index of the image: the slice's number on that axis, and strides on the others
-    shape: tuple[int, int]  # of what the index gives
-    extent: tuple[float, float]  # its height and width, in the units of the spacing
+    shape: tuple[int, ...]  # in pixels, as drawn
+    extent: tuple[float, ...]  # the height and the width, in the units of the spacing
+    is_transposed: bool = False
+    directions: tuple[int, int] = (1, 1)  # in which rows and columns are drawn
+    compass: str = ""
 
     def of(self, array: Any) -> np.ndarray:
         """This plane of a (..., *spatial) array. Of a lazy one, only the plane is read."""
         return np.asarray(array[(slice(None),) * (len(array.shape) - len(self.cut)) + self.cut])
+
+    def turned(self, affine: np.ndarray) -> "Section":
+        """With superior or anterior on top, and right or anterior on the left. `affine` leads to RAS coordinates."""
+        steps = [affine[:3, axis] for axis in range(3) if axis != self.axis]
+        # Rows follow the later of the two world axes that the plane is nearest to.
+        worlds = np.delete([0, 1, 2], abs(np.cross(steps[0], steps[1])).argmax())[::-1]
+        leaning = abs(np.array(steps)[:, worlds])
+        way = -1 if leaning[0, 1] * leaning[1, 0] > leaning[0, 0] * leaning[1, 1] else 1
+        down, across = (-1 if step[world] > 0 else 1 for step, world in zip(steps[::way], worlds, strict=True))
+        compass = f"{_POLES[worlds[0]]} up, {_POLES[worlds[1]]} at left"
+        return Section(self.axis, self.cut, self.shape[::way], self.extent[::way], way < 0, (down, across), compass)
+
+    def upright(self, plane: np.ndarray) -> np.ndarray:
+        """A (rows, columns, ...) plane as it is drawn."""
+        return (plane.swapaxes(0, 1) if self.is_transposed else plane)[:: self.directions[0], :: self.directions[1]]
 
     @property
     def name(self) -> str:
@@ -30,10 +49,10 @@ class Section(NamedTuple):
 
     @property
     def note(self) -> str:
-        """How the picture departs from the image, if it does."""
+        """Which way up the picture is, and how it departs from the image."""
         stretch = self.proportion * self.extent[1] / self.extent[0]
         step = max(index.step for index in self.cut if isinstance(index, slice))
-        notes = [f"1 pixel in {step} shown"] if step > 1 else []
+        notes = [self.compass] * bool(self.compass) + [f"at 1/{step} resolution"] * (step > 1)
         if not math.isclose(stretch, 1, rel_tol=0.05):
             notes.append(f"{'height' if stretch > 1 else 'width'} stretched {max(stretch, 1 / stretch):,.1f}×")
         return ", ".join(notes)

@@ -50,7 +50,7 @@ def render_batch(
     entries: Sequence[Entry], *, contrasts: Sequence[Contrast] = (), settings: Mapping[str, Any] = {}, name: str = ""
 ) -> str:
     """One HTML page that links to the report of each entry, to be saved as UTF-8."""
-    is_flat = not any(row["quantity"] == "surface" for entry in entries for row in entry.rows)
+    is_flat = not any(row["unit"].endswith("^3") for entry in entries for row in entry.rows)
     lines = [_line(entry, is_flat, number < _MOST_THUMBNAILS) for number, entry in enumerate(entries)]
     columns = {key: cell for line in lines for key, cell in line.cells.items()}
     # The first region is the background, unless it is pores, so its fraction stays.
@@ -73,14 +73,20 @@ def render_batch(
 def _line(entry: Entry, is_flat: bool, has_thumbnail: bool) -> _Line:
     verdicts = {is_true(row["converged"]) for row in entry.rows if row.get("converged") not in (None, "")}
     status = "failed" if entry.error else "done" if not verdicts else "converged" if all(verdicts) else "not converged"
-    is_pictured = has_thumbnail and entry.overview is not None and entry.overview.is_file()
     return _Line(
         entry,
         "./" + quote(f"{entry.folder}/report.html".lstrip("/"), errors="surrogateescape"),
-        data_url(thumbnail(entry.overview, _THUMBNAIL_SIDE), lossy=True) if is_pictured and entry.overview else None,
+        _thumbnail(entry.overview) if has_thumbnail and entry.overview else None,
         status,
         {(each.region, each.quantity): each for each in measurements(entry.rows, is_flat) if each.quantity in _MAIN},
     )
+
+
+def _thumbnail(overview: Path) -> str | None:
+    try:
+        return data_url(thumbnail(overview, _THUMBNAIL_SIDE), lossy=True)
+    except OSError:  # the user has removed or changed the picture of an earlier run, whose numbers still count
+        return None
 
 
 def _described(contrast: Contrast, is_flat: bool) -> dict[str, Any]:

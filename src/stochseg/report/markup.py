@@ -12,6 +12,7 @@ from PIL import Image
 
 import stochseg
 from stochseg.plots.colours import DOUBT
+from stochseg.store.choices import name_of
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -43,7 +44,8 @@ def data_url(picture: Image.Image, *, lossy: bool = False) -> str:
 
 def listed(settings: Mapping[str, Any]) -> dict[str, str]:
     """The settings that were given, as text."""
-    return {name: _text(value) for name, value in settings.items() if value is not None and name not in _UNSHOWN}
+    shown = {name: _text(value) for name, value in settings.items() if value is not None and name not in _UNSHOWN}
+    return shown | ({"like": "a reference image, whose model is shared"} if "like" in shown else {})
 
 
 def _text(value: Any) -> str:
@@ -57,4 +59,4 @@ def _text(value: Any) -> str:
         return ":".join("" if end is None else str(end) for end in (value.start, value.stop))
     if isinstance(value, str | int | float | np.generic | np.ndarray):
         return str(value)
-    return getattr(value, "__name__", f"a {type(value).__name__}")
+    return name_of(value)

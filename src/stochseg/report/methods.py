@@ -1,6 +1,6 @@
 """A paragraph for a paper. Each sentence is said only if it is true of the run."""
 
-import math
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,9 +8,11 @@ import numpy as np
 
 import stochseg
 from stochseg.mcmc.diagnostics import Diagnostics
-from stochseg.report.numbers import Measurement, unit_of
-from stochseg.report.planes import Result, diagnostics_of
+from stochseg.plots.planes import Result, diagnostics_of
+from stochseg.plots.sections import cut_axes
+from stochseg.report.numbers import Measurement, unit_text
 from stochseg.results.scene import Scene
+from stochseg.store.choices import name_of
 from stochseg.uncertainty.simulation import TRIALS
 
 REFERENCES = (
@@ -20,7 +22,7 @@ REFERENCES = (
 )
 _MODELS = {
     "means": "Each region was modelled by its mean value, with Gaussian noise common to all regions",
-    "local": "Each region was modelled by a mean value that varies slowly across the image, with Gaussian noise",
+    "local": "Each region was modelled by a mean value that varies across the image, with Gaussian noise",
     "gaussian": "Each region was modelled by a Gaussian distribution with its own mean and covariance",
     "mixture": "Each region was modelled by a mixture of Gaussian distributions",
     "kde": "Each region was modelled by a kernel density estimate",
@@ -29,10 +31,12 @@ _MODELS = {
 _SEARCHES = {"descent": "active-contour descent", "anneal": "simulated annealing of stochastic active contours"}
 _CONSTRAINTS = {
     "seeds": "Pixels that had been marked beforehand kept their labels.",
+    "corrections": "Some pixels were corrected, and kept the labels that they were given.",
     "connected": "Objects were picked out by their distance from those marks.",
     "box": "The object was confined to a given box.",
     "edges": "The boundary term was weighted by edge strength.",
     "balloon": "A balloon term of {} was added.",
+    "init": "Initial labels were supplied.",
     "topology": "The topology was held to that of the initial labels.",
     "extra": "A custom term was added to the energy.",
 }
@@ -40,14 +44,18 @@ _CONSTRAINTS = {
 Settings = Mapping[str, Any]
 
 
-def methods(result: Result, settings: Settings, table: list[Measurement], is_calibrated: bool) -> str:
+def methods(
+    result: Result, settings: Settings, table: list[Measurement], *, is_masked: bool, is_calibrated: bool
+) -> str:
     scene, diagnostics = result.scene, diagnostics_of(result)
     given = {name: value for name, value in settings.items() if value is not None}
+    if scene.model is not None and (given.get("connected") or "box" in given):
+        given.setdefault("edges", True)
     sentences = [
         f"The {'image' if len(scene.lattice.shape) == 2 else 'volume'} ({pixels_in_words(scene)}) was segmented into "
         f"{len(result.ids)} regions with stochseg {stochseg.__version__}, which builds on stochastic active contours "
         "[1] and on the sampling of implicit shapes [2].",
-        *_data_term(scene, given),
+        *_data_term(scene, given, is_masked),
         *_parameters(scene, given),
         *(text.format(given[name]) for name, text in _CONSTRAINTS.items() if _is_on(given.get(name))),
         getattr(result, "tiling_note", ""),
@@ -63,12 +71,22 @@ def pixels_in_words(scene: Scene) -> str:
     count = f"{' × '.join(map(str, shape))} {'pixels' if len(shape) == 2 else 'voxels'}"
     if scene.unit is None and set(spacing) == {1}:
         return count
-    return f"{count} of {' × '.join(f'{side:.4g}' for side in spacing)} {scene.unit or 'units'}"
+    return f"{count} of {' × '.join(f'{side:.4g}' for side in spacing)} {unit_text(scene.unit or 'units')}"
 
 
-def _data_term(scene: Scene, given: Settings) -> Iterator[str]:
-    if "mask" in given:
-        is_found = isinstance(given["mask"], str) and given["mask"] == "specimen"
+def tiles_of(diagnostics: Diagnostics | None) -> int:
+    """0 for a run in one piece."""
+    return getattr(diagnostics, "tiles", 0)
+
+
+def problems_in_words(diagnostics: Diagnostics) -> str:
+    problems = re.sub(r"\bvolume (\d+)", r"the size of region \1", "; ".join(diagnostics.problems))
+    return re.sub(r"(?<!the )\benergy", "the energy", problems)
+
+
+def _data_term(scene: Scene, given: Settings, is_masked: bool) -> Iterator[str]:
+    if is_masked or "mask" in given:
+        is_found = isinstance(given.get("mask"), str) and given["mask"] == "specimen"
         yield f"Only pixels inside {'the automatically detected specimen' if is_found else 'a mask'} were analysed."
     if scene.model is None:
         yield "The cost of each label at each pixel was supplied, in place of a model of the image."
@@ -78,11 +96,11 @@ def _data_term(scene: Scene, given: Settings) -> Iterator[str]:
         yield f"The segmentation used channel{'s' * (len(numbers) > 1)} {_joined(numbers)} (counted from 0)."
     if (features := scene.appearance.get("features")) is not None:
         yield f"Pixels were described by {f'“{features}”' if isinstance(features, str) else 'custom'} features."
-    name = scene.model if isinstance(scene.model, str) else type(scene.model).__name__
+    name = scene.model if isinstance(scene.model, str) else name_of(scene.model)
     yield f"{_MODELS[name]} (model “{name}”)." if name in _MODELS else f"The regions were described by a {name} model."
     if any(scene.blur):
         widths = " × ".join(f"{width:.3g}" for width in scene.blur)
-        unit = scene.unit or ("pixels" if set(scene.lattice.spacing) == {1} else "units")
+        unit = unit_text(scene.unit or ("pixels" if set(scene.lattice.spacing) == {1} else "units"))
         yield f"The instrument’s blur was modelled as a Gaussian with a standard deviation of {widths} {unit}."
 
 
@@ -94,7 +112,7 @@ def _parameters(scene: Scene, given: Settings) -> Iterator[str]:
     ) + f" divided by a temperature of {scene.temperature:.3g}."
     names = ["smoothness"] if scene.model is None else ["model", "smoothness", "temperature"]
     left = [name for name in [*names, *["blur"] * any(scene.blur)] if str(given.get(name, "auto")) == "auto"]
-    shared = [name for name in left if "like" in given and name != "temperature"]
+    shared = [name for name in left if "like" in given and name not in (*given, "temperature")]
     automatic = [name for name in left if name not in shared]
     for group, origin in ((shared, "taken from a reference image"), (automatic, "set automatically")):
         if group:
@@ -105,24 +123,28 @@ def _sampling(diagnostics: Diagnostics, given: Settings) -> Iterator[str]:
     method = given.get("method", "auto")
     kind = "approximate " * str(method).startswith(("fan", "chen-radke"))
     details = [f"method “{method}”"] * (method != "auto") + _seed(given)
+    most, scope = ("up to ", ", in every tile") if tiles_of(diagnostics) else ("", "")
     start = "separate starts" if diagnostics.started_apart else "one start"
     chains = f"{diagnostics.chains} chains from {start}, each" if diagnostics.chains > 1 else "one chain"
     yield (
         f"Segmentations were drawn by {kind}Markov chain Monte Carlo{_aside(details)}, with {chains} giving "
-        f"{diagnostics.draws} draws in {diagnostics.sweeps} sweeps, warm-up included."
+        f"{most}{diagnostics.draws} draws in {most}{diagnostics.sweeps} sweeps, warm-up included{scope}."
     )
     if not diagnostics.converged:
-        yield f"The run did NOT converge: {'; '.join(diagnostics.problems)}."
+        yield f"The run did NOT converge: {problems_in_words(diagnostics)}."
         return
-    rhat, ess = math.ceil(max(diagnostics.rhat.values()) * 1000) / 1000, int(min(diagnostics.ess.values()))
+    rhat, ess = max(diagnostics.rhat.values()), int(min(diagnostics.ess.values()))
     yield (
-        f"For the energy and the size of every region, split R-hat was at most {rhat:.3f} and the effective sample "
-        f"size at least {ess}."
+        f"For the energy and the size of every region, the highest split R-hat was {rhat:.3f} and the lowest "
+        f"effective sample size {ess}{' in any tile' if scope else ''}."
     )
+    if failing := len(getattr(diagnostics, "failing", ())):
+        share = getattr(diagnostics, "failing_share", 0)
+        yield f"Of {tiles_of(diagnostics)} tiles, {failing} did not converge, with {share:.1%} of the doubtful pixels."
 
 
 def _search(result: Result, given: Settings) -> Iterator[str]:
-    search = _SEARCHES.get(getattr(result, "method", "auto"), "a stochastic search")
+    search = _SEARCHES.get(str(getattr(result, "method", given.get("method"))), "a stochastic search")
     yield f"The energy was minimised by {search}{_aside(_seed(given))}."
     yield "Measurements are those of this one segmentation, and their uncertainty was not assessed."
 
@@ -139,14 +161,18 @@ def _intervals(table: list[Measurement], is_calibrated: bool) -> Iterator[str]:
             f"They were corrected for bias, and their intervals widened, by the errors found on {TRIALS} images "
             f"simulated from the fitted model{f' (except for {_joined(uncorrected)})' if uncorrected else ''}."
         )
+        for name in {each.name.lower() for each in table if each.quantity in ("perimeter", "surface")}:
+            yield f"For the {name}, the mean of those errors widened the interval and did not shift it."
     else:
         yield "They were not corrected for bias, so the intervals may be too narrow."
 
 
 def _objects(scene: Scene, given: Settings) -> Iterator[str]:
-    unit = unit_of("volume", scene.unit_to(len(scene.lattice.shape)))
+    unit = unit_text(scene.unit_to(len(scene.lattice.shape)))
     limits = {"min_size": "under", "max_size": "over"}
     left_out = [f"{word} {given[name]:g} {unit}" for name, word in limits.items() if given.get(name)]
+    if "min_size" not in given:
+        left_out.insert(0, "under 4 pixels" if len(cut_axes(scene.lattice.shape)) == 1 else "under 8 voxels")
     if given.get("split"):
         yield "Touching objects were split at their necks."
     if left_out := left_out + ["cut by the border"] * bool(given.get("exclude_border")):

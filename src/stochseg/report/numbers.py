@@ -1,5 +1,6 @@
 """Rows of measurements.csv as people read them."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from stochseg.uncertainty.estimate import Estimate, rounded
 
 Row = Mapping[str, Any]  # its values may also be the text that the file holds
 
-_NAMES = {"volume": "Volume", "fraction": "Fraction", "surface": "Surface area", "count": "Objects"}
+_NAMES = {"surface": "surface area", "count": "objects", "object_volume": "mean object volume"}
 _POWERS = {"^2": "²", "^3": "³"}
 
 
@@ -29,7 +30,10 @@ class Number(NamedTuple):
     def between(
         cls, mean: float, low: float, high: float, scale: float, is_whole: bool, is_corrected: bool
     ) -> "Number":
-        middle, first, last = map(_grouped, rounded(mean * scale, low * scale, high * scale, is_whole=is_whole))
+        values = [value * scale for value in (mean, low, high)]
+        if not is_whole and 100 <= (width := values[2] - values[1]) < math.inf:
+            values = [round(value, 1 - int(math.log10(width))) for value in values]
+        middle, first, last = map(_grouped, rounded(*values, is_whole=is_whole))
         return cls(middle, f"{first} to {last}", is_corrected)
 
 
@@ -60,7 +64,8 @@ def measurements(rows: Iterable[Row], is_flat: bool) -> list[Measurement]:
 def quantity_name(quantity: str, is_flat: bool, has_channels: bool = True) -> str:
     if quantity.startswith("intensity_"):
         return "Mean intensity" + (f", channel {quantity.removeprefix('intensity_')}" if has_channels else "")
-    return "Area" if quantity == "volume" and is_flat else _NAMES.get(quantity, quantity.replace("_", " ").capitalize())
+    name = _NAMES.get(quantity, quantity.replace("_", " "))
+    return (name.replace("volume", "area") if is_flat else name).capitalize()
 
 
 def scale_of(quantity: str) -> float:
@@ -68,8 +73,12 @@ def scale_of(quantity: str) -> float:
 
 
 def unit_of(quantity: str, unit: str) -> str:
-    if quantity in ("fraction", "count"):
-        return "%" if quantity == "fraction" else ""
+    return {"fraction": "%", "count": ""}.get(quantity, unit_text(unit))
+
+
+def unit_text(unit: str) -> str:
+    """As it is printed, where tables spell it in ASCII."""
+    unit = re.sub(r"^um\b", "µm", unit)
     return unit[:-2] + _POWERS[unit[-2:]] if unit[-2:] in _POWERS else unit
 
 

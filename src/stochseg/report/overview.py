@@ -11,11 +11,11 @@ from PIL import Image, ImageDraw, ImageFont
 from PIL.PngImagePlugin import PngInfo
 
 from stochseg.plots import layers
-from stochseg.plots.colours import MOST_DOUBT, REGIONS, colour, doubt_ramp
+from stochseg.plots.colours import MOST_DOUBT, MOST_LISTED, colour, doubt_ramp
 from stochseg.plots.histogram import Histogram
-from stochseg.plots.sections import Section, sections
-from stochseg.report.numbers import Number, quantity_name, unit_of
-from stochseg.report.planes import Result, diagnostics_of, plane_of
+from stochseg.plots.planes import Result, diagnostics_of, middle_sections, plane_of
+from stochseg.plots.sections import Section
+from stochseg.report.numbers import Number, quantity_name, unit_text
 from stochseg.uncertainty.estimate import Estimate
 
 _MAPS, _NUMBERS, _GAP, _LINE = 920, 300, 20, 22  # the two columns' widths, the margin, and a line of text, in pixels
@@ -29,7 +29,7 @@ Box = tuple[int, int, int, int]
 
 def overview_png(result: Result) -> bytes:
     """The regions on the image, the doubt, the regions' sizes, and the verdict. A volume shows its middle sections."""
-    diagnostics, cuts = diagnostics_of(result), sections(result.scene.lattice.shape, result.scene.lattice.spacing)
+    diagnostics, cuts = diagnostics_of(result), middle_sections(result)
     notes = [(caution, _CAUTION) for caution in result.cautions]
     if diagnostics:
         notes.insert(0, (str(diagnostics), _FAINT if diagnostics.converged else _ALARM))
@@ -88,7 +88,7 @@ def _draw_maps(sheet: Image.Image, result: Result, cuts: list[Section], top: int
 def _draw_scale(pen: ImageDraw.ImageDraw, cut: Section, unit: str, corner: tuple[int, int], width: int) -> None:
     (x, y), (length, share) = corner, cut.scale_bar()
     pen.rectangle((x, y + 5, x + max(round(share * width) - 1, 0), y + 8), _INK)
-    pen.text((x + share * width + 8, y), f"{length:g} {_line(unit)}", _INK, _font(13))
+    pen.text((x + share * width + 8, y), f"{length:g} {_line(unit_text(unit))}", _INK, _font(13))
     pen.text((x, y + 18), ", ".join(filter(None, [cut.name, cut.note])), _FAINT, _font(12))
 
 
@@ -101,8 +101,8 @@ def _draw_ramp(sheet: Image.Image, corner: tuple[int, int]) -> None:
 
 def _draw_sizes(pen: ImageDraw.ImageDraw, result: Result, top: int, height: int) -> int:
     """Returns where they end."""
-    ndim, x, shown = len(result.scene.lattice.shape), _MAPS + 2 * _GAP, result.ids[: 1 + len(REGIONS)]
-    title = f"{quantity_name('volume', ndim == 2)} in {_line(unit_of('volume', result.scene.unit_to(ndim)))}"
+    ndim, x, shown = len(result.scene.lattice.shape), _MAPS + 2 * _GAP, sorted(result.ids)[:MOST_LISTED]
+    title = f"{quantity_name('volume', ndim == 2)} in {_line(unit_text(result.scene.unit_to(ndim)))}"
     pen.text((x, top), title, _INK, _font(16))
     y, bars = top + _LINE + 4, min(max(height // len(shown) - 3 * _LINE, 24), 110)
     remarks = [f"and {len(result.ids) - len(shown)} more regions"] * (len(result.ids) > len(shown))
@@ -128,7 +128,8 @@ def _draw_histogram(pen: ImageDraw.ImageDraw, histogram: Histogram, box: Box, in
     width = (right - left) / len(histogram.heights)
     for n, (height, is_within) in enumerate(zip(histogram.heights, histogram.is_within, strict=True)):
         bar = left + n * width, bottom - height * (bottom - top), left + (n + 1) * width - 2, bottom
-        pen.rectangle(bar, ink if is_within else "#d5d9de")
+        if height:
+            pen.rectangle(bar, ink if is_within else "#d5d9de")
 
 
 def _line(text: str) -> str:

@@ -5,15 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from stochseg.mcmc.diagnostics import LEAST_ESS, LEAST_MAP_ESS, MOST_RHAT, Diagnostics
-from stochseg.plots.colours import REGIONS, colour
+from stochseg.plots.colours import MOST_LISTED, colour
 from stochseg.plots.histogram import Histogram
+from stochseg.plots.planes import Result, diagnostics_of
 from stochseg.report.markup import filled, listed
-from stochseg.report.methods import REFERENCES, methods, pixels_in_words
-from stochseg.report.numbers import Measurement, Row, measurements
-from stochseg.report.planes import Result, diagnostics_of
+from stochseg.report.methods import REFERENCES, methods, pixels_in_words, problems_in_words, tiles_of
+from stochseg.report.numbers import Measurement, Row, measurements, unit_text
 from stochseg.report.slices import stacks
-
-_MOST_CARDS = 1 + len(REGIONS)
 
 
 class Region(NamedTuple):
@@ -47,7 +45,9 @@ def render(result: Result, *, name: str, settings: Mapping[str, Any], rows: Iter
     """
     scene, diagnostics = result.scene, diagnostics_of(result)
     table = measurements(rows, len(scene.lattice.shape) == 2)
-    has_cards = len(result.ids) <= _MOST_CARDS
+    pictures = stacks(result)
+    is_masked, is_calibrated = any(stack.is_masked for stack in pictures), getattr(result, "calibrated", False)
+    has_cards = len(result.ids) <= MOST_LISTED
     regions = [
         Region(
             region,
@@ -55,31 +55,31 @@ def render(result: Result, *, name: str, settings: Mapping[str, Any], rows: Iter
             {each.quantity: each for each in table if each.region == region},
             Histogram.of(result.measure("volume", region)) if diagnostics and has_cards else None,
         )
-        for place, region in enumerate(result.ids)
+        for place, region in enumerate(sorted(result.ids))
     ]
     return filled(
         "report.html",
         name=name,
         size=pixels_in_words(scene),
-        unit=scene.unit_to(1),
-        has_image=scene.model is not None,
-        stacks=stacks(result),
+        unit=unit_text(scene.unit_to(1)),
+        has_image=scene.gray is not None,
+        stacks=pictures,
+        is_masked=is_masked,
         regions=regions,
+        legend=regions[:MOST_LISTED],
         has_cards=has_cards,
         columns=list({each.quantity: each for each in table}.values()),
         is_uncorrected=any(not each.number.is_corrected for each in table),
-        is_calibrated=_is_calibrated(result, settings),
+        is_calibrated=is_calibrated,
         diagnostics=diagnostics,
+        problems=problems_in_words(diagnostics) if diagnostics else "",
+        tiles=tiles_of(diagnostics),
         checks=_checks(diagnostics) if diagnostics else [],
         cautions=result.cautions,
-        methods=methods(result, settings, table, _is_calibrated(result, settings)),
+        methods=methods(result, settings, table, is_masked=is_masked, is_calibrated=is_calibrated),
         references=REFERENCES,
         settings=listed(settings),
     )
-
-
-def _is_calibrated(result: Result, settings: Mapping[str, Any]) -> bool:
-    return getattr(result, "calibrated", settings.get("calibration") is not None)
 
 
 def _checks(diagnostics: Diagnostics) -> list[Check]:

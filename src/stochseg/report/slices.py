@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.plots import layers
-from stochseg.plots.sections import Section, cut_axes, section, sections
+from stochseg.plots.planes import Plane, Result, middle_sections, oriented, plane_of
+from stochseg.plots.sections import Section, cut_axes, section
 from stochseg.report.markup import data_url
-from stochseg.report.planes import Result, plane_of
 
 _IMAGE_SIDE, _SLICE_SIDE = 1200, 512  # the most pixels along a picture
 _PIXELS_AN_AXIS = 2_400_000  # in all its slices, which bounds the page at about 10 MB
@@ -35,9 +35,9 @@ class Stack(NamedTuple):
 def stacks(result: Result) -> list[Stack]:
     shape, spacing = result.scene.lattice.shape, result.scene.lattice.spacing
     if len(cut_axes(shape)) == 1:
-        side, cuts = _IMAGE_SIDE, [sections(shape, spacing)]
+        side, cuts = _IMAGE_SIDE, [middle_sections(result)]
     else:
-        side, cuts = _SLICE_SIDE, [_spread(shape, spacing, axis) for axis in range(3)]
+        side, cuts = _SLICE_SIDE, [[oriented(result, cut) for cut in _spread(shape, spacing, n)] for n in range(3)]
     planes = [[plane_of(result, cut) for cut in along] for along in cuts]
     limits = layers.window([plane.picture for along in planes for plane in along])
     return [_stack(*along, shape, side, limits) for along in zip(cuts, planes, strict=True)]
@@ -51,7 +51,7 @@ def _spread(shape: tuple[int, ...], spacing: tuple[float, ...], axis: int) -> li
 
 
 def _stack(
-    cuts: list[Section], planes: list[layers.Plane], shape: tuple[int, ...], side: int, limits: tuple[float, float]
+    cuts: list[Section], planes: list[Plane], shape: tuple[int, ...], side: int, limits: tuple[float, float]
 ) -> Stack:
     axis, size = cuts[0].axis, cuts[0].size(side, side)
     slices = [

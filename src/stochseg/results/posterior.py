@@ -153,13 +153,8 @@ class Posterior(Outline):
     def plot(self) -> "Figure":
         """The outlines on the image, the doubt, and the volumes. A volume is shown by its three middle sections."""
         from stochseg.plots.overview import overview
-        from stochseg.plots.sections import sections
 
-        volumes = {region: self.measure("volume", region) for region in self.ids}
-        views = sections(self.scene.lattice.shape, self.scene.lattice.spacing)
-        return overview(
-            views, self.scene.picture, self.probability, volumes, " ".join([*self.cautions, str(self.diagnostics)])
-        )
+        return overview(self)
 
     def _write(self, writer: Writer) -> None:
         writer.facts["kind"] = "posterior"

@@ -20,8 +20,6 @@ from stochseg.uncertainty.estimate import plain
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from stochseg.plots.sections import Section
-
 
 class Segmentation(Outline):
     """The best segmentation that a search found.
@@ -73,15 +71,8 @@ class Segmentation(Outline):
     def plot(self) -> "Figure":
         """The outlines on the image, and the energy by step. A volume is shown by its three middle sections."""
         from stochseg.plots.outlines import outlines
-        from stochseg.plots.sections import sections
 
-        lattice = self.scene.lattice
-        views = sections(lattice.shape, lattice.spacing)
-
-        def levels(view: "Section") -> list[np.ndarray]:
-            return [subpixel.level_function(view.of(self.labels) == region) for region in self.ids[1:]]
-
-        return outlines(views, self.scene.picture, levels, self.history, self._rows())
+        return outlines(self, subpixel.level_function, self._rows())
 
     def _write(self, writer: Writer) -> None:
         writer.facts |= {"kind": "segmentation", "energy": saved.number(self.energy), "method": self.method}
