@@ -44,7 +44,7 @@ def test_colour_is_shown_if_it_was_segmented(channels, is_red):
         (row("volume", 1147097.3, 1100549.1, 1201857.9), "Area px² 1150000 1100000 to 1200000"),
         (row("volume", 12.3456, 12.2011, 12.4999, unit="um^2"), "Area µm² 12.35 12.20 to 12.50"),
         (row("fraction", 0.047113, 0.0401, 0.0555, unit=""), "Fraction % 4.7 4.0 to 5.5"),
-        (row("count", 1210.25, 1101, 1343, unit="objects"), "Objects 1210.25 1101 to 1343"),
+        (row("count", 1210.25, 1101, 1343, unit="objects"), "Objects 1210 1101 to 1343"),
         (row("object_volume", "5.55", "4", "7", corrected="False"), "Mean object area px² 5.5 † 4.0 to 7.0"),
     ],
 )
@@ -75,6 +75,8 @@ def test_every_one_of_255_regions_has_a_row():
     page = page_of(result, [row(region=each, mean=each, low=each - 1, high=each + 1) for each in ids])
     assert re.findall(r"Region (\d+) \1\.0", words(page, "measurements")) == list(map(str, ids))
     assert len(overview_of(result)) < 1000
+    is_white = (layers_of(page, "regions")[0] == 255).all(-1)  # as only ids are
+    assert is_white.reshape(16, 75, 16, 75).any((1, 3)).ravel().tolist() == [False] + [True] * 255
 
 
 @pytest.mark.parametrize("shape", [(1, 2), (2, 5000), (5000, 2), (1, 9, 9), (2, 2, 3000), (3000, 40, 2)])
@@ -116,3 +118,8 @@ def test_matplotlib_is_not_imported():
         "diagnostics=r.PASSING); overview_png(x); r.page_of(x); sys.exit('matplotlib' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True)
+
+
+def test_without_rows_the_sizes_are_listed():
+    page = page_of(stated(halves((4, 5, 6)), unit="mm", diagnostics=PASSING), None)
+    assert words(page, "measurements").count("Volume mm³ 10.0 † 9.1 to 10.9") == 2

@@ -15,6 +15,7 @@ class Plane(NamedTuple):
 
     picture: np.ndarray  # (rows, columns) or (rows, columns, 3), with NaN where there are no data
     ranks: np.ndarray  # each pixel's region, counted from 1 by rising id; 0 outside the mask
+    ids: list[int]  # in that order
     doubt: np.ndarray | None = None  # the chance that the region is another
 
 
@@ -38,7 +39,7 @@ def oriented(result: Result, section: Section) -> Section:
 
 def plane_of(result: Result, section: Section) -> Plane:
     ranks = np.searchsorted(sorted(result.ids), section.of(result.labels), "right").astype(np.uint8)
-    plane = Plane(section.upright(_picture(result.scene, section)), section.upright(ranks))
+    plane = Plane(section.upright(_picture(result.scene, section)), section.upright(ranks), sorted(result.ids))
     if diagnostics_of(result) is None:
         return plane
     highest = np.asarray(result.probability[:, *section.cut].max(0))

@@ -55,7 +55,8 @@ def render_batch(
     columns = {key: cell for line in lines for key, cell in line.cells.items()}
     # The first region is the background, unless it is pores, so its fraction stays.
     regions = sorted({region for region, _ in columns})[: 1 + _MOST_REGIONS]
-    keys = [(region, each) for region in regions for each in (_MAIN if region != regions[0] else ["fraction"])]
+    main = _MAIN if len(regions) <= 2 else _MAIN[:2]
+    keys = [(region, each) for region in regions for each in (main if region != regions[0] else ["fraction"])]
     return filled(
         "batch.html",
         name=name,

@@ -10,7 +10,7 @@ import stochseg
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.plots.planes import Result, diagnostics_of
 from stochseg.plots.sections import cut_axes
-from stochseg.report.numbers import Measurement, unit_text
+from stochseg.report.numbers import Measurement, length_unit, unit_text
 from stochseg.results.scene import Scene
 from stochseg.store.choices import name_of
 from stochseg.uncertainty.simulation import TRIALS
@@ -71,7 +71,7 @@ def pixels_in_words(scene: Scene) -> str:
     count = f"{' × '.join(map(str, shape))} {'pixels' if len(shape) == 2 else 'voxels'}"
     if scene.unit is None and set(spacing) == {1}:
         return count
-    return f"{count} of {' × '.join(f'{side:.4g}' for side in spacing)} {unit_text(scene.unit or 'units')}"
+    return f"{count} of {' × '.join(f'{side:.4g}' for side in spacing)} {length_unit(scene)}"
 
 
 def tiles_of(diagnostics: Diagnostics | None) -> int:
@@ -100,7 +100,7 @@ def _data_term(scene: Scene, given: Settings, is_masked: bool) -> Iterator[str]:
     yield f"{_MODELS[name]} (model “{name}”)." if name in _MODELS else f"The regions were described by a {name} model."
     if any(scene.blur):
         widths = " × ".join(f"{width:.3g}" for width in scene.blur)
-        unit = unit_text(scene.unit or ("pixels" if set(scene.lattice.spacing) == {1} else "units"))
+        unit = length_unit(scene, "pixels")
         yield f"The instrument’s blur was modelled as a Gaussian with a standard deviation of {widths} {unit}."
 
 

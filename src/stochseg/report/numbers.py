@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from stochseg.results.scene import Scene
 from stochseg.uncertainty.estimate import Estimate, rounded
 
 Row = Mapping[str, Any]  # its values may also be the text that the file holds
@@ -31,8 +32,8 @@ class Number(NamedTuple):
         cls, mean: float, low: float, high: float, scale: float, is_whole: bool, is_corrected: bool
     ) -> "Number":
         values = [value * scale for value in (mean, low, high)]
-        if not is_whole and 100 <= (width := values[2] - values[1]) < math.inf:
-            values = [round(value, 1 - int(math.log10(width))) for value in values]
+        if 10 <= (width := values[2] - values[1]) < math.inf:
+            values = [round(value, 0 if is_whole else 1 - int(math.log10(width))) for value in values]
         middle, first, last = map(_grouped, rounded(*values, is_whole=is_whole))
         return cls(middle, f"{first} to {last}", is_corrected)
 
@@ -80,6 +81,11 @@ def unit_text(unit: str) -> str:
     """As it is printed, where tables spell it in ASCII."""
     unit = re.sub(r"^um\b", "µm", unit)
     return unit[:-2] + _POWERS[unit[-2:]] if unit[-2:] in _POWERS else unit
+
+
+def length_unit(scene: Scene, pixels: str = "px") -> str:
+    """A spacing that was given without a unit is not in pixels."""
+    return unit_text(scene.unit or (pixels if set(scene.lattice.spacing) == {1} else "units"))
 
 
 def is_true(value: object) -> bool:

@@ -15,7 +15,7 @@ from stochseg.plots.colours import MOST_DOUBT, MOST_LISTED, colour, doubt_ramp
 from stochseg.plots.histogram import Histogram
 from stochseg.plots.planes import Result, diagnostics_of, middle_sections, plane_of
 from stochseg.plots.sections import Section
-from stochseg.report.numbers import Number, quantity_name, unit_text
+from stochseg.report.numbers import Number, length_unit, quantity_name, unit_text
 from stochseg.uncertainty.estimate import Estimate
 
 _MAPS, _NUMBERS, _GAP, _LINE = 920, 300, 20, 22  # the two columns' widths, the margin, and a line of text, in pixels
@@ -79,7 +79,7 @@ def _draw_maps(sheet: Image.Image, result: Result, cuts: list[Section], top: int
             sheet.paste(layers.flat(layers.backdrop(plane.picture, limits), above, size), (x, upper))
             boxes.append((x, upper, x + size[0], upper + tallest if row or column else upper + size[1]))
             if not row:
-                _draw_scale(pen, cut, result.scene.unit_to(1), (x, upper + size[1] + 8), size[0])
+                _draw_scale(pen, cut, length_unit(result.scene), (x, upper + size[1] + 8), size[0])
         if row:
             _draw_ramp(sheet, (left, upper + tallest + 8))
     return boxes
@@ -88,7 +88,7 @@ def _draw_maps(sheet: Image.Image, result: Result, cuts: list[Section], top: int
 def _draw_scale(pen: ImageDraw.ImageDraw, cut: Section, unit: str, corner: tuple[int, int], width: int) -> None:
     (x, y), (length, share) = corner, cut.scale_bar()
     pen.rectangle((x, y + 5, x + max(round(share * width) - 1, 0), y + 8), _INK)
-    pen.text((x + share * width + 8, y), f"{length:g} {_line(unit_text(unit))}", _INK, _font(13))
+    pen.text((x + share * width + 8, y), f"{length:g} {_line(unit)}", _INK, _font(13))
     pen.text((x, y + 18), ", ".join(filter(None, [cut.name, cut.note])), _FAINT, _font(12))
 
 

@@ -10,7 +10,7 @@ from stochseg.plots.histogram import Histogram
 from stochseg.plots.planes import Result, diagnostics_of
 from stochseg.report.markup import filled, listed
 from stochseg.report.methods import REFERENCES, methods, pixels_in_words, problems_in_words, tiles_of
-from stochseg.report.numbers import Measurement, Row, measurements, unit_text
+from stochseg.report.numbers import Measurement, Number, Row, length_unit, measurements, quantity_name, unit_text
 from stochseg.report.slices import stacks
 
 
@@ -29,7 +29,7 @@ class Check(NamedTuple):
     passes: bool
 
 
-def render(result: Result, *, name: str, settings: Mapping[str, Any], rows: Iterable[Row]) -> str:
+def render(result: Result, *, name: str, settings: Mapping[str, Any], rows: Iterable[Row] | None = None) -> str:
     """One self-contained HTML page, to be saved as UTF-8.
 
     Parameters
@@ -41,10 +41,10 @@ def render(result: Result, *, name: str, settings: Mapping[str, Any], rows: Iter
         The options that the result was made with, with the seed as `rng`. The methods paragraph relies on them.
     rows : dicts
         Those of measurements.csv: `region`, `quantity`, `unit` and `mean`, and for an interval `low`, `high` and
-        `corrected`.
+        `corrected`. By default, the size of each region.
     """
     scene, diagnostics = result.scene, diagnostics_of(result)
-    table = measurements(rows, len(scene.lattice.shape) == 2)
+    table = _sizes(result) if rows is None else measurements(rows, len(scene.lattice.shape) == 2)
     pictures = stacks(result)
     is_masked, is_calibrated = any(stack.is_masked for stack in pictures), getattr(result, "calibrated", False)
     has_cards = len(result.ids) <= MOST_LISTED
@@ -61,7 +61,7 @@ def render(result: Result, *, name: str, settings: Mapping[str, Any], rows: Iter
         "report.html",
         name=name,
         size=pixels_in_words(scene),
-        unit=unit_text(scene.unit_to(1)),
+        unit=length_unit(scene),
         has_image=scene.gray is not None,
         stacks=pictures,
         is_masked=is_masked,
@@ -80,6 +80,12 @@ def render(result: Result, *, name: str, settings: Mapping[str, Any], rows: Iter
         references=REFERENCES,
         settings=listed(settings),
     )
+
+
+def _sizes(result: Result) -> list[Measurement]:
+    ndim = len(result.scene.lattice.shape)
+    name, unit = quantity_name("volume", ndim == 2), unit_text(result.scene.unit_to(ndim))
+    return [Measurement(each, "volume", name, unit, Number.of(result.measure("volume", each))) for each in result.ids]
 
 
 def _checks(diagnostics: Diagnostics) -> list[Check]:
