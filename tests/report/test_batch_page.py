@@ -43,6 +43,6 @@ def test_groups_are_compared_second_against_first():
 
     comparison = ss.compare(group(0.19, 0.2, 0.21), group(0.39, 0.41, 0.39, 0.41))
     text = words(render_batch([], contrasts=[Contrast(2, "fraction", ("control", "treated"), comparison)]))
-    assert "treated against control" in text and "control n = 3 treated n = 4" in text
+    assert "treated against control" in text and "control (n = 3) treated (n = 4)" in text
     # Student's interval for the first: 20 ± 2.92 / √3.
     assert re.search(r"Fraction % Region 2 20.0 18.3 to 21.7 40.0 .* 20.0 .* 2.00 .* over 99%", text)

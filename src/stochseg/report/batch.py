@@ -57,6 +57,9 @@ def render_batch(
     regions = sorted({region for region, _ in columns})[: 1 + _MOST_REGIONS]
     main = _MAIN if len(regions) <= 2 else _MAIN[:2]
     keys = [(region, each) for region in regions for each in (main if region != regions[0] else ["fraction"])]
+    has_channels = any(contrast.quantity == "intensity_1" for contrast in contrasts)
+    background = min((contrast.region for contrast in contrasts), default=0)
+    contrasts = sorted(contrasts, key=lambda contrast: contrast.region == background)
     return filled(
         "batch.html",
         name=name,
@@ -65,7 +68,7 @@ def render_batch(
         has_groups=any(entry.group for entry in entries),
         is_uncorrected=any(not cell.number.is_corrected for line in lines for cell in line.cells.values()),
         has_intervals=any(cell.number.interval for cell in columns.values()),
-        contrasts=[_described(contrast, is_flat) for contrast in contrasts],
+        contrasts=[_described(contrast, is_flat, has_channels) for contrast in contrasts],
         group_colours=REGIONS[:2],
         settings=listed(settings),
     )
@@ -90,14 +93,14 @@ def _thumbnail(overview: Path) -> str | None:
         return None
 
 
-def _described(contrast: Contrast, is_flat: bool) -> dict[str, Any]:
+def _described(contrast: Contrast, is_flat: bool, has_channels: bool) -> dict[str, Any]:
     comparison, scale = contrast.comparison, scale_of(contrast.quantity)
     chance = comparison.probability_of_increase
     return {
         "names": contrast.names,
         "counts": [len(group) for group in comparison.replicates],
         "region": contrast.region,
-        "name": quantity_name(contrast.quantity, is_flat),
+        "name": quantity_name(contrast.quantity, is_flat, has_channels),
         "unit": unit_of(contrast.quantity, comparison.difference.unit),
         "numbers": [
             *(Number.of(each, scale) for each in (comparison.a, comparison.b, comparison.difference)),
