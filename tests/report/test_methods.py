@@ -71,3 +71,9 @@ def test_a_calibrated_run_claims_no_simulation():
     result = stated(halves(), diagnostics=PASSING)
     result.calibrated = True
     assert "calibrated against reference outlines" in methods(result) and "simulated" not in methods(result)
+
+
+def test_a_tiled_run_says_so(tmp_path):
+    post = ss.sample(np.tile(IMAGE, (2, 4)), output=tmp_path / "run.zarr", tile=64, draws=4, rng=0)
+    assert "in 2 tiles" in methods(post) and "up to 4 draws" in methods(post)
+    assert "Each of 2 tiles" in words(page_of(post), "diagnostics")

@@ -23,9 +23,12 @@ def outlines(result: Result, level_function: Callable[[np.ndarray], np.ndarray],
         show(axes, section, backdrop(plane.picture, limits))
         for place in range(1, len(result.ids)):
             draw_level(axes, level_function(plane.ranks == place + 1), 0, place, linewidths=1.0)
-    curve.plot(result.history, color="0.2")
-    curve.set(xlabel="step", ylabel="energy")
-    curve.locator_params("x", integer=True)
+    if hasattr(result, "history"):
+        curve.plot(result.history, color="0.2")
+        curve.set(xlabel="step", ylabel="energy")
+        curve.locator_params("x", integer=True)
+    else:  # each tile had a search of its own
+        curve.set_axis_off()
     captions = [captions[place] for place in np.argsort(result.ids)[:MOST_LISTED]]
     keys = [Patch(fill=False, color=colour(place) if place else "none") for place in range(len(captions))]
     legend = curve.legend(keys, captions, loc="lower left", bbox_to_anchor=(0, 1), frameon=False)

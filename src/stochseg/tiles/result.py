@@ -17,6 +17,7 @@ from stochseg.geometry import Geometry
 from stochseg.options import Picking, refuse_unknown, takes
 from stochseg.results.outline import Outline
 from stochseg.results.scene import Scene
+from stochseg.results.subpixel import level_function
 from stochseg.store.atomic import staged
 from stochseg.store.choices import rebuilt
 from stochseg.tiles.crew import Crew
@@ -171,14 +172,8 @@ class TiledPosterior(Tiled):
     def plot(self) -> "Figure":
         """As `Posterior.plot`."""
         from stochseg.plots.overview import overview
-        from stochseg.plots.sections import sections
 
-        views, volumes = (
-            sections(self._folder.grid.shape, self._folder.spacing),
-            {region: self.measure("volume", region) for region in self.ids},
-        )
-        caption = " ".join([*self.cautions, str(self.diagnostics)])
-        return overview(views, self.scene.picture, self.probability, volumes, caption)
+        return overview(self)
 
     def __repr__(self) -> str:
         rows = [f"  region {region} {self.measure('volume', region)}" for region in self.ids]
@@ -194,18 +189,9 @@ class TiledSegmentation(Tiled):
 
     def plot(self) -> "Figure":
         """The outlines on the image. A volume is shown by its three middle sections."""
-        from stochseg.plots.figures import draw_level, new_figure, show
-        from stochseg.plots.layers import backdrop
-        from stochseg.plots.sections import sections
+        from stochseg.plots.outlines import outlines
 
-        views = sections(self._folder.grid.shape, self._folder.spacing)
-        figure = new_figure(5 * len(views), 5)
-        for axes, view in zip(figure.subplots(1, len(views), squeeze=False)[0], views, strict=True):
-            show(axes, view, backdrop(self.scene.picture(view)))
-            labels = np.asarray(view.of(self.labels))
-            for place, region in enumerate(self.ids[1:], 1):
-                draw_level(axes, (labels == region) * 1.0, 0.5, place, linewidths=0.8)
-        return figure
+        return outlines(self, level_function, [f"region {region}" for region in self.ids])
 
     def __repr__(self) -> str:
         rows = [f"  region {region}: {self.measure('fraction', region):.2%}" for region in self.ids]
