@@ -19,7 +19,7 @@ def element(tag, kind, value):
     elif not isinstance(value, bytes):
         value = "\\".join(f"{v:.9g}" if isinstance(v, float) else str(v) for v in np.ravel(value).tolist()).encode()
     value += (b"\0" if kind == "UI" else b" ") * (len(value) % 2)
-    length = struct.pack("<HI", 0, len(value)) if kind in ("OB", "OW") else struct.pack("<H", len(value))
+    length = struct.pack("<HI", 0, len(value)) if kind in ("OB", "OW", "SQ") else struct.pack("<H", len(value))
     return struct.pack("<HH", tag >> 16, tag & 0xFFFF) + kind.encode() + length + value
 
 

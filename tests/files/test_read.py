@@ -56,9 +56,23 @@ def test_ome_sizes_are_brought_to_one_unit(tmp_path):
     assert ss.read(tmp_path / "a.ome.tif").spacing == pytest.approx((0.5, 0.2, 0.2))
 
 
-def test_dots_per_inch_are_no_pixel_size(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", GRAY, resolution=(300, 300), resolutionunit="inch")
+@pytest.mark.parametrize(("dots", "unit"), [(300, "inch"), (28.35, "centimeter")])
+def test_a_prints_or_a_screens_resolution_is_no_pixel_size(tmp_path, dots, unit):
+    tifffile.imwrite(tmp_path / "a.tif", GRAY, resolution=(dots, dots), resolutionunit=unit)
     assert ss.read(tmp_path / "a.tif").spacing is None
+
+
+def test_the_largest_image_of_a_tiff_is_read(tmp_path):
+    for data in (GRAY[:4, :5], GRAY):
+        tifffile.imwrite(tmp_path / "a.tif", data, append=True)
+    with pytest.warns(UserWarning, match="smaller images"):
+        assert np.array_equal(ss.read(tmp_path / "a.tif").data, GRAY)
+
+
+def test_a_mask_that_jpeg_smeared_is_refused(tmp_path):
+    Image.fromarray(GRAY > 127).save(tmp_path / "a.jpg")
+    with pytest.raises(ValueError, match="smeared"):
+        ss.read(tmp_path / "a.jpg", labels=True)
 
 
 def test_a_stack_written_slice_by_slice_is_one_volume(tmp_path):

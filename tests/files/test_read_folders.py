@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+from dataclasses import asdict
 
 import h5py
 import numpy as np
@@ -103,6 +104,14 @@ def test_ome_zarr_has_its_axes_scale_and_origin(tmp_path, version):
     assert origin_of(image.geometry, 3) == pytest.approx([1, 5, 12])
 
 
+def test_a_result_in_ome_zarr_has_the_orientation_of_its_image(tmp_path):
+    geometry = ss.read(write_itk(tmp_path / "a.nrrd")).geometry
+    root = zarr.create_group(tmp_path / "a.zarr", attributes={"stochseg": {"geometry": asdict(geometry)}})
+    pyramid = {"axes": [{"name": name, "type": "space"} for name in "zyx"], "datasets": [{"path": "0"}]}
+    root.create_group("labels", attributes={"ome": {"multiscales": [pyramid]}}).create_array("0", data=VOLUME)
+    assert ss.read(tmp_path / "a.zarr" / "labels").geometry == geometry
+
+
 def write_hdf5(path, data):
     with h5py.File(path, "w") as file:
         file["volume"] = data
@@ -140,5 +149,5 @@ def test_a_lazy_read_loads_nothing_and_can_be_sent_to_a_worker(tmp_path, name):
     tracemalloc.stop()
     assert peak < data.nbytes / 4
     assert (image.data.shape, image.data.dtype.name) == (data.shape, "int16")
-    assert np.array_equal(image.data[3:6, 7:30, 100:], data[3:6, 7:30, 100:])
-    assert np.array_equal(pickle.loads(pickle.dumps(image.data))[4], data[4])
+    assert np.array_equal(np.asarray(image.data[3:6, 7:30, 100:]), data[3:6, 7:30, 100:])
+    assert np.array_equal(np.asarray(pickle.loads(pickle.dumps(image.data))[4]), data[4])

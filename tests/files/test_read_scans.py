@@ -57,7 +57,7 @@ def test_nifti_slope_unit_and_colour(tmp_path, lazy):
     assert image.unit == "um"
     colours = np.stack([VOLUME // 16, VOLUME // 32, VOLUME // 64, VOLUME * 0], -1).astype(np.uint8)
     image = ss.read(write_nifti(tmp_path / "b.nii", colours.view([(c, "u1") for c in "RGBA"])[..., 0]), lazy=lazy)
-    assert np.array_equal(image.data, colours[..., :3])
+    assert np.array_equal(image, colours[..., :3])
 
 
 def test_nrrd_in_bzip2_with_units_and_in_ras(tmp_path):
@@ -85,7 +85,7 @@ def test_an_nrrds_extra_axis_is_what_it_says(tmp_path, kind, first, lazy):
     ) + (f"axis {0 if first else 3} index type:=numeric\n\n" if kind == "list" else "\n")
     (tmp_path / "a.nrrd").write_bytes(header.encode() + (np.moveaxis(data, 0, -1) if first else data).tobytes())
     image = ss.read(tmp_path / "a.nrrd", lazy=lazy)
-    assert np.array_equal(image.data, np.moveaxis(data, 0, -1) if kind == "vector" else data)
+    assert np.array_equal(image, np.moveaxis(data, 0, -1) if kind == "vector" else data)
     assert (image.time_axis, image.spacing) == (None if kind == "vector" else 0, (3, 2, 1))
 
 
@@ -111,6 +111,18 @@ def test_one_dicom_file_holds_a_volume_or_a_film(tmp_path):
     film = ss.read(write_dicom(tmp_path / "b.dcm", VOLUME, storage="1.2.840.10008.5.1.4.1.1.3.1", more=tags))
     assert np.array_equal(film.data, VOLUME)
     assert film.time_axis == 0
+
+
+def test_the_frames_of_one_file_go_by_their_positions(tmp_path):
+    def item(content):
+        return b"\xfe\xff\0\xe0" + len(content).to_bytes(4, "little") + content
+
+    frames = b"".join(item(element(0x209113, "SQ", item(element(0x200032, "DS", (1, 2, z))))) for z in (8, 8, 5, 5))
+    tags = {0x280008: ("IS", 4), 0x200032: None, 0x52009230: ("SQ", frames)}
+    image = ss.read(write_dicom(tmp_path / "a.dcm", VOLUME[:4], storage="1.2.840.10008.5.1.4.1.1.4.1", more=tags))
+    assert np.array_equal(image.data, VOLUME[[[2, 0], [3, 1]]])
+    assert image.time_axis == 0
+    assert position(image, 1, 0, 0) == pytest.approx((1, 2, 8))
 
 
 @pytest.mark.parametrize("is_defined", [False, True])

@@ -77,17 +77,20 @@ def _read_file(path: Path, labels: bool, lazy: bool) -> Image:
 def _read_folder(folder: Path, labels: bool, lazy: bool) -> Image:
     if ome_zarr.is_zarr(folder):
         return ome_zarr.read(folder)
+    paths = folders.images_in(folder)
     if series := folders.dicom_series(folder):
+        if len(others := set(paths) - set(series)) > len(series):  # fewer are previews
+            raise ValueError(f"it holds {len(others)} other images beside DICOM; give each kind a folder of its own")
         return FORMATS["dicom"].module.read_series(series, lazy)
-    if not (paths := folders.images_in(folder)):
+    if not paths:
         raise ValueError("it is a folder with no images in it; name an image, or the folder that holds the slices")
-    paths, others = folders.slices_among(paths)
+    paths, strays = folders.slices_among(paths)
     first = read(paths[0], labels=labels, lazy=lazy)
     if len(paths) == 1:
         return first
     if len(first.spatial_shape) > 2 or first.time_axis is not None:
         raise ValueError(f"{paths[0].name} has shape {first.data.shape}, so it is no slice; name one file instead")
-    for other in others:
+    for other in strays:
         if read(other, lazy=True).spatial_shape == first.spatial_shape:
             raise ValueError(
                 f"{other.name} is as large as a slice, but is not named like {paths[0].name}; rename or move it"

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from stochseg.files.formats import itk
-from stochseg.files.formats.dicom_layout import pixel_bytes
+from stochseg.files.formats.dicom_layout import layout_of
 from stochseg.files.formats.errors import reading
 from stochseg.files.formats.limits import check_fits, check_whole
 from stochseg.files.formats.stacks import stacked
@@ -20,43 +20,36 @@ _SERIES, _DESCRIPTION, _INSTANCE, _POSITION, _BITS = "0020|000e", "0008|103e", "
 _IN_TIME = "0020|0100", "0018|1060", "0020|0012", "0020|0013"  # time point, trigger time, acquisition, instance
 _PIXEL_SIZES = "0028|0030", "0018|1164", "0018|2010"
 _FRAME_TIMES = "0018|1063", "0018|1065"
+_SAME_PLACE = 1e-4  # mm; the slices of micro-CT lie ten times as far apart
 _MOST_DRIFT = 0.1  # of a slice from its even place, in steps; scanners round positions to as little as 0.1 mm
 
 
 def read(path: Path, labels: bool, lazy: bool) -> Image:
     header = _header(path)
     check_fits(header.shape, header.dtype, "export it as a series of slices, and open that with lazy=True")
-    is_film = any(tag in header.tags for tag in _FRAME_TIMES)
-    return _placed(_pixels(header.dtype, path).reshape(header.shape), "TYXC" if is_film else "ZYXC", header)
+    data, corners = _pixels(header.dtype, path).reshape(header.shape), layout_of(path).corners
+    if len(corners) == len(data) > 1:
+        order, affine = _grid(header.affine, np.array(corners), [f"frame {n + 1}" for n in range(len(data))])
+        return _placed(data[order], "TZYXC", header._replace(affine=affine))
+    return _placed(data, "TYXC" if any(tag in header.tags for tag in _FRAME_TIMES) else "ZYXC", header)
 
 
 def read_series(paths: Sequence[Path], lazy: bool) -> Image:
-    """Slices go by their position, and those at one position are time points."""
     headers = {path: _header(path) for path in paths}
+    # Copies of one file count once.
     headers = dict({each.tags.get(_INSTANCE) or path: (path, each) for path, each in headers.items()}.values())
     first = next(iter(headers.values()))
     _check_one_series(headers)
     if len(headers) == 1:
         return read(next(iter(headers)), False, lazy)
-    normal = np.cross(*first.affine[:3, :2].T)
-    heights = {path: each.affine[:3, 3] @ normal / np.linalg.norm(normal) for path, each in headers.items()}
-    places: dict[float, list[Path]] = {}
-    for path in sorted(headers, key=lambda path: [float(headers[path].tags.get(tag) or 0) for tag in _IN_TIME]):
-        places.setdefault(round(heights[path], 4), []).append(path)
-    columns = [places[height] for height in sorted(places)]
-    fewest, most = min(columns, key=len), max(columns, key=len)
-    if len(fewest) < len(most):
-        raise ValueError(
-            f"{len(most)} files lie where {most[-1].name} does, but {len(fewest)} where {fewest[0].name} does; "
-            "add the missing slices, or keep one acquisition in the folder"
-        )
-    affine = _affine([headers[column[0]].affine for column in columns], [column[0] for column in columns])
+    paths = sorted(headers, key=lambda path: [float(headers[path].tags.get(tag) or 0) for tag in _IN_TIME])
+    corners = np.array([headers[path].affine[:3, 3] for path in paths])
+    order, affine = _grid(first.affine, corners, [path.name for path in paths])
     dtype = np.result_type(*{each.dtype for each in headers.values()})  # each slice has a rescale slope of its own
-    in_order = [path for frame in zip(*columns, strict=True) for path in frame]
     shape = first.shape[1:] if first.shape[-1] > 1 else first.shape[1:-1]
-    data = stacked(partial(_slice, dtype), in_order, shape, dtype, lazy)
+    data = stacked(partial(_slice, dtype), [paths[number] for number in order.flat], shape, dtype, lazy)
     axes = "TZYXC" if _POSITION in first.tags else "ZTYXC"  # with no positions, slices go by their numbers
-    return _placed(data.reshape(len(most), len(columns), *first.shape[1:]), axes, first._replace(affine=affine))
+    return _placed(data.reshape(*order.shape, *first.shape[1:]), axes, first._replace(affine=affine))
 
 
 def _check_one_series(headers: dict[Path, itk.Header]) -> None:
@@ -75,9 +68,24 @@ def _check_one_series(headers: dict[Path, itk.Header]) -> None:
             )
 
 
-def _affine(affines: list[np.ndarray], paths: list[Path]) -> np.ndarray:
-    """The step between slices is measured, not read from a tag, and so is right under gantry tilt too."""
-    affine, corners = affines[0].copy(), np.array([each[:3, 3] for each in affines])
+def _grid(plane: np.ndarray, corners: np.ndarray, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The slices' numbers by (time, z), and the volume's affine. Slices at one position are time points.
+
+    The step between slices is measured, not read from a tag, and so is right under gantry tilt too.
+    """
+    normal = np.cross(*plane[:3, :2].T)
+    heights = corners @ normal / np.linalg.norm(normal)
+    upwards = np.argsort(heights)
+    columns = [np.sort(each) for each in np.split(upwards, 1 + np.flatnonzero(np.diff(heights[upwards]) > _SAME_PLACE))]
+    fewest, most = min(columns, key=len), max(columns, key=len)
+    if len(fewest) < len(most):
+        raise ValueError(
+            f"{len(most)} slices lie where {names[most[-1]]} does, but {len(fewest)} where {names[fewest[0]]} does; "
+            "add the missing slices, or keep only one acquisition"
+        )
+    order, affine = np.stack(columns, 1), plane.copy()
+    corners = corners[order[0]]
+    affine[:3, 3] = corners[0]
     if len(corners) > 1:
         affine[:3, 2] = step = (corners[-1] - corners[0]) / (len(corners) - 1)
         drift = corners - np.linspace(corners[0], corners[-1], len(corners))
@@ -86,9 +94,9 @@ def _affine(affines: list[np.ndarray], paths: list[Path]) -> np.ndarray:
             odd = np.abs(gaps - np.median(gaps)).argmax()
             raise ValueError(
                 f"its slices are unevenly spaced, from {gaps.min():.4g} to {gaps.max():.4g} mm, as between "
-                f"{paths[odd].name} and {paths[odd + 1].name}; add the missing slices, or resample the series"
+                f"{names[order[0, odd]]} and {names[order[0, odd + 1]]}; add the missing slices, or resample the series"
             )
-    return affine
+    return order, affine
 
 
 def _placed(data: np.ndarray, axes: str, header: itk.Header) -> Image:
@@ -98,7 +106,7 @@ def _placed(data: np.ndarray, axes: str, header: itk.Header) -> Image:
 
 def _header(path: Path) -> itk.Header:
     with reading(path):
-        present, header = pixel_bytes(path), itk.header_of(path, _IO)
+        present, header = layout_of(path).pixel_bytes, itk.header_of(path, _IO)
         if present is not None:
             check_whole(present, math.prod(header.shape[:-1]) * int(header.tags.get(_BITS) or 8) // 8)
         return header

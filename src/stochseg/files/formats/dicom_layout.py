@@ -1,4 +1,4 @@
-"""Check that a DICOM file is whole before GDCM sees it.
+"""Check that a DICOM file is whole before GDCM sees it, and find the positions of its frames, which ITK keeps back.
 
 GDCM fills in zeros for the pixels that a file lacks, and allocates whatever a damaged length claims, up to 4 GB.
 """
@@ -7,24 +7,31 @@ import mmap
 import re
 import struct
 from pathlib import Path
+from typing import NamedTuple
 
 from stochseg.files.formats.limits import AGAIN, check_whole
 
 _UNDEFINED = 2**32 - 1  # a length: the content runs on to a delimiter
 _ITEM, _SEQUENCE_END, _PIXELS, _SYNTAX = (0xFFFE, 0xE000), (0xFFFE, 0xE0DD), (0x7FE0, 0x0010), (0x0002, 0x0010)
+_POSITION = 0x0020, 0x0032
 _KIND = re.compile(rb"[A-Z]{2}")
 _LONG_KINDS = (b"OB", b"OD", b"OF", b"OL", b"OV", b"OW", b"SQ", b"SV", b"UC", b"UN", b"UR", b"UT", b"UV")
 _UNCHECKED = (b"1.2.840.10008.1.2.2", b"1.2.840.10008.1.2.1.99")  # big-endian, which is retired, and deflated
 
 
-def pixel_bytes(path: Path) -> int | None:
-    """How many bytes of plain pixels the file has. None if they are packed."""
+class Layout(NamedTuple):
+    pixel_bytes: int | None  # None if they are packed
+    corners: list[list[float]]  # the position of each frame, in a file that gives several
+
+
+def layout_of(path: Path) -> Layout:
     check_whole(path.stat().st_size, 132)
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return _walk(content, 132 if content[128:132] == b"DICM" else 0)
+        corners: list[list[float]] = []
+        return Layout(_walk(content, 132 if content[128:132] == b"DICM" else 0, corners), corners)
 
 
-def _walk(content: mmap.mmap, at: int) -> int | None:
+def _walk(content: mmap.mmap, at: int, corners: list[list[float]]) -> int | None:
     """Step through the elements, and into sequences, until the end of the pixels that lie in none."""
     is_explicit, is_packed, in_fragments, depth, nested_until = None, False, False, 0, 0
     while at + 8 <= len(content):
@@ -35,7 +42,8 @@ def _walk(content: mmap.mmap, at: int) -> int | None:
             kind = b""
         start, at = (at + 8, at + 12) if kind in _LONG_KINDS else (at + (6 if kind else 4), at + 8)
         length = int.from_bytes(content[start:at], "little")
-        is_image = tag == _PIXELS and not depth and at > nested_until
+        is_nested = depth > 0 or at <= nested_until
+        is_image = tag == _PIXELS and not is_nested
         if length == _UNDEFINED:
             is_packed, depth = is_packed or is_image, depth + (tag != _ITEM)
             in_fragments = tag == _PIXELS
@@ -45,6 +53,8 @@ def _walk(content: mmap.mmap, at: int) -> int | None:
             return None if is_packed else length
         if tag == _SYNTAX and content[at : at + length].rstrip(b"\0 ") in _UNCHECKED:
             return None
+        if tag == _POSITION and is_nested and length:
+            corners.append([float(number) for number in content[at : at + length].rstrip(b"\0").split(b"\\")])
         if tag == _SEQUENCE_END:
             depth, in_fragments = max(depth - 1, 0), False
         if kind == b"SQ" or (tag == _ITEM and not in_fragments):

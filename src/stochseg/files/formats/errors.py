@@ -37,6 +37,10 @@ def _cause(error: Exception) -> str:
     words = " ".join("".join(sign if sign.isprintable() else " " for sign in str(error)).split())
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
+    if isinstance(error, MemoryError):
+        return "there is too little free memory for it; close other programs, or open it with lazy=True"
+    if isinstance(error, ImportError):
+        return f"a library that it needs does not load ({words}); install stochseg again"
     if isinstance(error, ValueError) and "; " in words:  # it has a cure
         return words
     return f"it is damaged or cut short ({words[:200] or type(error).__name__}); {AGAIN}"

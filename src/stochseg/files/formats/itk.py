@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -95,7 +94,7 @@ def _reader(path: Path, io: str) -> Iterator[Any]:
 @contextmanager
 def _one_line(failure: Callable[[str], Exception]) -> Iterator[None]:
     """ITK prints from C++, past `sys.stderr`, and its errors are a trace whose last line is the cause."""
-    with _STDERR, tempfile.TemporaryFile() as sink:
+    with _STDERR, Path(os.devnull).open("wb") as sink:
         stderr = os.dup(2)
         os.dup2(sink.fileno(), 2)
         try:

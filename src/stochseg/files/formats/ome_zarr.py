@@ -1,12 +1,14 @@
 """Zarr arrays and OME-Zarr 0.4 and 0.5. They are folders, and are never loaded whole."""
 
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stochseg.files.formats.axes import SPACE, image_of
-from stochseg.geometry import short_unit, unit_ratio
+from stochseg.geometry import Geometry, short_unit, unit_ratio
 from stochseg.image import Image
 
 
@@ -20,7 +22,7 @@ def read(path: Path) -> Image:
     node = zarr.open(zarr.storage.LocalStore(path.absolute(), read_only=True), mode="r")
     while isinstance(node, zarr.Group):
         if pyramids := node.attrs.get("ome", node.attrs).get("multiscales"):
-            return _finest(node, pyramids[0])
+            return _oriented(_finest(node, pyramids[0]), path.absolute() / node.path)
         names = sorted(set(node.keys()) - {"OME"})  # bioformats2raw keeps its notes there
         if len(names) != 1:
             raise ValueError(f"it holds {len(names)} arrays or groups {names[:4]}, not one image; name one inside it")
@@ -28,6 +30,17 @@ def read(path: Path) -> Image:
     names = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS", ())
     axes = "".join({"time": "T", "channel": "C"}.get(name, str(name).upper()) for name in names)
     return image_of(node, axes) if len(axes) == node.ndim and {*"YX"} <= {*axes} <= {*"TZYXC"} else Image(node)
+
+
+def _oriented(image: Image, path: Path) -> Image:
+    """OME-Zarr has no place for an orientation, so a result keeps its image's in a group that holds it."""
+    import zarr
+
+    for folder in takewhile(is_zarr, (path, *path.parents)):
+        geometry = zarr.open(folder, mode="r").attrs.get("stochseg", {}).get("geometry")
+        if geometry and geometry["affine"]:
+            return replace(image, geometry=Geometry(**geometry))
+    return image
 
 
 def _finest(group: Any, pyramid: dict[str, Any]) -> Image:

@@ -20,6 +20,8 @@ def read(path: Path, labels: bool, lazy: bool) -> Image:
         is_deep = picture.format == "PNG" and picture.mode not in _GRAY and ";16" in str(picture.tile[0][3])
         picture.verify()  # decoding passes over the checksums of a PNG
     data = _deep_png(path) if is_deep else _pixels(path, labels)
+    if labels and picture.format == "JPEG" and len(np.unique(data)) > 2:
+        raise ValueError("JPEG has smeared its values, so they are no labels; save the original as PNG or TIFF")
     if data.ndim == 3:
         data = data[..., :3] if data.shape[-1] >= 3 else data[..., 0]
     return Image(data, channel_axis=-1 if data.ndim == 3 else None)
@@ -37,8 +39,8 @@ def _pixels(path: Path, labels: bool) -> np.ndarray:
     with _opened(path) as picture:
         ImageOps.exif_transpose(picture, in_place=True)
         if picture.mode in (*_GRAY, "LA", "RGB", "RGBA") or (labels and picture.mode == "P"):
-            return np.asarray(picture)
-        colours = np.asarray(picture.convert("RGBA"))
+            return np.array(picture)
+        colours = np.array(picture.convert("RGBA"))
         is_gray = picture.mode == "P" and not np.ptp(np.reshape(picture.getpalette() or (), (-1, 3)), axis=1).any()
         return colours[..., 0] if is_gray else colours
 

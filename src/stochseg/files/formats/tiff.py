@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+import warnings
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from stochseg.files.formats.on_disk import OnDisk
 from stochseg.geometry import Geometry, origin_of, short_unit, unit_ratio
 from stochseg.image import Image
 
+_SCREEN_DPI = 72, 96  # which converters also give per centimetre
 _GEOMETRY_TAGS = 270, 282, 283  # the description and the resolutions
 
 
@@ -45,8 +47,12 @@ def _only_series(file: TiffFile) -> TiffPageSeries:
     file.filehandle.seek(file.pages.next_page_offset or 0)
     if file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
         raise ValueError(f"it is cut short after {len(file.pages)} planes; {AGAIN}")
-    first = file.series[0]
+    first = max(file.series, key=lambda series: series.keyframe.imagewidth * series.keyframe.imagelength)
     alike = [series for series in file.series if series.keyframe.shape == first.keyframe.shape]
+    if others := [each.shape for each in file.series if each not in alike and not each.keyframe.is_reduced]:
+        warnings.warn(
+            f"{file.filename} also holds smaller images, such as {others[0]}, which are left out", stacklevel=2
+        )
     if len(alike) > 1:
         if file.is_ome or any(len(series) > 1 or series.dtype != first.dtype for series in alike):
             raise ValueError(f"it holds {len(alike)} separate images; save each to a file of its own")
@@ -137,7 +143,8 @@ def _pixel_size(file: TiffFile, page: TiffPage) -> tuple[dict[str, float] | None
         given = {axis: ((file.lsm_metadata or {})[f"VoxelSize{axis}"] * 1e6, "um") for axis in "ZYX"}
     else:
         notes = file.imagej_metadata or {}
-        unit = notes.get("unit", "cm" if page.resolutionunit == tifffile.RESUNIT.CENTIMETER else None)
+        is_screen = round(page.resolution[0] * 2.54) in _SCREEN_DPI
+        unit = notes.get("unit", "cm" if page.resolutionunit == tifffile.RESUNIT.CENTIMETER and not is_screen else None)
         width, height = (1 / dots if dots else None for dots in page.resolution)
         # ImageJ leaves out a slice spacing of 1.
         depth = notes.get("spacing", 1.0 if "unit" in notes else None)
@@ -173,7 +180,3 @@ def write(path: Path, data: np.ndarray, spacing: tuple[float, ...], unit: str | 
         compression="zlib",
         compressionargs={"level": 1},
     )
-
-
-def write_tiff(path: Path, data: np.ndarray, spacing: tuple[float, ...], unit: str | None) -> None:
-    write(path, data, spacing, unit, Geometry("tiff"))
