@@ -7,6 +7,7 @@ import roifile
 import SimpleITK
 import trimesh
 from scans import TURN, oblique, write_itk
+from scipy.ndimage import map_coordinates
 from skimage.measure import points_in_poly
 
 import stochseg as ss
@@ -51,8 +52,6 @@ def test_contours_enclose_just_the_regions_pixels(tmp_path, posterior, is_sample
 
 
 def test_a_posteriors_contour_is_at_a_probability_of_a_half(tmp_path, posterior):
-    from scipy.ndimage import map_coordinates
-
     rows = csv.DictReader(write_outlines(posterior, tmp_path)[0].read_text().splitlines())
     points = np.array([(row["y_px"], row["x_px"]) for row in rows if row["region"] == "2"], float) - 0.5
     points = points[((points > 0) & (points < (39, 47))).all(1)]

@@ -72,7 +72,7 @@ def _levels(result: Outline) -> Iterator[tuple[int, np.ndarray]]:
 def _write_mesh(path: Path, levels: np.ndarray, world: np.ndarray) -> Path:
     import trimesh
 
-    vertices, faces = subpixel.mesh(levels > 0, (1, 1, 1))
+    vertices, faces = subpixel.mesh(levels, (1, 1, 1))
     is_mirrored = np.linalg.det(world) < 0
     vertices = vertices @ world[:3, :3].T + world[:3, 3]
     trimesh.Trimesh(vertices, faces[:, ::-1] if is_mirrored else faces, process=False).export(path)
@@ -86,7 +86,7 @@ def _contours(result: Outline) -> Iterator[Contour]:
     order = 1 if geometry is not None and geometry.format == "nifti" else -1
     for region, levels in _levels(result):
         pieces = np.pad(label(levels > 0, np.ones((3, 3)))[0], 1)
-        for line in subpixel.contours(levels > 0, (1, 1)):
+        for line in subpixel.contours(levels, (1, 1)):
             # A point lies between two pixels, of which one is inside.
             piece = max(pieces[tuple(side(line[0]).astype(int) + 1)] for side in (np.floor, np.ceil))
             area = line[:-1, 0] @ line[1:, 1] - line[1:, 0] @ line[:-1, 1]

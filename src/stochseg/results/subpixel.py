@@ -27,25 +27,26 @@ def level_function(within: np.ndarray) -> np.ndarray:
     return np.where(within, size, -size)
 
 
-def contours(within: np.ndarray, spacing: tuple[float, ...]) -> list[np.ndarray]:
+def contours(levels: np.ndarray, spacing: tuple[float, ...]) -> list[np.ndarray]:
+    """The outlines of where `levels` is positive. Booleans stand for their `level_function`, as they do in `mesh`."""
     from skimage.measure import find_contours
 
-    lines = find_contours(_closed(within), 0, fully_connected="high", positive_orientation="high")
+    lines = find_contours(_closed(levels), 0, fully_connected="high", positive_orientation="high")
     return [(line - 1) * spacing for line in lines]
 
 
-def mesh(within: np.ndarray, spacing: tuple[float, ...]) -> Mesh:
+def mesh(levels: np.ndarray, spacing: tuple[float, ...]) -> Mesh:
     from skimage.measure import marching_cubes
 
-    if not within.any():
+    if levels.max() <= 0:
         return Mesh(np.zeros((0, 3)), np.zeros((0, 3), np.int32))
-    vertices, faces, *_ = marching_cubes(_closed(within), 0, gradient_direction="ascent")
+    vertices, faces, *_ = marching_cubes(_closed(levels), 0, gradient_direction="ascent")
     return Mesh((vertices.astype(float) - 1) * spacing, faces)
 
 
-def _closed(within: np.ndarray) -> np.ndarray:
+def _closed(levels: np.ndarray) -> np.ndarray:
     """The level function, with a rim that closes the outline along the image's border."""
-    levels = level_function(within)
+    levels = level_function(levels) if levels.dtype == bool else levels
     closed = -np.abs(np.pad(levels, 1, mode="edge"))
-    closed[(slice(1, -1),) * within.ndim] = levels
+    closed[(slice(1, -1),) * levels.ndim] = levels
     return closed

@@ -4,7 +4,6 @@ GDCM fills in zeros for the pixels that a file lacks, and allocates whatever a d
 """
 
 import mmap
-import re
 import struct
 from pathlib import Path
 from typing import NamedTuple
@@ -14,8 +13,8 @@ from stochseg.files.formats.limits import AGAIN, check_whole
 _UNDEFINED = 2**32 - 1  # a length: the content runs on to a delimiter
 _ITEM, _SEQUENCE_END, _PIXELS, _SYNTAX = (0xFFFE, 0xE000), (0xFFFE, 0xE0DD), (0x7FE0, 0x0010), (0x0002, 0x0010)
 _POSITION = 0x0020, 0x0032
-_KIND = re.compile(rb"[A-Z]{2}")
-_LONG_KINDS = (b"OB", b"OD", b"OF", b"OL", b"OV", b"OW", b"SQ", b"SV", b"UC", b"UN", b"UR", b"UT", b"UV")
+_LONG_KINDS = frozenset(b"OB OD OF OL OV OW SQ SV UC UN UR UT UV".split())  # whose lengths have four bytes
+_KINDS = _LONG_KINDS | {*b"AE AS AT CS DA DS DT FD FL IS LO LT PN SH SL SS ST TM UI UL US".split()}
 _UNCHECKED = (b"1.2.840.10008.1.2.2", b"1.2.840.10008.1.2.1.99")  # big-endian, which is retired, and deflated
 
 
@@ -37,8 +36,8 @@ def _walk(content: mmap.mmap, at: int, corners: list[list[float]]) -> int | None
     while at + 8 <= len(content):
         tag, kind = struct.unpack_from("<HH", content, at), content[at + 4 : at + 6]
         if is_explicit is None and tag[0] != 2:
-            is_explicit = bool(_KIND.match(kind))
-        if is_explicit is False or tag[0] == _ITEM[0] or not _KIND.match(kind):
+            is_explicit = kind in _KINDS
+        if is_explicit is False or tag[0] == _ITEM[0] or kind not in _KINDS:
             kind = b""
         start, at = (at + 8, at + 12) if kind in _LONG_KINDS else (at + (6 if kind else 4), at + 8)
         length = int.from_bytes(content[start:at], "little")

@@ -49,10 +49,11 @@ def _only_series(file: TiffFile) -> TiffPageSeries:
         raise ValueError(f"it is cut short after {len(file.pages)} planes; {AGAIN}")
     first = max(file.series, key=lambda series: series.keyframe.imagewidth * series.keyframe.imagelength)
     alike = [series for series in file.series if series.keyframe.shape == first.keyframe.shape]
-    if others := [each.shape for each in file.series if each not in alike and not each.keyframe.is_reduced]:
-        warnings.warn(
-            f"{file.filename} also holds smaller images, such as {others[0]}, which are left out", stacklevel=2
-        )
+    others = [series for series in file.series if series not in alike and not series.keyframe.is_reduced]
+    if any(len(series) > 1 for series in others):
+        raise ValueError(f"it holds images of shapes {first.shape} and {others[0].shape}; save each by itself")
+    if others:
+        warnings.warn(f"{file.filename} also holds smaller images, which are left out", stacklevel=2)
     if len(alike) > 1:
         if file.is_ome or any(len(series) > 1 or series.dtype != first.dtype for series in alike):
             raise ValueError(f"it holds {len(alike)} separate images; save each to a file of its own")
