@@ -47,7 +47,7 @@ def test_a_rerun_with_more_images_keeps_the_seed_the_model_and_the_folders(run, 
     before, recorded = snapshot("out/a"), load(Path("out"))
     disc("day1/a.tif", noise=70, seed=2), disc("day2/a.png", noise=70, seed=3)
     assert "Skipping 2 of 3" in run("segment day1 -o out").out
-    assert "3 input(s) of earlier runs" in run("segment day2 -o out").out
+    assert "3 input(s) of earlier runs" in run("segment day2/a.png -o out").out
     assert (snapshot("out/a"), load(Path("out"))) == (before, recorded)
     assert {row["folder"] for row in table("out/measurements.csv")} == {"a", "b", "a_tif", "a_png"}
     assert (
@@ -102,6 +102,8 @@ def test_each_time_point_is_segmented_by_itself(run, table):
     for time, truth in enumerate(truths):
         assert np.array_equal(ss.read(f"out/t00{time}/labels.tif").data == 2, truth)
         assert table("out/measurements.csv", time=time, region=2, quantity="volume", mean=truth.sum())
+    tifffile.imwrite("other.tif", truths.astype("u1"), imagej=True, metadata={"axes": "TYX"})
+    assert "results of film.tif" in run("segment other.tif -o out").err
 
 
 def test_groups_are_compared_in_one_unit(run, table):
@@ -122,6 +124,11 @@ def test_groups_are_compared_in_one_unit(run, table):
     [row] = table("out/comparisons.csv", region=2, quantity="fraction")
     ends = float(row["difference_low"]), float(row["difference_high"])
     assert ends == pytest.approx(ss.compare(sizes[:2], sizes[2:]).difference.interval(), rel=0.02)
+    Path("pair.csv").write_text("well0,before\nwell1,-\nwell2,after\nwell3,-")
+    run("sample in -o out --groups pair.csv")
+    [row] = table("out/comparisons.csv", region=2, quantity="fraction")
+    ends = float(row["difference_low"]), float(row["difference_high"])
+    assert ends == pytest.approx(ss.compare(sizes[0], sizes[2]).difference.interval(), rel=0.02)
 
 
 def test_results_are_alike_in_one_process_in_two_and_on_a_cluster(run, disc):

@@ -96,7 +96,9 @@ def test_settings_come_back_as_they_were_saved(tmp_path_factory, options):
 
 
 def test_a_file_typed_in_notepad_is_read(tmp_path):
-    (tmp_path / "s.toml").write_bytes(b'\xef\xbb\xbfmin-size = 5\r\nmodel = "local"\r\nchannels = 1\r\nmask = "m.png"')
+    (tmp_path / "s.toml").write_bytes(
+        b'\xef\xbb\xbfmin-size = 5\r\nmodel = "local"\r\nchannels = "1"\r\nmask = "m.png"'
+    )
     expected = {"min_size": 5.0, "model": "local", "channels": [1], "mask": tmp_path / "m.png"}
     assert load(tmp_path / "s.toml").options == expected
 
@@ -105,6 +107,7 @@ def test_a_file_typed_in_notepad_is_read(tmp_path):
     ("text", "said"),
     [
         ("format = 2", "upgrade"),
+        ("", "empty"),
         ("[options]\nsmothness = 2", "did you mean smoothness"),
         ("[options]\nsmoothness = 1,5", "line 2"),
         ("split = 'no'", "true or false"),

@@ -10,6 +10,7 @@ from typing import Any
 
 import stochseg
 from stochseg.cli import work
+from stochseg.cli.batch import Batch, holds_batch
 from stochseg.cli.job import Job
 from stochseg.cli.messages import print_run, progress_bar, warn
 from stochseg.cli.survey import Case, Source, frames, surveyed
@@ -35,6 +36,7 @@ def run_command(
     settings = _settings(command, flags, replay)
     files = [value for value in (settings.options | settings.marks).values() if isinstance(value, Path)]
     paths, is_batch = find_inputs(images, bool(settings.options.get("stack")), [output, *files])
+    is_batch = is_batch or groups is not None or holds_batch(output)
     if flags.get("stack") and len(paths) > 1 and not any(path.is_dir() for path in paths):
         raise ValueError(f"--stack takes a folder as one volume, but files were named; give {paths[0].parent} instead")
     sources = _sources(paths, [name] if name else shown_names(paths), settings, flags.get("memory"))
@@ -49,10 +51,9 @@ def run_command(
             raise ValueError(found[0])
         cases, failures = [case for each in found if not isinstance(each, str) for case in each], 0
         _tell_of_omissions(cases, settings)
-        if is_batch or len(cases) > 1 or groups:
-            from stochseg.cli.batch import Batch
-
-            failures = Batch(output, settings, overwrite, machine).run(sources, found, is_batch, groups)
+        if is_batch or len(cases) > 1:
+            batch = Batch(list(zip(sources, found, strict=True)), not is_batch, output, settings, overwrite, machine)
+            failures = batch.run(groups)
         else:
             _run_alone(Job(cases[0], output.absolute(), settings.models, overwrite=overwrite), machine)
     print(f"Results are in {output}")

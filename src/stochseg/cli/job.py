@@ -72,8 +72,6 @@ class Job:
         old = Manifest.of(self.folder)
         if old and old.is_like(self.manifest) and old.is_whole(self.folder):
             return old
-        if self.folder.resolve() == self.case.source.path.resolve():
-            raise ValueError(f"{self.folder} is an input, and results would spoil it; choose another output folder")
         check(self.folder, self.manifest, WRITTEN, self.inputs, self.overwrite)
         return None
 

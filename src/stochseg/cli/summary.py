@@ -22,13 +22,15 @@ class Member:
     folder: str  # its input's
     time: int | None
     place: str  # its own folder
+    expected: Manifest
     contents: dict[str, Any] = field(default_factory=dict)
     error: str = ""
 
-    def with_results(self, root: Path, failures: dict[str, str]) -> Self:
+    def with_results(self, root: Path, failures: dict[str, str], needs_draws: bool) -> Self:
         manifest = None if self.place in failures else Manifest.of(root / self.place)
-        if manifest and manifest.finished:
-            return replace(self, contents=manifest.contents)
+        if manifest and manifest.finished and manifest.is_like(self.expected):
+            unused = {} if needs_draws else {"draws": [None] * len(manifest.contents["rows"])}
+            return replace(self, contents=manifest.contents | unused)
         return replace(self, error=failures.get(self.place, "its run is not finished"))
 
 
@@ -43,7 +45,7 @@ def write_summary(staged: Path, root: Path, members: list[Member], groups: dict[
     rows = in_one_unit(rows)
     if len(units := sorted({row["unit"] for row in rows if row["quantity"] == "volume"})) > 1:
         warn(f"Sizes are in {' and '.join(units)}, which cannot be converted; mind the table's unit column.")
-    compared = _compared(rows, list(dict.fromkeys(groups.values())))
+    compared = _compared(rows, list(groups.values()))
     sheets = {"measurements": [{name: row[name] for name in row if name != "draws"} for row in rows]}
     sheets |= {"comparisons": [row for row, _ in compared]} if compared else {}
     for title, table in sheets.items():

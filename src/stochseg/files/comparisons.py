@@ -1,13 +1,12 @@
 """The measurements of many images in one unit, and their comparison between groups."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from stochseg.api.compare import compare
 from stochseg.files.tables import Row
 from stochseg.geometry import METRES
 from stochseg.results.comparison import Comparison
@@ -32,22 +31,28 @@ def in_one_unit(rows: Sequence[Row]) -> list[Row]:
     return list(map(converted, rows))
 
 
-def comparisons(rows: Sequence[Row], groups: Sequence[str]) -> Iterator[tuple[Row, Comparison | str]]:
-    """Each later group against each earlier one, for every measurement. Where that cannot be done, the reason."""
+def comparisons(rows: Sequence[Row], groups: Collection[str]) -> Iterator[tuple[Row, Comparison | str]]:
+    """Each later group against each earlier one, for every measurement. Where that cannot be done, the reason.
+
+    `groups` has an entry for each image. If no two are alike, the images themselves are compared.
+    """
+    are_single = len(set(groups)) == len(groups) and rows[0]["low"] is not None
     measurements: dict[tuple[Any, ...], list[Row]] = {}
     for row in rows:
         measurements.setdefault((row.get("time"), row["region"], row["quantity"]), []).append(row)
     for (time, region, quantity), alike in measurements.items():
-        for a, b in combinations(groups, 2):
+        for a, b in combinations(dict.fromkeys(groups), 2):
             first, second = ([row for row in alike if row["group"] == group] for group in (a, b))
             head = {"time": time} if "time" in alike[0] else {}
             head |= {"region": region, "quantity": quantity, "a": a, "b": b, "n_a": len(first), "n_b": len(second)}
             if len(units := sorted({row["unit"] for row in first + second})) > 1:
                 yield head, f"some sizes are in {units[0]} and some in {units[1]}; give all images a pixel size"
-            elif min(len(first), len(second)) < 2:
-                yield head, "a group needs two images to show the spread between them"
+            elif not all(np.isfinite(row["draws"]).all() for row in first + second):
+                yield head, f"some images have no {quantity}"
+            elif min(len(first), len(second)) < 2 - are_single:
+                yield head, f"{a if len(first) < len(second) else b} has too few images to show the spread between them"
             else:
-                comparison = compare(map(_estimate, first), map(_estimate, second))
+                comparison = Comparison(list(map(_estimate, first)), list(map(_estimate, second)))
                 converged = None if first[0]["converged"] is None else all(row["converged"] for row in first + second)
                 yield head | _summary(comparison) | {"converged": converged}, comparison
 

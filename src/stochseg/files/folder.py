@@ -58,6 +58,8 @@ def check(folder: Path, new: Manifest, names: Collection[str], inputs: Collectio
     """Refuse to write files of these names where that would lose anything."""
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file, but results need a folder; choose another name")
+    if any(folder.resolve() == each.resolve() for each in inputs):
+        raise ValueError(f"{folder} is an input, and results would spoil it; choose another output folder")
     old = Manifest.of(folder)
     own = [*old.files, MANIFEST] if old else []
     taken = [folder / name for name in {*names, MANIFEST} if (folder / name).exists()]
@@ -68,7 +70,7 @@ def check(folder: Path, new: Manifest, names: Collection[str], inputs: Collectio
     if overwrite:
         return
     if old and old.files and not new.is_like(old):
-        whose = "a batch" if old.image == "batch" else old.name or "an image"
+        whose = old.name or "an image"
         how = " with other settings" if old.image == new.image else ", which is other data" * (old.name == new.name)
         raise ValueError(f"{folder} already holds the results of {whose}{how}; choose another folder, or --overwrite")
     if foreign := sorted(path.name for path in taken if path.relative_to(folder).as_posix() not in own):

@@ -121,7 +121,7 @@ def _assigned(table: Table, hits: Hits, required: Collection[str]) -> dict[str, 
             raise ValueError(f"{where}, which could be {image} or {rivals[0]}; add its suffix or its folder")
         if not group:
             raise ValueError(f"{where}, but no group; fill it in, or write {LEFT_OUT} to leave the image out")
-        group = spellings.setdefault(folded(group), group)
+        group = spellings.setdefault(folded(group).rstrip("."), group)
         if groups.setdefault(image, group) != group:
             raise ValueError(f"{where} in {group}, but an earlier row has it in {groups[image]}; keep one")
     return groups

@@ -1,7 +1,9 @@
 """settings.toml: what a run was told, written so that it can be edited and replayed."""
 
+import json
 import shutil
 import tomllib
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -108,16 +110,21 @@ def as_typed(name: str, value: Any, kind: Any) -> Any:
         return [as_typed(name, each, members[0]) for each in (value if isinstance(value, list | tuple) else [value])]
     if type(value) is kind or (kind, type(value)) in ((float, int), (Path, str)):
         return kind(value)
+    if kind in (int, float, bool) and isinstance(value, str):  # in quotes
+        with suppress(ValueError):
+            return as_typed(name, json.loads(value.lower()), kind)
     if kind is int and isinstance(value, float) and value.is_integer():
         return int(value)
     raise ValueError(f"{name} is {value!r}, which is of the wrong kind; give {_WORDS[kind]}")
 
 
 def _parsed(document: dict[str, Any], folder: Path) -> Settings:
-    number, version = document.pop("format", FORMAT), str(document.pop("version", ""))
+    if not document:
+        raise ValueError("it is empty; give the settings.toml from a folder of results")
+    number, version = as_typed("format", document.pop("format", FORMAT), int), str(document.pop("version", ""))
     if number not in range(1, FORMAT + 1):
         raise ValueError(f"its format is {number!r}, and this version reads {FORMAT}; upgrade stochseg")
-    if (command := document.pop("command", "sample")) not in list(GROUPS):
+    if (command := str(document.pop("command", "sample")).lower()) not in GROUPS:
         raise ValueError(f'command is {command!r}, which is not known; give "sample" or "segment"')
     unrecorded = tuple(as_typed("unrecorded", document.pop("unrecorded", []), list[str]))
     marks, options, taught = (_table(document, name) for name in ("marks", "options", "taught"))
