@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 import stochseg as ss
 from stochseg.mcmc.moves.move import WarmUp
+
+compiled = cache(numba.njit)  # makes a step of the kernels callable from a test
 
 
 class Verdict(NamedTuple):

@@ -14,11 +14,17 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Infinite costs are meaningful, so the flags that assume finite numbers stay off.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
+_OPTIONS = {
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "arcp", "nsz"},
+}
 
 # Casts for use in kernels, which the type checker then takes for plain numbers, as kernels do.
 int64: Callable[[Any], int] = cast(Any, np.int64)
@@ -39,9 +45,10 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a small step into the kernels that call it. It cannot allocate arrays.
 
-    Without reference counts, handing it a tuple of arrays costs nothing.
+    Without reference counts, handing it a tuple of arrays costs nothing. It gets no wrapper for calls from
+    Python, which would take longer to compile than the step.
     """
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+    return cast(Function, register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function))
 
 
 @cache

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from enumeration import all_labellings
+from enumeration import all_labellings, compiled
 from hypothesis import given
 from hypothesis import strategies as st
 from pictures import ball, noisy
@@ -45,8 +45,8 @@ def test_a_flip_costs_the_difference_of_two_energies_also_beside_gaps(seed, shap
     state = bound.state(energy.flat(rng.integers(1, 3, shape), "labels"))
     for x in map(Index, rng.choice(np.flatnonzero(bound.inside), 6)):
         new, before = np.uint8(3 - state.labels[x]), energy(bound.lattice.crop(state.labels))
-        cost, _ = flip_cost(bound.terms, state, x, new)
-        apply_flip(bound.terms, state, x, new)
+        cost, _ = compiled(flip_cost)(bound.terms, state, x, new)
+        assert compiled(apply_flip)(bound.terms, state, x, new) == pytest.approx(cost, abs=1e-4)
         assert cost == pytest.approx(energy(bound.lattice.crop(state.labels)) - before, abs=5e-3)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from enumeration import compiled
 from hypothesis import given
 from hypothesis import strategies as st
 from pictures import ball
@@ -56,8 +57,8 @@ def test_a_flip_costs_the_difference_of_two_energies(seed, shape, regions):
     state = bound.state(energy.flat(rng.integers(1, regions + 1, shape), "labels"))
     for x in map(Index, rng.choice(np.flatnonzero(bound.inside), 5)):
         new, before = np.uint8(state.labels[x] % regions + 1), energy(bound.lattice.crop(state.labels))
-        cost, _ = flip_cost(bound.terms, state, x, new)
-        apply_flip(bound.terms, state, x, new)
+        cost, _ = compiled(flip_cost)(bound.terms, state, x, new)
+        assert compiled(apply_flip)(bound.terms, state, x, new) == pytest.approx(cost, abs=1e-4)
         assert cost == pytest.approx(energy(bound.lattice.crop(state.labels)) - before, abs=1e-4)
 
 

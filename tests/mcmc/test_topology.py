@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from enumeration import CASES, Tiny, all_labellings, distribution, run_alone
+from enumeration import CASES, Tiny, all_labellings, compiled, distribution, run_alone
 from scipy import ndimage
 from skimage.measure import euler_number
 
@@ -34,7 +34,7 @@ def test_a_flip_is_allowed_just_when_it_keeps_the_counts(ndim):
         flipped = labels.copy()
         flipped[centre] = 3 - labels[centre]
         state = energy.state(energy.lattice.pad(labels, np.uint8))
-        verdicts.append(may_flip(energy.terms, state, pixel, np.uint8(flipped[centre])))
+        verdicts.append(compiled(may_flip)(energy.terms, state, pixel, np.uint8(flipped[centre])))
         assert verdicts[-1] == (counts(labels == 2) == counts(flipped == 2)), labels
     assert 0.2 < np.mean(verdicts) < 0.8
 

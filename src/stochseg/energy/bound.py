@@ -74,6 +74,7 @@ class BoundEnergy:
         # Between two regions, a flip turns the pixel's own dissent into its agreement, and the neighbours' by as much.
         turned = (weights.sum() - dissent).clip(0)
         likely = shares[turned] - shares + self.smoothness * unit * (turned - dissent) / 2
+        field = np.zeros((0, 0), np.float32) if self.field is None else self.field
         return Terms(
             tuple(self.lattice.offsets.astype(Index)),
             tuple(weights),
@@ -81,9 +82,9 @@ class BoundEnergy:
             likely.astype(np.float32),
             self.domain.absence,
             self.codes,
-            self.field if self.field is None or self.temperature == 1 else self.field / np.float32(self.temperature),
+            field if self.temperature == 1 else field / np.float32(self.temperature),
             self.edge_weights,
-            self.seeds,
+            np.zeros(0, np.uint8) if self.seeds is None else self.seeds,
             adjacency(self.lattice.stencil.steps) if self.keeps_topology else None,
             self.blur.footprint(self.temperature) if self.blur else None,
         )

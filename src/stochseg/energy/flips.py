@@ -18,7 +18,11 @@ OUTSIDE = 0  # the label of the rim and of pixels outside the mask
 
 
 class Terms(NamedTuple):
-    """All that stays fixed while labels change. Kernels are compiled without the terms that are None."""
+    """All that stays fixed while labels change.
+
+    Kernels are compiled once more for each term that is None or not. So the terms that are cheap to test for at run
+    time are empty arrays instead.
+    """
 
     offsets: tuple[Index, ...]  # to the neighbours; a tuple, so that loops over it unroll
     weights: tuple[int, ...]
@@ -26,9 +30,9 @@ class Terms(NamedTuple):
     likely_costs: np.ndarray  # (256,) float32: about what a flip adds to the boundary term, by the pixel's dissent
     absence: np.ndarray  # (size,) uint8: the dissent that absent neighbours add
     codes: np.ndarray  # (size,) uint16
-    field: np.ndarray | None  # (size, regions) float32: costs that depend on position
+    field: np.ndarray  # (size, regions) float32: costs that depend on position
     edge_weights: np.ndarray | None  # (size,) uint8: scales each pixel's share of the boundary term, with 255 for 1
-    seeds: np.ndarray | None  # (size,) uint8: not 0 where a pixel keeps its label
+    seeds: np.ndarray  # (size,) uint8: not 0 where a pixel keeps its label
     topology: Adjacency | None  # given if no flip may change it
     blur: Footprint | None
 
@@ -97,7 +101,7 @@ def data_change(terms: Terms, state: State, x: Index, new: np.uint8) -> float:
 
 @inlined
 def data_cost(terms: Terms, costs: np.ndarray, x: Index, label: np.uint8) -> float:
-    return costs[terms.codes[x], label] + _field_at(terms.field, x, label)
+    return costs[terms.codes[x], label] + (terms.field[x, Index(label - 1)] if len(terms.field) else float32(0))
 
 
 @inlined
@@ -117,20 +121,15 @@ def _share_change(terms: Terms, x: Index, before: int, after: int) -> float:
     return change * _edge_weight_at(terms.edge_weights, x)
 
 
-# Numba drops a branch on None only when it tests an argument, hence these functions.
 @inlined
-def _field_at(field: np.ndarray | None, x: Index, label: np.uint8) -> float:
-    return float32(0) if field is None else field[x, Index(label - 1)]
+def seed_at(seeds: np.ndarray, x: Index) -> np.uint8:
+    return seeds[x] if len(seeds) else np.uint8(0)
 
 
+# Numba drops a branch on None only when it tests an argument, hence these functions.
 @inlined
 def _edge_weight_at(edge_weights: np.ndarray | None, x: Index) -> float:
     return float32(1) if edge_weights is None else float32(edge_weights[x]) * float32(1 / 255)
-
-
-@inlined
-def seed_at(seeds: np.ndarray | None, x: Index) -> np.uint8:
-    return np.uint8(0) if seeds is None else seeds[x]
 
 
 @inlined
@@ -180,14 +179,7 @@ def spatial_energy(terms: Terms, state: State) -> float:
                 x = Index(8) * word + Index(i)
                 share += _share_change(terms, x, terms.absence[x], state.dissent[x])
             total += share
-    return total + _field_sum(terms.field, state.labels)
-
-
-@inlined
-def _field_sum(field: np.ndarray | None, labels: np.ndarray) -> float:
-    total = 0.0
-    if field is not None:
-        for x in range(len(labels)):
-            if labels[x] != OUTSIDE:
-                total += _field_at(field, Index(x), labels[x])
+    for pixel in range(len(terms.field)):
+        if state.labels[pixel] != OUTSIDE:
+            total += terms.field[pixel, Index(state.labels[pixel] - 1)]
     return total

@@ -73,7 +73,7 @@ class Pyramid:
 
     def energies(self, energy: BoundEnergy, costs: np.ndarray) -> list[BoundEnergy]:
         """On each level above 0, an energy for labels that are constant on blocks, under fixed costs."""
-        field = energy.terms.field
+        field = None if energy.field is None else energy.terms.field
         if energy.seeds is not None:
             marks = np.flatnonzero(energy.seeds)
             field = np.zeros((energy.lattice.size, energy.regions), np.float32) if field is None else field.copy()

@@ -37,7 +37,7 @@ def least_evidence(energy: BoundEnergy, state: State) -> float | None:
     """The evidence behind a unit of boundary, in the region that has least. None if there is no boundary."""
     sizes, thickness = state.counts.sum(0)[1:], thicknesses(energy, state)
     totals = state.counts[:, 1:].T @ state.costs[:, 1:].astype(float)
-    if energy.terms.field is not None:
+    if energy.field is not None:
         _add_field(state.labels, energy.terms.field, totals)
     present = sizes > 0
     if present.sum() < 2:

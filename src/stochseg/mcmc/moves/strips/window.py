@@ -13,7 +13,8 @@ def outline_near(terms: Terms, state: State, column: np.ndarray, across: int, lo
     """The outline that can be brought to `height` without touching another. If there is none, `height` itself."""
     # A bit for each pixel, and one for the pixel before them. Beyond the border, a label is taken to go on.
     first, stop, labels = column[FIRST], column[STOP], _window(state.labels, column[PIXEL], across)
-    inside, is_free = (2 << stop) - (2 << first), _free_in(terms.seeds, column[PIXEL], across)
+    inside = (2 << stop) - (2 << first)
+    is_free = _bits_of(_window(terms.seeds, column[PIXEL], across), 0) if len(terms.seeds) else -1
     is_low = _bits_of(labels, low) & inside | int64(first > 0) << first
     is_high = _bits_of(labels, high) & inside | int64(stop < WINDOW) << (stop + 1)
     can_rise, can_fall = is_low & (is_low << 1) & is_free, is_high & (is_high >> 1) & is_free
@@ -21,11 +22,6 @@ def outline_near(terms: Terms, state: State, column: np.ndarray, across: int, lo
     below = 63 - int64(leading_zeros(~can_fall & ((2 << height) - 1)))
     found = above + below - height  # no pixel has both labels, so one of the two is `height`
     return found if is_low >> found & is_high >> (found + 1) & 1 else height
-
-
-@inlined
-def _free_in(seeds: np.ndarray | None, pixel: int, across: int) -> int:
-    return -1 if seeds is None else _bits_of(_window(seeds, pixel, across), 0)
 
 
 @inlined
