@@ -16,7 +16,7 @@ from scipy import ndimage
 
 import stochseg as ss
 
-SIZES = {"small": (120, 150), "large": (700, 900)}
+SIZES = {"small": (120, 150), "large": (700, 900)}  # the papers' samplers take minutes on the large one, and skip it
 
 
 @cache
@@ -151,7 +151,9 @@ if __name__ == "__main__":
     for name, prepare in ROWS.items():
         if name == "default" or any(word in name for word in sys.argv[1:] or [""]):
             first = timed(prepare(SIZES["small"]))[0]
-            times = {size: timed(prepare(shape)) for size, shape in SIZES.items()}
+            times = {
+                size: timed(prepare(shape)) for size, shape in SIZES.items() if size == "small" or "method" not in name
+            }
             usual = usual or times
             cells = (f"{t:.2f} s, {t / usual[size][0]:.1f}×{note}" for size, (t, note) in times.items())
             print(f"| {name} | {max(first - times['small'][0], 0):.1f} | {' | '.join(cells)} |", flush=True)

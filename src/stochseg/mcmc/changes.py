@@ -14,24 +14,24 @@ from stochseg.jit import float32, inlined, int64, kernel
 @kernel
 def encode(labels: np.ndarray, reference: np.ndarray, bits: int) -> np.ndarray:
     longest = (1 << (16 - bits)) - 1
-    changed = 0
-    for x in range(len(labels)):
-        changed += labels[x] != reference[x]
-    words = np.empty(changed + len(labels) // longest, np.uint16)
     mine, theirs = labels.view(np.uint64), reference.view(np.uint64)
-    last, used = 0, 0
-    for i in range(len(mine)):
+    differing, found = np.empty(len(mine), np.uint32), Index(0)
+    for i in range(len(mine)):  # listing the groups of eight that differ leaves no branch to mispredict
+        differing[found] = i
+        found += Index(mine[i] != theirs[i])
+    words, last, used = np.empty(8 * int64(found) + len(labels) // longest, np.uint16), 0, 0
+    for i in differing[:found]:
         difference = mine[i] ^ theirs[i]
         while difference:
             byte = trailing_zeros(difference) >> Index(3)
             difference &= ~(Index(255) << (Index(8) * byte))
-            x = 8 * i + int64(byte)
+            x = 8 * int64(i) + int64(byte)
             while x - last > longest:
                 words[Index(used)] = longest << bits
                 last, used = last + longest, used + 1
             words[Index(used)] = (x - last) << bits | labels[Index(x)]
             last, used = x, used + 1
-    return words[:used]
+    return words[:used].copy()
 
 
 @inlined
