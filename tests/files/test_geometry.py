@@ -1,6 +1,7 @@
 """What is written lies on its image, and what is laid on an image fits it."""
 
 import json
+import sys
 from dataclasses import asdict
 from itertools import permutations, product
 
@@ -60,6 +61,15 @@ def test_a_spacing_that_the_user_gives_is_written(tmp_path, suffix):
     wanted.SetSpacing(spacing if suffix == "nii" else spacing[::-1])
     result = SimpleITK.ReadImage(rewritten(write_itk(tmp_path / f"a.{suffix}"), spacing=spacing))
     assert np.allclose(corners(result), corners(wanted), atol=1e-4)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+@pytest.mark.parametrize("name", ["a.nhdr", "\udce9.mha"])
+def test_names_in_latin_1(tmp_path, name):
+    (tmp_path / "scans").mkdir()
+    write_itk(tmp_path / "scans" / f"a{name[1:]}").rename(tmp_path / "scans" / name)
+    path = (tmp_path / "scans").rename(tmp_path / "\udce9") / name
+    assert np.array_equal(ss.read(rewritten(path)).data, VOLUME)
 
 
 def test_gantry_tilt_is_written(tmp_path):

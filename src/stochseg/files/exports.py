@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Iterator
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,8 +26,9 @@ class Contour(NamedTuple):
     pixels: np.ndarray  # the same as (x, y) from the image's corner, as Fiji and QuPath count
 
 
-def write_outlines(result: Outline, folder: Path) -> list[Path]:
+def write_outlines(result: Outline, folder: str | PathLike[str]) -> list[Path]:
     """Write each region's outline: contours in 2D, and in 3D a mesh. That of a `Posterior` is where it is half sure."""
+    folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     world = to_world(result.scene.geometry, result.scene.lattice.spacing)
     if result.labels.ndim == 3:
@@ -39,11 +41,12 @@ def write_outlines(result: Outline, folder: Path) -> list[Path]:
     ]
 
 
-def write_draws(posterior: Posterior, folder: Path, count: int) -> list[Path]:
+def write_draws(posterior: Posterior, folder: str | PathLike[str], count: int) -> list[Path]:
     """Write `count` draws, spread evenly over all chains, as label images. If there are fewer, write them all."""
     if count < 0:
         raise ValueError(f"the number of draws to write is {count}; give 0 or more")
     scene, count = posterior.scene, min(count, len(posterior.draws))
+    folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     return [
         write_image(
@@ -64,7 +67,7 @@ def _levels(result: Outline) -> Iterator[tuple[int, np.ndarray]]:
             levels = result.probability[place] - np.float32(0.5)
             levels = np.where(levels > 0, np.maximum(levels, _OFF_LEVEL), np.minimum(levels, -_OFF_LEVEL))
         else:
-            levels = subpixel.level_function(result.labels == region)
+            levels = subpixel.level_function(np.asarray(result.labels == region))
         if levels.max() > 0:
             yield region, levels
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 _STDERR = threading.Lock()
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class Header(NamedTuple):
@@ -78,17 +80,33 @@ def write(path: Path, data: np.ndarray, spacing: tuple[float, ...], geometry: Ge
     image.SetOrigin(affine[:, 3].tolist())
     for key, value in tags.items():
         image.SetMetaData(key, value)
-    with _one_line(lambda cause: OSError(f"{path} cannot be written: {cause}")):
-        SimpleITK.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
+    with _one_line(lambda cause: OSError(f"{path} cannot be written: {cause}")), _in_utf8(path) as name:
+        SimpleITK.WriteImage(image, name, useCompression=True, compressionLevel=1)
 
 
 @contextmanager
 def _reader(path: Path, io: str) -> Iterator[Any]:
-    with _one_line(RuntimeError):
+    with _one_line(RuntimeError), _in_utf8(path) as name:
         reader = SimpleITK.ImageFileReader()
         reader.SetImageIO(io)
-        reader.SetFileName(str(path))
+        reader.SetFileName(name)
         yield reader
+
+
+@contextmanager
+def _in_utf8(path: Path) -> Iterator[str]:
+    """SimpleITK aborts the process on a path in another encoding, as old archives have. It gets a link instead."""
+    if not _UNDECODED.search(str(path)):
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        link = Path(folder, _UNDECODED.sub("_", path.name))
+        if link.name == path.name:  # a detached header must find its pixels beside it
+            link.symlink_to(path.absolute().parent)
+            yield str(link / path.name)
+        else:
+            link.symlink_to(path.absolute())
+            yield str(link)
 
 
 @contextmanager
