@@ -125,6 +125,22 @@ def test_an_endless_run_ends_on_a_signal_with_no_traceback_and_no_worker_left(ru
     assert not any(Path("out").rglob("labels*"))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="starts a session")
+def test_a_killed_worker_costs_only_its_own_image(run, disc, table):
+    for seed in range(3):
+        disc(f"in/{seed}.png", seed=seed)
+
+    words = "segment in -o out --workers 2 --separate-models"
+    with started(*words.split(), until=Path("out/settings.toml").exists) as process:
+        command = psutil.Process(process.pid)
+        while not (workers := [each for each in command.children() if "spawn_main" in " ".join(each.cmdline())]):
+            time.sleep(0.02)
+        workers[0].kill()
+        assert process.communicate(timeout=120)[1].count("was killed") == 1
+    assert len(table("out/measurements.csv", region=2, quantity="volume")) == 2
+    assert "Skipping 2 of 3" in run("segment in -o out --separate-models").out
+
+
 def test_an_interrupted_run_goes_on_from_its_checkpoint_to_the_unbroken_result(run, disc, monkeypatch):
     disc("a.png", noise=50)
     monkeypatch.setattr("stochseg.store.checkpoint.LEAST_SECONDS", 0)

@@ -94,7 +94,7 @@ def surveyed(source: Source) -> list[Case] | str:
         held = sum(frame.data.nbytes for frame in found if isinstance(frame.data, np.ndarray))
         return [_case(source, frame, time if len(found) > 1 else None, held) for time, frame in enumerate(found)]
     except (ValueError, OSError, MemoryError) as error:
-        return explained(error, source.name)
+        return explained(error, source.name).replace(str(source.path), source.name)
 
 
 def _case(source: Source, frame: Image, time: int | None, held: int) -> Case:

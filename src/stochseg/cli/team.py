@@ -1,9 +1,13 @@
 """Where a batch's tasks run: here, in a process for each core, or on a cluster. Dask schedules them."""
 
+import atexit
+import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, wait
@@ -24,6 +28,7 @@ from stochseg.workers import available_cores
 Result = TypeVar("Result")
 
 _TICK_SECONDS = 0.1
+_GRACE_SECONDS = 3  # for workers to stop by themselves
 _USABLE = 0.7  # of the memory, since other programs want some
 _SWELLING = 40  # the most that a file is expected to take in memory, over its size on disk
 
@@ -73,12 +78,17 @@ class Team:
         self._running = ExitStack()
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, error: type | None, *_: object) -> None:
         self._running.close()
-        for process in set(multiprocessing.active_children()) - self._strangers:
-            process.kill()  # what it has not finished is resumed from its checkpoint
+        processes = set(multiprocessing.active_children()) - self._strangers
+        for process in processes if error else ():
+            process.terminate()
         while not self._idle.empty():
-            self._idle.get().shutdown()
+            self._idle.get().shutdown(wait=not error)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for process in processes if error else ():
+            process.join(max(deadline - time.monotonic(), 0))
+            process.kill()
 
     def results(
         self, task: Callable[[Job], Result], jobs: Sequence[Job], if_lost: Callable[[Job], Result]
@@ -124,6 +134,8 @@ def _new_pool() -> ProcessPoolExecutor:
 def _prepare() -> None:
     """A worker leaves Ctrl-C to the command, and does not outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    atexit.register(gc.freeze)
     warnings.simplefilter("ignore", UserWarning)  # the survey has shown those of the files
     parent = multiprocessing.parent_process()
     assert parent is not None
