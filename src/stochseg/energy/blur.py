@@ -12,7 +12,7 @@ import numpy as np
 
 from stochseg.energy.footprint import Footprint
 from stochseg.energy.lattice import Lattice
-from stochseg.jit import float32
+from stochseg.jit import float32, kernel
 
 _REACH = 3.0  # standard deviations of a Gaussian that are kept
 _SHARE = 0.97  # of the term that is applied; the rest covers the cut tails, which could make it unbounded
@@ -94,13 +94,26 @@ class Blur:
         return self._base - self._flat(convolved(means, self.taps) - means)
 
     def value(self, labels: np.ndarray, pull: np.ndarray) -> float:
-        return -_SHARE / (2 * self.variance) * float((self._means_at(labels) * (pull + self._base)).sum(dtype=float))
+        return (
+            -_SHARE / (2 * self.variance) * _overlap(self.means, labels, self.codes, len(self.values), pull, self._base)
+        )
 
     def _means_at(self, labels: np.ndarray) -> np.ndarray:
         return self.means.take(labels * (self.codes < len(self.values)))
 
     def _flat(self, array: np.ndarray) -> np.ndarray:
         return self.lattice.pad(array.reshape(self.lattice.shape), np.float32)
+
+
+@kernel
+def _overlap(
+    means: np.ndarray, labels: np.ndarray, codes: np.ndarray, missing: int, pull: np.ndarray, base: np.ndarray
+) -> float:
+    """Σ mean · (pull + base) over the pixels that have data."""
+    total = 0.0
+    for x in range(len(labels)):
+        total += means[labels[x]] * float32(codes[x] < missing) * (pull[x] + base[x])
+    return total
 
 
 def decoded(lattice: Lattice, values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -16,7 +16,9 @@ class Chain:
         self.energy, self.state, self.moves, self.rng = energy, state, moves, rng
         self.sweeps = self._steps = 0
         # Many pixels hold the parameters so tightly that drawing them less often costs no mixing, and spares the GIL.
-        self._steps_per_draw = min(1 + energy.lattice.size // _MANY_PIXELS, _MOST_STEPS_PER_DRAW)
+        # With many channels, a draw takes far longer than a sweep.
+        table = energy.palette.moments.size if energy.palette else 0
+        self._steps_per_draw = min(1 + max(energy.lattice.size, table) // _MANY_PIXELS, _MOST_STEPS_PER_DRAW)
 
     def step(self, sweeps: int, warming_up: bool = False) -> None:
         """Draw the regions' parameters given the labels, and then move the labels given the parameters."""
