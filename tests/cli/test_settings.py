@@ -97,6 +97,36 @@ def test_settings_come_back_as_they_were_saved(tmp_path_factory, options):
     assert load(folder).options == without_defaults("sample", options)
 
 
+FIRST_FORMAT = """
+format = 1
+version = "0.1.0"
+command = "segment"
+marks = { image = "other.png", pixels = "61a15a478f39e2ed9564132c", seeds = "a.png" }
+taught = { ids = [3, 7], looks = [[0.7, 0.0], [-0.7, 0.0]] }
+[model.2D]
+smoothness = 1.75
+model = "gaussian"
+blur = [0.0, 0.0]
+spacing = [1.0, 1.0]
+under = "e10808d43975dc4007310533"
+origin = "61a15a478f39e2ed9564132c"
+[options]
+stack = false
+model = "auto"
+edge_blur = 1.0
+rng = 0
+"""
+
+
+def test_the_first_format_still_means_the_same(run, disc):
+    inside = disc("a.png")
+    Path("old.toml").write_text(FIRST_FORMAT)
+    run("segment a.png -o out --settings old.toml")
+    result = ss.load("out")
+    assert (result.model, result.smoothness) == ("gaussian", 1.75)
+    assert (result.labels != np.where(inside, 3, 7)).sum() < 4
+
+
 def test_a_file_typed_in_notepad_is_read(tmp_path):
     (tmp_path / "s.toml").write_bytes(
         b'\xef\xbb\xbfmin-size = 5\r\nmodel = "local"\r\nchannels = "1"\r\nmask = "m.png"'
