@@ -97,7 +97,9 @@ def in_memory(path, solve, case, **options):
 
 
 def memory(folder, sides):
-    print("| Volume | sample, s | µs a voxel | Bytes a voxel | Wrong | segment, s | µs a voxel | Bytes a voxel | Wrong |")
+    print(
+        "| Volume | sample, s | µs a voxel | Bytes a voxel | Wrong | segment, s | µs a voxel | Bytes a voxel | Wrong |"
+    )
     for side in sides or (64, 128, 256, 512):
         path, cells = write_volume(folder, "sharp", side), []
         for solve in (ss.sample, ss.segment):
@@ -136,8 +138,8 @@ def capped(folder, sides):
     result, disk = ss.load(output), sum(each.stat().st_size for each in output.rglob("*"))
     wrong, true = against_truth(result.labels, "sharp", side)
     print(f"{side}³ under a 2 GiB cap: {seconds:.0f} s, of which tiles {of_tiles:.0f}; peak {highest / 2**30:.2f} GiB")
-    print(f"{disk / side**3:.1f} bytes a voxel on disk; {wrong:.2%} wrong; {result.measure('fraction', 2)}, true {true:.5f}")
-    print(result.tiling_note, result.diagnostics)
+    print(f"{disk / side**3:.1f} bytes a voxel on disk; {wrong:.2%} wrong; true fraction {true:.5f}")
+    print(result.measure("fraction", 2), result.tiling_note, result.diagnostics, sep="\n")
     hours = of_tiles * 2 * (2000 / side) ** 3 / 3600
     print(f"Estimate for 2000³: {hours:.1f} core-hours of tiles, or {hours * 60 / 128:.0f} min on 128 cores")
 
@@ -157,8 +159,8 @@ def workers(folder, sides):
 
     row("1 thread", workers=1)
     row("2 threads", workers=2)
-    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, Client(cluster) as client:
         client.run(warm_up, path, ss.sample, "sharp")
         row("2 processes", scheduler=cluster.scheduler_address)
 
@@ -177,7 +179,9 @@ def agreement(folder, sides):
         first, second = np.asarray(tiled.probability[1]), whole.probability[1]
         doubtful = abs(first + second - 1) < 0.9
         gaps = [np.sqrt(np.mean((first - second)[doubtful & where] ** 2)) for where in (seams, ~seams)]
-        print(f"{case}, {side}³ in 8 tiles: converged {tiled.converged} and {whole.converged}; true fraction {true:.5f}")
+        print(
+            f"{case}, {side}³ in 8 tiles: converged {tiled.converged} and {whole.converged}; true fraction {true:.5f}"
+        )
         print(f"  wrong voxels: {wrong:.3%} tiled, {untiled:.3%} untiled")
         print(f"  labels that differ: {np.mean(np.asarray(tiled.labels) != whole.labels):.3%}")
         print(f"  rms change of doubtful probabilities: {gaps[0]:.3f} within 2 of a seam, {gaps[1]:.3f} elsewhere")

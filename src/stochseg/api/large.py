@@ -2,7 +2,8 @@
 
 import json
 import os
-from dataclasses import asdict, fields
+from contextlib import suppress
+from dataclasses import asdict, fields, replace
 from importlib.metadata import version
 from numbers import Integral
 from typing import Any
@@ -20,8 +21,10 @@ from stochseg.image import Image, checked_blur, checked_spacing
 from stochseg.options import Appearance, Options, Problem, Running, Sampling, Tiling, one_of
 from stochseg.store.choices import described
 from stochseg.tiles import memory
+from stochseg.workers import available_cores
 
 _SMALL = 2**26  # bytes that any machine has, so that a small run need not ask
+_PROBE = (256, 48)  # the side of the crop in which blur is looked for, in 2D and in 3D
 _DRAWS = 144  # that every tile keeps unless their number is given; about what the diagnostics ask for
 _WHOLE = "concerns the image as a whole"
 _UNTILED = {
@@ -42,22 +45,28 @@ def needs_tiles(image: Any, options: dict[str, Any]) -> bool:
     tiling = Tiling.take(dict(options))
     if tiling.tile is not None or tiling.halo is not None:
         return True
-    need, limit = _need_and_limit(image, options, tiling, at_worst=True)
-    return need > limit and (
-        not _untiled(options) or _need_and_limit(image, options, tiling, at_worst=False)[0] > limit
-    )
+    size, limit = _size(image, options), memory.allowed(tiling.memory) - memory.BASE
+    if _untiled(options):  # a run in memory is then worth a try
+        return memory.needed_to_fit(*size, blurred=False) > limit
+    return memory.needed(*size, at_worst=True, trials=min(available_cores(), memory.MOST_TRIALS)) > limit
 
 
-def check_fits(image: Any, options: dict[str, Any], tiling: Tiling) -> None:
+def check_fits(image: Any, options: dict[str, Any], tiling: Tiling, *, draws: bool = True) -> None:
     """Refuse at once what cannot run in memory."""
     for name in ("tile", "halo", "scheduler"):
         if getattr(tiling, name) is not None:
             raise ValueError(f'{name} is for a run in tiles, which needs a folder to write to; add output="run.zarr"')
-    need, limit = _need_and_limit(image, options, tiling, at_worst=False)
-    if need > limit:
+    size = _size(image, options)
+    sharp, blurred = (memory.needed_to_fit(*size, blurred=each) for each in (False, True))
+    if draws:
+        sharp, blurred = (memory.needed(*size, at_worst=False) + each for each in (0, blurred - sharp))
+    if blurred < _SMALL and tiling.memory is None:
+        return
+    limit = memory.allowed(tiling.memory) - memory.BASE
+    if sharp > limit or (blurred > limit and _is_blurred(image, options)):
+        need, room = (memory.in_words(memory.BASE + each) for each in (sharp if sharp > limit else blurred, limit))
         raise ValueError(
-            f"this image needs {memory.in_words(need)} of memory or more, and may have {memory.in_words(limit)}; "
-            'add output="run.zarr" to run it in tiles'
+            f'this image needs {need} of memory or more, and may have {room}; add output="run.zarr" to run it in tiles'
         )
 
 
@@ -117,14 +126,31 @@ def in_tiles(image: Any, options: dict[str, Any], run: Running, tiling: Tiling) 
     return result
 
 
-def _need_and_limit(image: Any, options: dict[str, Any], tiling: Tiling, *, at_worst: bool) -> tuple[int, int]:
-    """0 and 0 where there is no cause to ask, or where the usual checks will say what is wrong."""
-    data = image.data if isinstance(image, Image) else image
-    shape, axis, regions = list(getattr(data, "shape", ())), options.get("channel_axis"), options.get("regions")
-    axis = getattr(image, "channel_axis", None) if axis is None else axis
-    channels = shape.pop(axis) if isinstance(axis, int) and -len(shape) <= axis < len(shape) else 1
-    need = memory.needed(tuple(shape), regions if isinstance(regions, int) else 2, channels, at_worst=at_worst)
-    return (0, 0) if need < _SMALL and tiling.memory is None else (memory.BASE + need, memory.allowed(tiling.memory))
+def _channel_axis(image: Any, options: dict[str, Any], ndim: int) -> int | None:
+    axis = getattr(image, "channel_axis", None) if options.get("channel_axis") is None else options["channel_axis"]
+    return axis % ndim if isinstance(axis, int) and -ndim <= axis < ndim else None
+
+
+def _size(image: Any, options: dict[str, Any]) -> tuple[tuple[int, ...], int, int]:
+    """The shape, regions and channels, as far as they can be told. The usual checks will say what is wrong."""
+    data, regions = image.data if isinstance(image, Image) else image, options.get("regions")
+    shape = list(getattr(data, "shape", ())) if getattr(image, "time_axis", None) is None else []
+    channels = 1 if (axis := _channel_axis(image, options, len(shape))) is None else shape.pop(axis)
+    return tuple(shape), regions if isinstance(regions, int) else 2, channels
+
+
+def _is_blurred(image: Any, options: dict[str, Any]) -> bool:
+    """Whether blur would be modelled, which takes over twice the memory. The middle of the image must tell."""
+    source = as_image(image)
+    shape = source.data.shape
+    axis, half = _channel_axis(image, options, len(shape)), _PROBE[len(_size(image, options)[0]) > 2] // 2
+    box = tuple(
+        slice(None) if each == axis else slice(max(n // 2 - half, 0), n // 2 + half) for each, n in enumerate(shape)
+    )
+    kept = {name: value for name, value in options.items() if name in {"regions", "spacing", *Appearance.names()}}
+    with suppress(ValueError):
+        return any(Energy(replace(source, data=np.asarray(source.data[box])), **kept).blur)
+    return False
 
 
 def _untiled(options: dict[str, Any]) -> list[str]:

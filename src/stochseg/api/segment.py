@@ -37,7 +37,7 @@ def segment(image: ArrayLike | Image | Energy, /, **options: Any) -> Segmentatio
     one_of("method", run.method, METHODS)
     if tiling.output is not None:
         return in_tiles(image, options, run, tiling)
-    check_fits(image, options, tiling)
+    check_fits(image, options, tiling, draws=False)
     rng = generator(run.rng)
     with Workers(run.workers) as workers:
         problem = Reporter(run.callback, "fitting").during(lambda: Energy.of(image, options, workers))

@@ -47,7 +47,15 @@ def sample_mosaic(
         estimates = [reporter.during(partial(posterior.measure, name, region)) for region in ids.tolist()]
         arrays[f"bias.{name}"] = np.stack([[each.raw, each.draws - each.raw] for each in estimates], 2)
     arrays["bias.volume"] /= np.prod(energy.lattice.spacing)
+    arrays["bias.widening"] = np.array([reporter.during(partial(_widening, posterior, each)) for each in ids.tolist()])
     return costs, arrays
+
+
+def _widening(posterior: Posterior, region: int) -> float:
+    """How much wider the trials make the interval of a single object."""
+    volumes = posterior.objects(region).measure("volume")
+    varies = volumes.raw.std(0) > 0
+    return float(np.median(volumes.draws[:, varies].std(0) / volumes.raw[:, varies].std(0))) if varies.any() else 1.0
 
 
 class Bias:
@@ -78,6 +86,10 @@ class Bias:
     def of_intensity(self, place: int) -> np.ndarray:
         """(draws, channels)"""
         return self._shifts("intensity", place).reshape(self._draws, -1)
+
+    def of_scatter(self, place: int, raw: np.ndarray) -> np.ndarray:
+        """For a small part, such as an object or a slice, whose own scatter is most of its error."""
+        return (raw - raw.mean(0)) * (self._model["bias.widening"][place] - 1 if self.is_known else 0)
 
     def _shifts(self, name: str, place: int) -> np.ndarray:
         if not self.is_known:

@@ -77,6 +77,8 @@ class Folder:
             vars(self).pop(name, None)
         for name in ("labels", PROBABILITY):
             shutil.rmtree(self.path / name, ignore_errors=True)
+        for record in self._own.glob("*.npz"):
+            record.unlink()
         self.create(IMAGE, plan["dtype"], plan["channels"] if plan["channels"] > 1 else None)
         # OME-Zarr has no place for an orientation.
         create_group(self.path).attrs["stochseg"] = {"geometry": plan["geometry"]}

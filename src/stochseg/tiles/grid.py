@@ -14,7 +14,7 @@ Index = tuple[int, ...]
 _MOST_SIDE = {2: 1024, 3: 160}
 HALO = {2: 32, 3: 8}  # pixels, beyond which a border no longer shows in the probabilities of noisy phantoms
 # That the model is fitted on. Its parameters are then known far better than a measurement's bias.
-SAMPLE_PIXELS = {2: 2**20, 3: 2**22}
+SAMPLE_PIXELS = {2: 2**20, 3: 2**21}
 _ROUND = 16  # a side that is a multiple of this can be halved for the pyramid
 
 

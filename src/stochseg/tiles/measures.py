@@ -76,9 +76,13 @@ class Measures:
     def territories(self, place: int, picking: Picking) -> JoinedTerritories:
         return self._joined(place, **vars(picking))
 
-    def shared_out(self, place: int, doubts: np.ndarray) -> np.ndarray:
-        """The part of a region's bias, in pixels, that falls to zones with these doubts: (draws, *zones)."""
-        return np.multiply.outer(self.bias.of_sizes()[:, place], doubts / max(self._sums["doubt"][place], 1e-9))
+    def of_parts(self, place: int, sizes: np.ndarray, doubts: np.ndarray) -> np.ndarray:
+        """What corrects the (draws, *parts) sizes of a region's parts, which share its bias by their doubts."""
+        shares = doubts / max(self._sums["doubt"][place], 1e-9)
+        # The wider scatter is for parts that are small; the whole has its widening in its bias.
+        return np.multiply.outer(self.bias.of_sizes()[:, place], shares) + self.bias.of_scatter(place, sizes) * (
+            1 - shares
+        )
 
     def intensity_shifts(self, place: int) -> np.ndarray:
         return np.broadcast_to(self.bias.of_intensity(place), self._sums["sums"][:, place].shape)
@@ -152,7 +156,7 @@ class Measures:
     def _fractions(self, place: int, division: Division) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         with self._crew() as crew:
             sizes, room, doubts = zone_totals(self.folder, self._scene.ids, place + 1, division, crew)
-        return sizes / np.where(room, room, np.nan), self.shared_out(place, doubts) / room.clip(1), room
+        return sizes / np.where(room, room, np.nan), self.of_parts(place, sizes, doubts) / room.clip(1), room
 
     def _join(self, place: int, **picking: Any) -> JoinedTerritories:
         with self._crew() as crew:

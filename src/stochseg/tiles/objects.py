@@ -55,11 +55,13 @@ class TiledObjects(Objects):
             channel = checked_index("channel", channel or 0, self.scene.channels)
             known = totals.pixels - totals.gaps[:, channel]
             raw = totals.sums[:, channel] / np.where(present & (known > 0), known, np.nan)
-            return raw + self._measures.intensity_shifts(self._place)[:, [channel]], raw, INTENSITY_UNIT
+            shifts = self._measures.intensity_shifts(self._place)[:, [channel]]
+            return raw + shifts + self._measures.bias.of_scatter(self._place, _filled(raw.copy())), raw, INTENSITY_UNIT
         if channel is not None:
             raise ValueError(f"channel is {channel!r}, but {quantity} has no channels; leave it out")
-        raw = np.where(present, totals.pixels, np.nan) * math.prod(spacing)
-        draws = (raw + self._measures.shared_out(self._place, totals.doubt) * math.prod(spacing)).clip(0)
+        voxel = math.prod(spacing)
+        raw = np.where(present, totals.pixels, np.nan) * voxel
+        draws = (raw + self._measures.of_parts(self._place, _filled(raw / voxel), totals.doubt) * voxel).clip(0)
         if quantity == "diameter":
             return self._diameters(draws), self._diameters(raw), self.scene.unit_to(1)
         return draws, raw, self.scene.unit_to(len(spacing))

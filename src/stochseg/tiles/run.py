@@ -34,11 +34,9 @@ _PADDING = (
 
 def run_tiles(folder: Folder, source: Source, plan: dict[str, Any], choices: Choices, crew: Crew) -> None:
     """`plan` is what the folder records of the image and the settings. Its seed may be None."""
-    is_masked = "mask" in source.layers
-    finds_specimen, is_plain = plan["settings"].get("mask") == "specimen", not (is_masked or "seeds" in source.layers)
-    frame = (
-        Frame.of(source, plan["shape"], plan["segmented"]) if is_plain or (finds_specimen and not is_masked) else None
-    )
+    finds_specimen = plan["settings"].get("mask") == "specimen"
+    may_be_padded = finds_specimen or source.layers.keys().isdisjoint({"mask", "seeds"})
+    frame = Frame.of(source, plan["shape"], plan["segmented"]) if may_be_padded else None
     if frame is not None or finds_specimen:
         plan["layers"]["mask"] = "bool"
     if is_tiled(folder.path) and folder.has("model"):

@@ -12,7 +12,7 @@ from stochseg.tiles.crew import Crew
 from stochseg.tiles.folder import Folder
 from stochseg.tiles.grid import SAMPLE_PIXELS, Box, Index, dimensions, within
 
-_BLOCK_SIDE = {2: 160, 3: 48}  # wide against blur and correlated noise, yet dozens of them fit in the sample
+_BLOCK_SIDE = {2: 160, 3: 40}  # wide against blur and correlated noise, yet dozens of them fit in the sample
 _FULL = 0.25  # of the fullest block, that one must have inside the mask
 _BIN = 3  # the side of the boxes whose medians show a small object, and no hot pixel
 _STRIKING = 0.25  # the share of the sample that is added where a region is scarce
