@@ -55,7 +55,7 @@ __all__ = list(_HOMES)
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        return import_module("importlib.metadata").version("stochseg")
+        return import_module("stochseg.installation").version()
     if name not in _HOMES:
         raise AttributeError(f"module 'stochseg' has no attribute {name!r}")
     return getattr(import_module(f"stochseg.{_HOMES[name]}"), name)

@@ -137,5 +137,5 @@ def test_a_missing_extra_names_its_command(tmp_path, monkeypatch):
     for name in ("itk", "nrrd"):
         monkeypatch.delitem(sys.modules, f"{formats.__name__}.{name}", raising=False)
         monkeypatch.delattr(formats, name, raising=False)
-    with pytest.raises(ValueError, match=r'a\.nrrd .* pip install "stochseg\[itk\]"'):
+    with pytest.raises(ValueError, match=r'(?i)a\.nrrd .*stochseg\[itk\].* install .*"simpleitk>='):
         ss.read(tmp_path / "a.nrrd")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-import stochseg
+from stochseg import installation
 from stochseg.api import fingerprint
 from stochseg.api.appearance import with_shared_model
 from stochseg.api.masks import mask_array
@@ -110,7 +110,7 @@ def write_run(
         (staged / "overview.png").write_bytes(overview_png(result))
         page = render(result, name=manifest.name, settings=used, rows=rows)
         (staged / "report.html").write_text(page, "utf-8", "replace")
-        summary = f"stochseg {stochseg.__version__} on {manifest.name or 'an image'}\n{result!r}\n"
+        summary = f"stochseg {installation.version()} on {manifest.name or 'an image'}\n{result!r}\n"
         (staged / "summary.txt").write_text(summary, "utf-8", "replace")
         if not (staged.parent / "run.zarr").exists():  # as it does once tiles have been run there
             result.save(staged / "run.zarr")

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self, get_args
 
-import stochseg
+from stochseg import installation
 from stochseg.api import fingerprint
 from stochseg.api.shared import SharedModel, Taught
 from stochseg.options.command import GROUPS, UNRECORDED, declared
@@ -67,7 +67,7 @@ class Settings:
 
         defaults = {name: each.default for name, each in declared(self.command).items() if each.metadata["typed"]}
         options = {name: value for name, value in (defaults | self.options).items() if value is not None}
-        head = {"format": FORMAT, "version": stochseg.__version__, "command": self.command}
+        head = {"format": FORMAT, "version": installation.version(), "command": self.command}
         tables = {
             "marks": self.marks and {"image": self.image, "pixels": self.pixels} | _beside(self.marks, folder),
             "taught": self.taught and asdict(self.taught),

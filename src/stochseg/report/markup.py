@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
-import stochseg
+from stochseg import installation
 from stochseg.plots.colours import DOUBT
 from stochseg.store.choices import name_of
 
@@ -23,7 +23,7 @@ _UNSHOWN = ("callback", "workers")  # they have no bearing on the result
 
 
 def filled(template: str, **values: Any) -> str:
-    page = _environment().get_template(template).render(version=stochseg.__version__, ramp=DOUBT, **values)
+    page = _environment().get_template(template).render(version=installation.version(), ramp=DOUBT, **values)
     return page.encode("utf-8", "backslashreplace").decode()  # a file's name may hold bytes that are no text
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-import stochseg
+from stochseg import installation
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.plots.planes import Result, diagnostics_of
 from stochseg.plots.sections import cut_axes
@@ -53,7 +53,7 @@ def methods(
         given.setdefault("edges", True)
     sentences = [
         f"The {'image' if len(scene.lattice.shape) == 2 else 'volume'} ({pixels_in_words(scene)}) was segmented into "
-        f"{len(result.ids)} regions with stochseg {stochseg.__version__}, which builds on stochastic active contours "
+        f"{len(result.ids)} regions with stochseg {installation.version()}, which builds on stochastic active contours "
         "[1] and on the sampling of implicit shapes [2].",
         *_data_term(scene, given, is_masked),
         *_parameters(scene, given),

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-import stochseg
+from stochseg import installation
 from stochseg.store.atomic import staged
 
 # docs/saving.md specifies it. Raise it only if older readers would go wrong, and go on reading every older one.
@@ -24,7 +24,7 @@ class Writer:
     """Arrays go to disk a chunk at a time, so that none is ever copied whole."""
 
     def __init__(self, folder: Path) -> None:
-        self.facts: dict[str, Any] = {"format": FORMAT, "version": stochseg.__version__, "arrays": {}}
+        self.facts: dict[str, Any] = {"format": FORMAT, "version": installation.version(), "arrays": {}}
         self._folder = folder
 
     def array(self, name: str, values: np.ndarray, *axes: str) -> None:

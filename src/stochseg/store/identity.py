@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-import stochseg
+from stochseg import installation
 from stochseg.energy.extra import Extra
 from stochseg.energy.lattice import Lattice
 from stochseg.store.choices import name_of
@@ -18,8 +18,8 @@ from stochseg.store.choices import name_of
 
 def release() -> str:
     """The version, and a digest of the source, which changes between releases too."""
-    sources = sorted(Path(stochseg.__file__).parent.rglob("*.py"))
-    return f"{stochseg.__version__} ({digest([source.read_bytes() for source in sources])[:8]})"
+    sources = sorted(installation.SOURCE.rglob("*.py"))
+    return f"{installation.version()} ({digest([source.read_bytes() for source in sources])[:8]})"
 
 
 def summary(value: Any) -> str:

@@ -14,13 +14,12 @@ import numpy as np
 from stochseg.files.formats.axes import arranged
 from stochseg.geometry import LPS, Geometry, sides_of, to_world
 from stochseg.image import Image
+from stochseg.installation import lacking
 
 try:
     import SimpleITK
 except ModuleNotFoundError as error:
-    raise ValueError(
-        'NRRD, MetaImage and DICOM need SimpleITK; install it with: pip install "stochseg[itk]"'
-    ) from error
+    raise ValueError(f"NRRD, MetaImage and DICOM need {lacking('itk')}") from error
 
 _STDERR = threading.Lock()
 _UNDECODED = re.compile("[\udc80-\udcff]")
