@@ -5,6 +5,7 @@ import pytest
 from pictures import ball, error, noisy, patches
 
 import stochseg as ss
+from stochseg.fit import regression
 
 TRUTH = patches((160, 160), size=12)
 
@@ -75,3 +76,17 @@ def test_a_flat_mask_serves_every_slice():
     mask = ball((20, 24), 8)
     labels = ss.segment(noisy(patches((6, 20, 24), size=3), 0.2), mask=mask, rng=0).labels
     assert ((labels > 0) == mask).all()
+
+
+def test_least_squares_do_not_depend_on_how_a_volume_is_cut_into_slabs(monkeypatch):
+    truth = patches((90, 20, 24), (0.4, 0.3, 0.3), size=4)
+    image = noisy(truth, 0.2, blur=1)
+    image[28:33, 5:9] = np.nan
+    energy = ss.Energy(image, regions=3, blur=1).fit.energy
+    labels = energy.lattice.pad(truth)
+    whole = [*regression.regress(energy, labels, (0.8, 0.9, 1.1)), regression.shortfall(energy, labels)]
+    monkeypatch.setattr(regression, "_SLAB_PIXELS", 1)
+    assert len([*regression._Slabs(energy, labels, (1, 1, 1))]) > 2
+    cut = [*regression.regress(energy, labels, (0.8, 0.9, 1.1)), regression.shortfall(energy, labels)]
+    for expected, found in zip(whole, cut, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)

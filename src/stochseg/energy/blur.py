@@ -25,10 +25,9 @@ def gaussian_taps(width: float) -> np.ndarray:
 
 
 def convolved(values: np.ndarray, taps: list[np.ndarray]) -> np.ndarray:
-    """Along each leading axis with its own taps, and with zeros beyond the border."""
+    """Float32 values in place: along each leading axis with its own taps, and with zeros beyond the border."""
     from scipy.ndimage import correlate1d
 
-    values = values.astype(np.float32)
     for axis, row in enumerate(taps):
         if len(row) > 1:
             correlate1d(values, row, axis, output=values, mode="constant")
@@ -40,10 +39,12 @@ class Smear:
 
     def __init__(self, known: np.ndarray, widths: tuple[float, ...]) -> None:
         self.known, self.taps = known, [gaussian_taps(width) for width in widths]
-        self._scale = known / convolved(known, self.taps).clip(1e-9)
+        self._scale = convolved(known.astype(np.float32), self.taps)
+        np.divide(known, self._scale.clip(1e-9, out=self._scale), out=self._scale)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return convolved(values * self.known, self.taps) * self._scale
+        smeared = convolved(np.multiply(values, self.known, dtype=np.float32), self.taps)
+        return np.multiply(smeared, self._scale, out=smeared)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +71,11 @@ class Blur:
     @cached_property
     def _base(self) -> np.ndarray:
         """The pull if all means were 0."""
-        image, known = decoded(self.lattice, self.values, self.codes)
-        return self._flat(Smear(known, self.widths)(image) * convolved(known, self.taps) - image)
+        image, known = decoded(self.values, self.lattice.boxed(self.codes))
+        base = Smear(known, self.widths)(image)
+        base *= convolved(known.astype(np.float32), self.taps)
+        base -= image
+        return self.lattice.pad(base.reshape(self.lattice.shape))
 
     def footprint(self, temperature: float) -> Footprint:
         stamp = reduce(np.multiply.outer, [np.ones(1)] * (3 - len(self.taps)) + self.taps).astype(np.float32)
@@ -90,19 +94,15 @@ class Blur:
         return ((self.values[:, None] - self.means[1:]) ** 2 / self.variance + np.log(self.variance)) / 2
 
     def pull(self, labels: np.ndarray) -> np.ndarray:
-        means = self.lattice.boxed(self._means_at(labels))
-        return self._base - self._flat(convolved(means, self.taps) - means)
+        base, means = self._base, looked_up(self.means, labels * (self.codes < len(self.values)))
+        pull = base + means
+        self.lattice.boxed(pull)[...] -= convolved(self.lattice.boxed(means), self.taps)
+        return pull
 
     def value(self, labels: np.ndarray, pull: np.ndarray) -> float:
         return (
             -_SHARE / (2 * self.variance) * _overlap(self.means, labels, self.codes, len(self.values), pull, self._base)
         )
-
-    def _means_at(self, labels: np.ndarray) -> np.ndarray:
-        return self.means.take(labels * (self.codes < len(self.values)))
-
-    def _flat(self, array: np.ndarray) -> np.ndarray:
-        return self.lattice.pad(array.reshape(self.lattice.shape), np.float32)
 
 
 @kernel
@@ -116,7 +116,15 @@ def _overlap(
     return total
 
 
-def decoded(lattice: Lattice, values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def decoded(values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The image that codes stand for, with 0 where there are no data, and where there are."""
-    boxed = lattice.boxed(codes)
-    return np.concatenate([values, np.zeros_like(values[:1])], dtype=np.float32).take(boxed, 0), boxed < len(values)
+    return looked_up(np.concatenate([values, np.zeros_like(values[:1])], dtype=np.float32), codes), codes < len(values)
+
+
+def looked_up(table: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """`table[places]`. Indexing is slow, and `take` widens its indices to 8 bytes, so it gets a few at a time."""
+    found = np.empty((*places.shape, *table.shape[1:]), table.dtype)
+    step = 1 + len(places) * 2**16 // max(places.size, 1)
+    for start in range(0, len(places), step):
+        table.take(places[start : start + step], 0, found[start : start + step], "clip")
+    return found

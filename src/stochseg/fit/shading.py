@@ -95,7 +95,7 @@ def _divided_out(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid, windows: n
     coarse, lattice = pyramid.levels[level].domain.lattice, source.lattice
     totals = pyramid.sums_by_label(source.palette.means, source.codes, pilot.state.labels, source.regions)[level - 1]
     widths = np.outer(windows, min(lattice.sides) / np.array(coarse.sides))
-    values, known = decoded(lattice, source.palette.means, source.codes)
+    values, known = decoded(source.palette.means, lattice.boxed(source.codes))
     values[~known] = np.nan
     Light.of(coarse.crop(totals), widths, np.divide(coarse.sides, lattice.sides)).undo(values)
     return pilot.energy.on_values(values, source.palette.sizes * source.palette.brightness @ source.palette.means)

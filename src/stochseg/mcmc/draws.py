@@ -54,7 +54,8 @@ class Draws(Sequence[np.ndarray]):
         rows = (np.arange(1 + len(self.ids)) - 1).clip(0).astype(np.uint8)
         for chain in self.chains:
             self._tally(chain, rows, counts)
-        unchanged = len(self) - counts.sum(0)
+        unchanged = counts.sum(0)
+        np.subtract(len(self), unchanged, out=unchanged)
         for label, row in enumerate(counts, 1):
             np.copyto(row, unchanged, where=self.reference == label)
         counts /= len(self)

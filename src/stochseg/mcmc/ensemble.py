@@ -82,6 +82,7 @@ class Ensemble:
     def finish(self) -> None:
         if self.keeper and self.keeper.is_due(is_last=True):
             self._keep(self.keeper)
+        del self.reporter  # it refers back here, which would keep the chains in memory
 
     def _stage(self, name: str, sweeps: int, step: Callable[[int, Chain], None]) -> bool:
         """Step each chain through these sweeps. False if a snapshot holds the stage, and what followed from it."""

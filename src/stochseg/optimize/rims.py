@@ -24,7 +24,7 @@ def without_false_rims(energy: BoundEnergy, state: State, rng: np.random.Generat
     lowest, highest = minimum_filter(own - np.uint8(1), window), maximum_filter(own, window) - np.uint8(1)
     between = (own > 0) & (lowest < own - 1) & (own - 1 < highest)
     dark, bright = order[lowest[between]], order[highest[between]]
-    values = decoded(lattice, energy.blur.values, energy.codes)[0][between]
+    values = decoded(energy.blur.values, lattice.boxed(energy.codes)[between])[0]
     lattice.boxed(labels)[between] = np.where(2 * values > means[dark] + means[bright], bright, dark)
     rivals, sweeper = [state, energy.state(energy.obeying(labels))], Sweeper(energy, workers)
     for rival in rivals:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.energy.blur import Smear, decoded
+from stochseg.energy.blur import Smear, decoded, looked_up
 from stochseg.energy.bound import BoundEnergy
 from stochseg.fit.instrument import with_blur
 from stochseg.fit.regression import Regression, regress, shortfall
 from stochseg.fit.smoothness import other_smoothness
+from stochseg.jit import kernel
 from stochseg.mcmc.chain import Chain
 from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.moves.move import WarmUp
@@ -25,6 +26,9 @@ _WARM_UP, _DRAWS = 6, 6  # steps, each as long as the run's gap between draws
 _SMOOTHNESS_DOUBT, _BLUR_DOUBT, _CONTRAST_DOUBT = 0.3, 0.1, 0.35
 _PUREST = 0.9  # the quantile of a region's pixels, by how little else is blurred into them, that must show its mean
 _MOST_ROLLS = 12
+_PIXELS_AT_ONCE = (
+    2**22
+)  # trials on larger images run one after the other, since each needs about as much memory as the run
 
 
 class Trial(NamedTuple):
@@ -58,7 +62,9 @@ class Simulation:
     @cached_property
     def trials(self) -> list[Trial]:
         with Workers(self._workers) as workers:
-            return workers.map(lambda number: self._run(number, workers), range(TRIALS))
+            at_once = max(1, _PIXELS_AT_ONCE // self._energy.lattice.size)
+            turns = (range(TRIALS)[first : first + at_once] for first in range(0, TRIALS, at_once))
+            return [trial for turn in turns for trial in workers.map(lambda number: self._run(number, workers), turn)]
 
     @cached_property
     def doubtful_pixels(self) -> np.ndarray:
@@ -73,10 +79,7 @@ class Simulation:
         energy = replace(energy, smoothness=other_smoothness(real, signs[0] * _SMOOTHNESS_DOUBT))
         if real.blur is not None:
             widths = tuple(width * (1 + signs[1] * _BLUR_DOUBT) for width in real.blur.widths)
-            fitted = regress(energy, labels, widths, fixed=True)
-            energy = with_blur(
-                energy, widths, fitted._replace(means=fitted.means + signs[2] * _doubt_of_means(energy, labels, fitted))
-            )
+            energy = _with_wrong_contrast(energy, labels, widths, signs[2])
         draws = Draws(real.lattice, labels.copy(), self._draws.ids, 1)
         chain = Chain(energy, energy.state(labels), [move(energy, workers) for move in SCHEDULES["auto"](energy)], rng)
         for move in chain.moves:
@@ -88,14 +91,22 @@ class Simulation:
             chain.step(self._thin)
             draws.record(0, labels)
             row[:] = chain.state.counts.sum(0)[1:]
+        del chain, move
         unseen = shortfall(real, draws.reference) - shortfall(energy, labels) if real.blur else np.zeros(real.regions)
         return Trial(truth, draws, sizes, unseen)
+
+
+def _with_wrong_contrast(energy: BoundEnergy, labels: np.ndarray, widths: tuple[float, ...], sign: int) -> BoundEnergy:
+    fitted = regress(energy, labels, widths, fixed=True)
+    return with_blur(
+        energy, widths, fitted._replace(means=fitted.means + sign * _doubt_of_means(energy, labels, fitted))
+    )
 
 
 def _doubt_of_means(energy: BoundEnergy, labels: np.ndarray, fitted: Regression) -> np.ndarray:
     """A region too thin to have pure pixels could as well be thinner and brighter, or thicker and fainter."""
     boxed = energy.lattice.boxed(labels)
-    smear, overall = Smear(boxed > 0, fitted.widths), np.bincount(boxed.ravel(), minlength=1 + energy.regions)[1:]
+    smear, overall = Smear(boxed > 0, fitted.widths), energy.counts(labels).sum(0)[1:]
     doubts = np.zeros(energy.regions)
     for region in np.flatnonzero(overall):
         members = boxed == region + 1
@@ -108,24 +119,20 @@ def _doubt_of_means(energy: BoundEnergy, labels: np.ndarray, fitted: Regression)
 def _image_like(energy: BoundEnergy, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """What the fit expects to see of these labels, plus the real image's own residuals, moved to other places."""
     assert energy.palette is not None
-    image, known = decoded(energy.lattice, energy.palette.means, energy.codes)
-    boxed = energy.lattice.boxed(labels) * known
-
-    def by_region(values: np.ndarray) -> np.ndarray:
-        sums = [
-            np.bincount(boxed.ravel(), channel.ravel(), 1 + energy.regions) for channel in np.moveaxis(values, -1, 0)
-        ]
-        return (np.transpose(sums) / sizes[:, None]).astype(np.float32)
+    image, known = decoded(energy.palette.means, energy.lattice.boxed(energy.codes))
+    boxed, counts = energy.lattice.boxed(labels) * known, energy.counts(labels)[:-1]
+    sizes = counts.sum(0).clip(1)[:, None]
 
     def seen(table: np.ndarray) -> np.ndarray:
-        sharp = table.take(boxed, 0)
+        sharp = looked_up(table.astype(np.float32), boxed)
         return sharp if energy.blur is None else Smear(known, energy.blur.widths)(sharp[..., 0])[..., None]
 
-    sizes = np.bincount(boxed.ravel(), minlength=1 + energy.regions).clip(1)
-    signal = seen(by_region(image) if energy.blur is None else energy.blur.means[:, None])
-    image -= signal
-    spread = np.sqrt(seen(by_region(image**2)).clip(1e-12))
-    image /= spread
+    means = counts.T @ energy.palette.means / sizes if energy.blur is None else energy.blur.means[:, None]
+    image -= seen(means)
+    squares = np.zeros((1 + energy.regions, image.shape[-1]))
+    _add_squares(boxed.ravel(), image.reshape(boxed.size, -1), squares)
+    spread = seen(squares / sizes)
+    image /= np.sqrt(spread.clip(1e-12, out=spread), out=spread)
     noise, lacking = np.zeros_like(image), known.copy()
     for _ in range(_MOST_ROLLS):
         shift, axes = rng.integers(known.shape), tuple(range(known.ndim))
@@ -135,4 +142,14 @@ def _image_like(energy: BoundEnergy, labels: np.ndarray, rng: np.random.Generato
             break
     noise[lacking] = rng.permutation(image[lacking])
     noise[~known] = np.nan
-    return signal + spread * noise
+    noise *= spread
+    del image, spread
+    noise += seen(means)
+    return noise
+
+
+@kernel
+def _add_squares(labels: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    for x in range(len(labels)):
+        for channel in range(values.shape[1]):
+            sums[labels[x], channel] += values[x, channel] ** 2
