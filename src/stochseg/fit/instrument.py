@@ -1,17 +1,18 @@
 """The instrument's blur, fitted together with the regions' means by stochastic expectation-maximisation."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from stochseg.energy.blur import Blur
 from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.flips import count_codes
 from stochseg.energy.sweeper import Sweeper
 from stochseg.fit.pilot import Pilot
+from stochseg.fit.regions import region_means
 from stochseg.fit.regression import Regression, regress
 from stochseg.fit.residuals import residual_temperature
-from stochseg.fit.smoothness import bearable_temperature, suited_smoothness
+from stochseg.fit.tuning import Tuning
 from stochseg.optimize.rims import without_false_rims
 from stochseg.workers import Workers
 
@@ -29,16 +30,12 @@ _MOST_FLIP_COST = 6.0  # real objects are not made of whole pixels, so no fit is
 def looks_blurred(pilot: Pilot) -> bool:
     """Whether the pixels on a boundary lie nearer to the other side's mean than a pilot's errors would put them."""
     energy, state = pilot.energy, pilot.state
-    assert energy.palette is not None
-    rim, on_rim = (
-        np.zeros_like(state.counts),
-        state.dissent - energy.domain.absence > energy.lattice.stencil.weights.sum() // 4,
-    )
-    count_codes(energy.codes, state.labels * on_rim, rim)
-    values, present = energy.palette.means[:, 0], np.flatnonzero(rim[:-1, 1:].sum(0)) + 1
+    on_rim = state.dissent - energy.domain.absence > energy.lattice.stencil.weights.sum() // 4
+    rim = energy.counts(state.labels * on_rim)
+    present = np.flatnonzero(rim[:-1, 1:].sum(0)) + 1
     if len(present) < 2:
         return False
-    at_rim, overall = (values @ counts[:-1, present] / counts[:-1, present].sum(0) for counts in (rim, state.counts))
+    at_rim, overall = (region_means(energy, counts)[present] for counts in (rim, state.counts))
     is_dimmed = 1 - np.ptp(at_rim) / (np.ptp(overall) + 1e-12) > 2 * _DIMMED_RIM * (1 + 1.5 * pilot.depth)
     return bool(is_dimmed) and not _has_sharp_steps(pilot)
 
@@ -47,8 +44,8 @@ def _has_sharp_steps(pilot: Pilot) -> bool:
     """A misplaced outline looks blurred too, but squared steps between pixels near it do not care where it lies."""
     energy, state = pilot.energy, pilot.state
     assert energy.palette is not None
-    lattice, values, counts = energy.lattice, energy.palette.means[:, 0], state.counts[:-1]
-    image, means = np.append(values, np.nan), values @ counts / counts.sum(0).clip(1)
+    lattice, image = energy.lattice, np.append(energy.palette.means[:, 0], np.nan)
+    means = region_means(energy, state.counts)
     anywhere = np.arange(0, lattice.size, lattice.size // _MOST_FACES // 4 | 1)
     for stride in lattice.strides:
         faces = np.flatnonzero(state.labels[stride:] != state.labels[:-stride])
@@ -68,11 +65,8 @@ def _has_sharp_steps(pilot: Pilot) -> bool:
     return True
 
 
-def fit_blur(pilot: Pilot, widths: tuple[float, ...] | None, tune: tuple[bool, bool], workers: Workers) -> Pilot:
-    """The pilot with a blur of these widths, or of fitted ones; unchanged if those come to nothing.
-
-    `tune` says whether the temperature and the smoothness are open.
-    """
+def fit_blur(pilot: Pilot, widths: tuple[float, ...] | None, tuning: Tuning, workers: Workers) -> Pilot:
+    """The pilot with a blur of these widths, or of fitted ones; unchanged if those come to nothing."""
     energy, labels, rng = pilot.energy, pilot.state.labels.copy(), np.random.default_rng(0)
     current, history = widths or (LEAST_WIDTH,) * len(energy.lattice.sides), []
     for number in range(_ROUNDS[1]):
@@ -84,14 +78,8 @@ def fit_blur(pilot: Pilot, widths: tuple[float, ...] | None, tune: tuple[bool, b
         if not widths and max(current) < LEAST_WIDTH and number > 1:
             return pilot
         energy = with_blur(energy, current, regression)
-        state = energy.state(labels)
-        if tune[0]:
-            temperature = min(
-                residual_temperature(energy, state, regression.residuals), bearable_temperature(energy, state)
-            )
-            energy, state, _ = Pilot(energy, state, 0).under(replace(energy, temperature=temperature))
-        if tune[1]:
-            energy = replace(energy, smoothness=suited_smoothness(energy, state))
+        from_residuals = partial(residual_temperature, residuals=regression.residuals)
+        energy, state, _ = tuning.applied(Pilot(energy, energy.state(labels), 0), from_residuals)
         state = without_false_rims(energy, state, rng, workers) if number in (1, 3) else state
         Sweeper(energy, workers).run(state, _SWEEPS, rng)
         labels = state.labels

@@ -4,8 +4,8 @@ import numpy as np
 
 from stochseg.energy.pyramid import Pyramid
 from stochseg.features.kmeans import lloyd
-from stochseg.fit.choice import held_out_counts
 from stochseg.fit.pilot import Pilot
+from stochseg.fit.regions import divergences, held_out_counts
 from stochseg.fit.residuals import NOISE_REACH, as_temperature, correlation_area
 from stochseg.fit.smoothness import least_evidence, thicknesses
 
@@ -14,7 +14,7 @@ FAINT = 0.02  # a separation that pilots of independent noise stay below
 _TELLING = 12.0  # a Jarque-Bera statistic that Gaussian noise reaches about once in 400 tries
 _FADING = 0.7  # their correlation then falls to about half on each level, and surely to this share
 _FEWEST_SAMPLES = 300  # independent ones, to say that an image is noise
-_ALIKE = 0.5  # nats over a patch of 25 pixels, below which two regions cannot be told apart
+_ALIKE, _PATCH = 0.5, 25  # nats over a patch of so many pixels, below which two regions cannot be told apart
 _UNSUPPORTED = 1.5  # evidence behind a unit of boundary; spare regions show less, and faint real ones twice as much
 _TWO_KINDS = 0.82  # of the variance of block means lies between two clusters; one Gaussian gives 0.64, a ramp 0.75
 _BLOCK = 4
@@ -70,9 +70,8 @@ def too_many_regions(pilot: Pilot) -> tuple[str, ...]:
         return ("One of the regions is empty: the image shows fewer than were asked for. Check regions.",)
     # A spare region feeds on lucky noise, which makes it look distinct.
     counts = held_out_counts(pilot) if len(sizes) > 2 else counts
-    means = counts.T @ costs / counts.sum(0).clip(1)[:, None] * pilot.energy.temperature
-    margins = means - np.diag(means)[:, None]
-    are_alike = (25 * (margins + margins.T) / 2 < _ALIKE)[np.triu_indices(len(sizes), 1)].any()
+    gaps = divergences(counts, costs)[np.triu_indices(len(sizes), 1)] * pilot.energy.temperature / 2
+    are_alike = (_PATCH * gaps < _ALIKE).any()
     if are_alike or (len(sizes) > 2 and (least_evidence(pilot.energy, pilot.state) or 0) < _UNSUPPORTED):
         return ("Two of the regions look alike, so the line between them is arbitrary. Ask for fewer regions.",)
     return ()

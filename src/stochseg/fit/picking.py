@@ -46,11 +46,7 @@ def fit_picked(problem: BoundEnergy, reach: Reach, choices: Choices) -> Fit:
     if isinstance(model, LocalMeans):
         pilot = flattened(pilot, energy, pyramid)
     temperature = choices.temperature or (1.0 if model is None else _suited_temperature(pilot))
-    pilot = pilot.under(replace(pilot.energy, temperature=float(temperature)))
-    if model is not None and hasattr(model, "settled"):
-        model = model.settled(pilot.energy.palette, pilot.state.counts[:-1, 1:] / temperature)
-        if model is not pilot.energy.model:
-            pilot = pilot.under(replace(pilot.energy, model=model))
+    pilot = pilot.changed(temperature=float(temperature)).settled()
     smoothness = suited_smoothness(pilot.energy, pilot.state) if choices.smoothness is None else choices.smoothness
     field = lattice.pad(_field(reach))
     if problem.field is not None:

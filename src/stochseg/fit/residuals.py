@@ -4,6 +4,7 @@ import numpy as np
 
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
+from stochseg.fit.regions import code_shares, divergences
 from stochseg.jit import kernel
 
 # Variation over longer distances is shading, which moves no outline by itself. In pixels.
@@ -46,9 +47,8 @@ def as_temperature(area: float) -> float:
 def _evidence(energy: BoundEnergy, state: State) -> np.ndarray:
     """Each pixel's lead over its region's nearest rival, standardised within the region. NaN on any boundary."""
     counts, costs = state.counts[:-1, 1:], state.costs[:-1, 1:].astype(float)
-    shares = counts / counts.sum(0).clip(1)
-    margins = shares.T @ costs - np.diag(shares.T @ costs)[:, None]
-    rivals = np.where(np.eye(energy.regions) + (counts.sum(0) == 0), np.inf, margins + margins.T).argmin(1)
+    shares = code_shares(counts)
+    rivals = np.where(np.eye(energy.regions) + (counts.sum(0) == 0), np.inf, divergences(counts, costs)).argmin(1)
     leads = costs[:, rivals] - costs
     leads -= (shares * leads).sum(0)
     table, evidence = np.full(state.costs.shape, np.nan, np.float32), np.empty(len(state.labels), np.float32)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from stochseg.energy.flips import State, count_codes
+from stochseg.energy.flips import State
 from stochseg.optimize.coarse_to_fine import CoarseToFine
 from stochseg.optimize.pieces import relabel
 from stochseg.optimize.search import Search
@@ -33,13 +33,13 @@ def new_region(search: Search, state: State) -> State:
     energy, counts = search.energy, state.counts.copy()
     if energy.model is None:
         return pooled_evidence(search, state)
-    counts[:, search.rng.integers(energy.regions) + 1] = _counts(search, _ball(search).view(np.uint8))[:, 1]
+    counts[:, search.rng.integers(energy.regions) + 1] = energy.counts(_ball(search).view(np.uint8))[:, 1]
     # No boundary term takes part, so that the faintest difference between the regions can grow.
     coarsest = len(search.pyramid.levels) - 1 - int(search.rng.integers(2))
     for depth in _TRAINING:
         search.workers.check()
         searcher = CoarseToFine(energy, search.pyramid, energy.fitted_costs(counts))
-        counts = _counts(search, searcher.cheapest(max(coarsest - depth, 0)))
+        counts = energy.counts(searcher.cheapest(max(coarsest - depth, 0)))
     return pooled_evidence(search, state._replace(costs=energy.fitted_costs(counts)))
 
 
@@ -55,12 +55,6 @@ def _towards(search: Search, state: State, labels: np.ndarray) -> State:
     relabel(search.energy, state, labels)
     state.costs[:] = search.energy.fitted_costs(state.counts)
     return state
-
-
-def _counts(search: Search, labels: np.ndarray) -> np.ndarray:
-    counts = np.zeros_like(search.present.state.counts)
-    count_codes(search.energy.codes, labels, counts)
-    return counts
 
 
 def _ball(search: Search) -> np.ndarray:
