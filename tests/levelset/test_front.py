@@ -1,4 +1,6 @@
-"""What an optimiser needs of a front: moves by band pixel, the pixels that flip, and undoing."""
+"""What an optimiser needs of a front: large moves, flips, and undoing."""
+
+import copy
 
 import numpy as np
 import pytest
@@ -9,23 +11,10 @@ from levelset.shapes import ball, radius
 from stochseg.levelset import Front, NoiseSources
 
 
-def test_values_per_band_pixel_outlast_a_change_of_band():
+def test_a_move_outlasts_a_change_of_band():
     front = Front(ball(15))
-    front.advance(2, speed=np.full(front.band.size, 1.0), noise=np.full(front.band.size, 1.0))
-    assert radius(front.phi.copy()) == pytest.approx(18, abs=0.03)
-
-
-def test_values_per_band_pixel_move_the_front_no_further_than_that_band():
-    front = Front(ball(15))
-    band = front.band
-    flipped = front.advance(20, speed=np.ones(band.size))
-    assert np.array_equal(flipped, band[ball(15).flat[band] <= 0])
-
-
-def test_values_for_another_band_are_refused():
-    front = Front(ball(15))
-    with pytest.raises(ValueError, match="read the band anew"):
-        front.advance(1, speed=np.ones(front.band.size + 1))
+    front.advance(8, speed=lambda band: np.ones(band.size), noise=np.ones(front.phi.shape))
+    assert radius(front.phi.copy()) == pytest.approx(24, abs=0.05)
 
 
 def test_the_band_does_not_grow_with_the_image():
@@ -55,13 +44,6 @@ def test_flipped_pixels_start_a_piece_that_grows():
     assert radius(front.phi.copy()) == pytest.approx(14, abs=0.3)
 
 
-def test_a_copy_moves_alone():
-    front = Front(ball(15))
-    twin = front.copy()
-    twin.advance(5, speed=1)
-    assert [radius(each.phi.copy()) for each in (front, twin)] == pytest.approx([15, 20], abs=0.03)
-
-
 def test_rollback_needs_a_checkpoint():
     with pytest.raises(RuntimeError, match="checkpoint"):
         Front(ball(15)).rollback()
@@ -74,20 +56,17 @@ def test_rollback_needs_a_checkpoint():
     seed=st.integers(0, 1000),
     redistance=st.booleans(),
 )
-def test_flips_are_reported_and_undone_exactly(shape, speeds, seed, redistance):
+def test_moves_and_flips_are_undone_exactly(shape, speeds, seed, redistance):
     rng = np.random.default_rng(seed)
     front = Front(ball(6, shape), redistance=redistance)
     sources = NoiseSources(front.grid, 5)
     front.advance(0, noise=sources.draw(rng))
-    untouched = front.copy()
+    untouched = copy.deepcopy(front)
     front.checkpoint()
     for speed in speeds:
         front.flip(rng.integers(front.phi.size, size=2))
-        before = front.phi > 0
-        flipped = front.advance(1, speed=speed, curvature=0.2, noise=sources.draw(rng))
-        assert np.array_equal(flipped, np.flatnonzero(before != (front.phi > 0)))
-    differing = np.flatnonzero((front.phi > 0) != (untouched.phi > 0))
-    assert np.array_equal(front.rollback(), differing)
+        front.advance(1, speed=speed, curvature=0.2, noise=sources.draw(rng))
+    front.rollback()
     assert np.array_equal(front.phi, untouched.phi)
     for each in (front, untouched):
         each.advance(2, speed=1)

@@ -1,8 +1,7 @@
 """A moving front: the zero level of phi, with phi > 0 inside."""
 
-import copy
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +10,7 @@ from stochseg.levelset.band import Band, aged, build, clipped, is_stale, rebuild
 from stochseg.levelset.grid import Indices, Values, make_grid, neighbours
 from stochseg.levelset.stepping import euler_step, heun_step, stable_steps
 
-# A number, an array of the image's shape, a value for each pixel of `Front.band`, or a function of flat indices.
+# A number, an array of the image's shape, or a function of flat indices.
 Field = float | np.ndarray | Callable[[Indices], Values]
 
 _NO_PIXELS = np.empty(0, np.intp)
@@ -27,7 +26,7 @@ class Front:
     """The zero level of `phi`, which is copied; a boolean mask puts it halfway between pixels.
 
     With `redistance`, phi is kept near to a signed distance in a narrow band and is constant beyond it, and every
-    method but `copy` costs in proportion to the band. Without, the band is the whole image and phi keeps its scale.
+    method costs in proportion to the band. Without, the band is the whole image and phi keeps its scale.
     Pixels are named by their flat index into the C-ordered image. Inputs are trusted to be finite.
     """
 
@@ -59,17 +58,17 @@ class Front:
 
     def advance(
         self, dt: float, *, speed: Field = 0.0, curvature: Field = 0.0, noise: Field = 0.0, ito: bool = False
-    ) -> Indices:
-        """Move outwards by `(speed - curvature * κ) * dt + noise`, and return the pixels that changed side.
+    ) -> None:
+        """Move outwards by `(speed - curvature * κ) * dt + noise`.
 
-        A move of any size is split into stable steps. Values given per band pixel are 0 beyond that band, so with
-        those the front goes no further. `ito` takes a single Euler step instead, which the caller must keep small.
+        A move of any size is split into stable steps. `ito` takes a single Euler step instead, which the caller must
+        keep small.
         """
-        flipped, first_band, remaining = _NO_PIXELS, self.band, 1.0
+        remaining = 1.0
         while remaining > 0 and self.band.size:
             band = self.band
-            push = self._sample(speed, first_band) * dt + self._sample(noise, first_band)
-            bend = self._sample(curvature, first_band) * dt
+            push = self._sample(speed) * dt + self._sample(noise)
+            bend = self._sample(curvature) * dt
             needed = stable_steps(self.grid, push * remaining, bend * remaining)
             if not needed:
                 break
@@ -77,11 +76,9 @@ class Front:
             was_inside = self._phi[band] > 0
             taken = self._take(steps, push * (remaining / steps), bend * (remaining / steps), ito)
             remaining *= (steps - taken) / steps
-            flipped = _either(flipped, band[was_inside != (self._phi[band] > 0)])
+            self._log(band[was_inside != (self._phi[band] > 0)])
             if self._narrow and is_stale(self.grid, self._band):
                 self.redistance()
-        self._log(flipped)
-        return flipped
 
     def redistance(self) -> None:
         """Make phi a signed distance and centre the band on the front, now. No pixel changes side."""
@@ -104,8 +101,8 @@ class Front:
         """Remember the present state for `rollback`, in place of any earlier one."""
         self._checkpoint = _Checkpoint(self._band, self._phi[self.band], _NO_PIXELS)
 
-    def rollback(self) -> Indices:
-        """Return to the checkpoint exactly, which stays valid, and give the pixels that change side in doing so."""
+    def rollback(self) -> None:
+        """Return to the checkpoint exactly, which stays valid."""
         if self._checkpoint is None:
             raise RuntimeError("there is no state to return to; call checkpoint() before rollback()")
         band, values, flipped = self._checkpoint
@@ -113,13 +110,6 @@ class Front:
         self._phi[flipped] *= -1
         self._phi[band.pixels] = values
         self._band, self._checkpoint = band, _Checkpoint(band, values, _NO_PIXELS)
-        return flipped
-
-    def copy(self) -> Self:
-        """An independent front in the same state."""
-        twin = copy.copy(self)
-        twin._phi, twin._known = self._phi.copy(), np.zeros_like(self._known)
-        return twin
 
     def _take(self, steps: int, push: Values, bend: Values, ito: bool) -> int:
         """Take equal steps until the band goes stale, and say how many."""
@@ -134,24 +124,13 @@ class Front:
                     return taken
         return steps
 
-    def _sample(self, field: Field, first_band: Indices) -> Values:
+    def _sample(self, field: Field) -> Values:
         """A field's values on the present band."""
         if callable(field):
             return np.asarray(field(self.band), np.float64)
-        values = np.asarray(field)
-        if values.ndim == 0:
-            return np.full(self.band.size, values, np.float64)
-        if values.shape == self.grid.shape:
-            return values.flat[self.band].astype(np.float64)
-        if values.shape != first_band.shape:
-            raise ValueError(
-                f"a field of shape {values.shape} fits neither the image, {self.grid.shape}, nor the band, "
-                f"{first_band.shape}; read the band anew after every move"
-            )
-        if self.band is not first_band:
-            places = np.searchsorted(first_band, self.band).clip(max=first_band.size - 1)
-            values = np.where(first_band[places] == self.band, values[places], 0)
-        return np.asarray(values, np.float64)
+        if np.ndim(field) == 0:
+            return np.full(self.band.size, field, np.float64)
+        return np.asarray(field).flat[self.band].astype(np.float64)
 
     def _log(self, flipped: Indices) -> None:
         if self._checkpoint is not None:

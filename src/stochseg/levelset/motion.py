@@ -2,39 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
-
-import numpy as np
 
 from stochseg.levelset.front import Field, Front
-from stochseg.levelset.grid import Values
-from stochseg.levelset.sources import NoiseSources
-
-
-class Step(NamedTuple):
-    """A span of time, and how far noise moves the front in it."""
-
-    start: float
-    end: float
-    noise: Field
-
-
-def random_steps(
-    duration: float, count: int, noise: float, sources: NoiseSources | None, rng: np.random.Generator
-) -> Iterator[Step]:
-    """`count` equal steps with Brownian increments, from a grid of `sources` or from one for all of space."""
-    deviation = noise * math.sqrt(duration / count)
-    for number in range(count):
-        increment = deviation * rng.standard_normal() if sources is None else sources.draw(rng, deviation)
-        yield Step(duration * (number / count), duration * ((number + 1) / count), increment)
-
-
-def path_steps(duration: float, path: Values, parts: int) -> Iterator[Step]:
-    """Steps along a `path` given at even times, which is straight between them; each interval takes `parts` steps."""
-    count = (path.size - 1) * parts
-    for number in range(count):
-        increment = (path[number // parts + 1] - path[number // parts]) / parts
-        yield Step(duration * (number / count), duration * ((number + 1) / count), float(increment))
+from stochseg.levelset.timeline import Step
 
 
 def move(
