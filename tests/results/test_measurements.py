@@ -7,7 +7,7 @@ from scipy import ndimage
 
 import stochseg as ss
 from stochseg.energy.lattice import Lattice
-from stochseg.results.basins import depths
+from stochseg.results.hills import depths
 from stochseg.results.pieces import find_runs
 
 

@@ -1,6 +1,6 @@
 """`boundaries`: how often draws with many regions put a boundary at each pixel of a photograph."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,29 +10,20 @@ from numpy.typing import ArrayLike
 from stochseg.api.running import generator
 from stochseg.api.setup import blank_energy, with_edges
 from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.flips import State
 from stochseg.features.catalogue import named_features, users_features
 from stochseg.features.edges import edge_weights
 from stochseg.features.photograph import LIGHTNESS_RANGE, colour_and_grain, reduced, reduction, tolerant_palette
 from stochseg.features.standardise import standardised
 from stochseg.image import Image, channels_last, real_array
-from stochseg.mcmc.chain import Chain
-from stochseg.mcmc.moves.flips import Flips
 from stochseg.models import MODELS, RegionModel
-from stochseg.optimize.basins import Basins
-from stochseg.optimize.merging import merged
-from stochseg.optimize.quench import quench
 from stochseg.options import Appearance, Problem, Sampling, one_of
-from stochseg.results.ridges import ridges
+from stochseg.results.ridges import midlines, ridges
+from stochseg.uncertainty.ladder import boundary_frequency, descended_boundary
 from stochseg.workers import Workers
 
 # All chosen by the F-measure on 25 of the BSDS500 validation photographs.
 _SMOOTHNESS = 10.0  # high, or with so many labels to choose from, the pixels on an edge would flicker
 _EDGE_BLUR, _EDGE_POWER, _LEAST_WEIGHT = 0.7, 2, 0.02
-# A higher temperature leaves fewer regions: about 80 on the first rung and 6 on the last.
-_LADDER = np.geomspace(1, 16, 5)
-_DESCENT_LADDER = np.geomspace(1, 4, 5)
-_SWEEPS = 6  # on each rung
 
 
 def boundaries(
@@ -84,20 +75,10 @@ def boundaries(
     pixels = _photograph(source, source.channel_axis if channel_axis is None else channel_axis)
     shape, factor = pixels.shape[:-1], reduction(pixels.shape[:-1])
     energy = _energy(source, pixels, factor, looks)
-    basins = Basins(energy)
-    energy = replace(energy, regions=basins.regions)
     with Workers(run.workers) as team:
         if method == "descent":
-            return _outline(_descended(energy, basins, team), factor, shape)
-        # Each chain's ladder is shifted by part of a rung, so that together they cover the range evenly.
-        shifts = (_LADDER[1] / _LADDER[0]) ** ((np.arange(run.chains) + 0.5) / run.chains - 0.5)
-
-        def share(chain: int) -> np.ndarray:
-            draws = _draws(energy, basins, _LADDER * shifts[chain], rngs[chain], team)
-            return np.array([_touching(draw) for draw in draws]).mean(0, dtype=np.float32)
-
-        frequency = np.array(team.map(share, range(run.chains))).mean(0)
-    return ridges(frequency, factor, shape)
+            return midlines(descended_boundary(energy, team), factor, shape)
+        return ridges(boundary_frequency(energy, rngs, team), factor, shape)
 
 
 def _photograph(source: Image, channel_axis: int | None) -> np.ndarray:
@@ -137,49 +118,3 @@ def _separate_model(model: object) -> RegionModel:
             "choose from 'auto', 'gaussian', 'mixture', 'kde'"
         )
     return found
-
-
-def _draws(
-    energy: BoundEnergy, basins: Basins, ladder: np.ndarray, rng: np.random.Generator, team: Workers
-) -> Iterator[np.ndarray]:
-    def wander(energy: BoundEnergy, state: State) -> None:
-        Chain(energy, state, [Flips(energy)], rng).step(_SWEEPS)
-
-    return _climb(energy, basins.labels(rng), ladder, wander, team)
-
-
-def _descended(energy: BoundEnergy, basins: Basins, team: Workers) -> np.ndarray:
-    def settle(energy: BoundEnergy, state: State) -> None:
-        quench(energy, state, team)
-
-    return list(_climb(energy, basins.labels(None), _DESCENT_LADDER, settle, team))[-1]
-
-
-def _climb(
-    energy: BoundEnergy,
-    start: np.ndarray,
-    ladder: np.ndarray,
-    move: Callable[[BoundEnergy, State], None],
-    team: Workers,
-) -> Iterator[np.ndarray]:
-    """The labels on each rung, after merging regions and then moving their outlines."""
-    state = energy.state(start)
-    for temperature in ladder.tolist():
-        team.check()
-        energy, state = merged(replace(energy, temperature=temperature), state)
-        if energy.regions > 1:
-            move(energy, state)
-        yield energy.lattice.crop(state.labels)
-
-
-def _touching(labels: np.ndarray) -> np.ndarray:
-    from skimage.segmentation import find_boundaries
-
-    return find_boundaries(labels, mode="thick")
-
-
-def _outline(labels: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:
-    from skimage.morphology import thin
-
-    band = _touching(labels).repeat(factor, 0).repeat(factor, 1)
-    return thin(band[: shape[0], : shape[1]]).astype(np.float32)

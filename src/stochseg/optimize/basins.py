@@ -25,13 +25,13 @@ class Basins:
         self._basins = watershed(self._relief).clip(1) - 1  # level ground has no basin, and counts as one
         crowding = gaussian_filter(self._relief + 1.0, _NEARBY) ** _CROWDING
         self._merits = np.log(np.bincount(self._basins.ravel(), (crowding * (weights + 1.0)).ravel()))
-        self.regions = min(len(self._merits), MOST_REGIONS)
+        self._regions = min(len(self._merits), MOST_REGIONS)
 
     def labels(self, rng: np.random.Generator | None) -> np.ndarray:
-        """Flat labels from 1 to `regions`. With a generator, the founders are drawn at random, by weight."""
+        """Flat labels from 1 up. With a generator, the founders are drawn at random, by weight."""
         from skimage.segmentation import watershed
 
         merits = self._merits if rng is None else self._merits + rng.gumbel(0, _CHANCE, len(self._merits))
         numbers = np.zeros(len(merits), np.uint8)
-        numbers[np.argsort(-merits, kind="stable")[: self.regions]] = 1 + np.arange(self.regions)
+        numbers[np.argsort(-merits, kind="stable")[: self._regions]] = 1 + np.arange(self._regions)
         return self._lattice.pad(watershed(self._relief, numbers[self._basins]), np.uint8)

@@ -1,4 +1,4 @@
-"""From how often each pixel of a reduced image touches a boundary, to lines one pixel wide at full size."""
+"""From the pixels of a reduced image that touch a boundary, to lines one pixel wide at full size."""
 
 import numpy as np
 
@@ -25,3 +25,11 @@ def ridges(frequency: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.nda
     crest = np.zeros(shape, bool)
     crest[where] = height[where] >= np.maximum(*beside)
     return (height * thin(crest)).clip(0, 1)
+
+
+def midlines(touching: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:
+    """The same for one outline, as 0 and 1."""
+    from skimage.morphology import thin
+
+    band = touching.repeat(factor, 0).repeat(factor, 1)
+    return thin(band[: shape[0], : shape[1]]).astype(np.float32)

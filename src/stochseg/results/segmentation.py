@@ -12,10 +12,11 @@ from stochseg.energy.lattice import named
 from stochseg.mcmc.draws import Draws
 from stochseg.results import saved, subpixel
 from stochseg.results.outline import Outline
-from stochseg.results.quantities import Quantity, define
+from stochseg.results.quantities import define
 from stochseg.results.scene import Scene
 from stochseg.store.archive import Reader, Writer
 from stochseg.uncertainty.estimate import plain
+from stochseg.uncertainty.quantity import Quantity
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

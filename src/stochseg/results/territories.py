@@ -8,7 +8,7 @@ import numpy as np
 from stochseg.energy.lattice import Lattice
 from stochseg.mcmc.draws import Draws
 from stochseg.options import Picking
-from stochseg.results.basins import depths, hills
+from stochseg.results.hills import depths, hills
 from stochseg.results.pieces import find_runs
 from stochseg.results.scene import Scene
 from stochseg.results.totals import Zones, pixel_counts
