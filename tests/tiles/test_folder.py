@@ -1,5 +1,6 @@
 """Inputs, the output folder, going on with a stopped run, and what is refused."""
 
+import gc
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tiled import QUICK, blobs, records, same, seen
 
 import stochseg as ss
 from stochseg.api.large import needs_tiles
+from stochseg.energy.bound import BoundEnergy
 from stochseg.geometry import Geometry
 
 IMAGE = (seen(blobs((70, 90))) * 4000 + 9000).astype(np.uint16)
@@ -162,3 +164,17 @@ def test_blur_counts_in_the_memory_that_a_run_needs():
     assert ss.segment(seen(truth, 0.2), memory="330MB").ids == (1, 2)
     with pytest.raises(ValueError, match="add output="):
         ss.segment(seen(truth, 0.2, blur=1.2), memory="330MB")
+
+
+@pytest.mark.parametrize("solve", [ss.sample, ss.segment])
+def test_no_tile_waits_for_the_garbage_collector(tmp_path, solve):
+    solve(IMAGE, output=tmp_path / "compiling", tile=48, rng=0)
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        solve(IMAGE, output=tmp_path / "run", tile=48, rng=0)
+        gc.collect()
+        assert not sum(type(each) is BoundEnergy for each in gc.garbage)
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()

@@ -49,7 +49,8 @@ def tiles_at_once(grid: Grid, regions: int, channels: int, memory: Any, workers:
     mosaic = (min(math.prod(grid.shape), SAMPLE_PIXELS[ndim] * 3 // 2),)
     for threads in range(workers or available_cores(), 0, -1):
         fit = needed(mosaic, regions, channels, at_worst=True, trials=min(threads, MOST_TRIALS))
-        if (need := BASE + max(threads * tile, fit)) <= limit:
+        # The allocator holds on to about half of what the mosaic took.
+        if (need := BASE + max(threads * tile + fit // 2, fit)) <= limit:
             return threads
     raise ValueError(
         f"even in tiles of {grid.side} this run needs {in_words(need)} of memory, and may have {in_words(limit)}; "
