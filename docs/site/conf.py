@@ -39,7 +39,7 @@ html_copy_source = html_show_copyright = html_show_sphinx = False
 
 def contents(readme):
     """Every page, in the order of the README's table, and then those that it does not name."""
-    pages = sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/*.md"))
+    pages = sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))
     pages.sort(key=lambda page: readme.rfind(f"({page}") % (len(readme) + 1))
     parts = {"Manual": pages, "Scripts": ["examples/*"], "Reference": ["docs/site/*", "CHANGELOG"]}
     return "".join(
