@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from pictures import ball, noisy, patches
+from scipy.special import stdtrit
 
 import stochseg as ss
+from stochseg.uncertainty.simulation import STUDENT_END, TRIALS
 
 
 def holds(values, truth):
@@ -101,3 +103,7 @@ def test_bad_calibrations_are_refused(calibration, tmp_path):
     ]:
         with pytest.raises(ValueError, match=words):
             call()
+
+
+def test_students_quantile_is_that_for_the_number_of_trials():
+    assert stdtrit(TRIALS - 1, 0.95) == pytest.approx(STUDENT_END, rel=1e-9)

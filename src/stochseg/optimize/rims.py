@@ -14,10 +14,10 @@ _HEAT, _SWEEPS = 0.3, 6
 
 def without_false_rims(energy: BoundEnergy, state: State, rng: np.random.Generator, workers: Workers) -> State:
     """The state with all such layers shared between their two sides, if that lowers the energy."""
-    from scipy.ndimage import maximum_filter, minimum_filter
-
     if energy.blur is None or energy.regions < 3:
         return state
+    from scipy.ndimage import maximum_filter, minimum_filter
+
     lattice, means, order = energy.lattice, energy.blur.means, 1 + np.argsort(energy.blur.means[1:])
     labels, window = state.labels.copy(), [2 * int(np.ceil(_DEPTH * width)) + 1 for width in energy.blur.widths]
     own = np.append(0, np.argsort(order) + 1).astype(np.uint8)[lattice.boxed(labels)]

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from stochseg.uncertainty.simulation import Simulation
+from stochseg.uncertainty.simulation import STUDENT_END, Simulation
 
 _NORMAL = NormalDist()
 _END = _NORMAL.inv_cdf(0.95)
@@ -19,15 +19,13 @@ def corrected(raw: np.ndarray, errors: np.ndarray, sizes: np.ndarray, simulation
 
     `errors` holds its error in each trial, and `sizes` the (draws, regions) sizes of the regions.
     """
-    from scipy.special import stdtrit
-
     # What is known only of sizes reaches any measurement through the way it varies with them among the draws.
     swings, offsets = sizes - sizes.mean(0), raw - raw.mean(0)
     unseen = np.mean([trial.unseen for trial in simulation.trials], axis=0)
     bias = errors.mean(0) - np.tensordot(np.linalg.lstsq(swings.T, unseen, rcond=1e-8)[0], offsets, 1)
     alike = _ALIKE[sizes.shape[1] > 2 or simulation.is_flattened] * simulation.doubtful_pixels
     least = abs(np.tensordot(swings.T * (alike / (swings**2).sum(0).clip(1e-9))[:, None], offsets, 1)).max(0)
-    scatter = errors.std(0, ddof=1) * (1 + 1 / len(errors)) ** 0.5 * stdtrit(len(errors) - 1, 0.95) / _END
+    scatter = errors.std(0, ddof=1) * (1 + 1 / len(errors)) ** 0.5 * STUDENT_END / _END
     # The shift itself is trusted only by half, since the trials' truths are draws.
     added = (np.maximum(scatter, least) ** 2 - raw.var(0)).clip(0) + (bias / 2 / _END) ** 2
     scores = np.array([_NORMAL.inv_cdf((rank + 0.5) / len(raw)) for rank in simulation.order])

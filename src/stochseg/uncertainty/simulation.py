@@ -20,6 +20,7 @@ from stochseg.models import Gaussian, LocalMeans
 from stochseg.workers import Workers
 
 TRIALS = 8
+STUDENT_END = 1.894578605090007  # the 95% point of Student's t for so many, which spares every run SciPy's import
 _WARM_UP, _DRAWS = 6, 6  # steps, each as long as the run's gap between draws
 # Each trial runs under a somewhat wrong smoothness, blur and contrast, so that the doubt about them shows in its error.
 # The shares were chosen for 90% coverage on phantoms: blobs, discs, fibres and specks.
