@@ -90,3 +90,14 @@ def test_least_squares_do_not_depend_on_how_a_volume_is_cut_into_slabs(monkeypat
     cut = [*regression.regress(energy, labels, (0.8, 0.9, 1.1)), regression.shortfall(energy, labels)]
     for expected, found in zip(whole, cut, strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(("noise", "blur"), [(0.15, 0), (0.01, 0.7), (0.05, 1.5)])
+def test_a_spare_region_along_the_edges_of_a_clean_image_is_pointed_out(noise, blur):
+    assert "fewer regions" in ss.Energy(noisy(patches((96, 96)), noise, blur=blur), regions=3).cautions[0]
+
+
+@pytest.mark.parametrize(("width", "brightness"), [(6, 0.5), (2, 2)])
+def test_a_thick_or_a_bright_coat_is_no_spare_region(width, brightness):
+    image = np.where(ball((96, 96), 25), 1, brightness * ball((96, 96), 25 + width))
+    assert ss.Energy(noisy(image, 0.05), regions=3).cautions == ()

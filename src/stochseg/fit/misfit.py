@@ -5,7 +5,7 @@ import numpy as np
 from stochseg.energy.pyramid import Pyramid
 from stochseg.features.kmeans import lloyd
 from stochseg.fit.pilot import Pilot
-from stochseg.fit.regions import divergences, held_out_counts
+from stochseg.fit.regions import divergences, held_out_counts, region_means
 from stochseg.fit.residuals import NOISE_REACH, as_temperature, correlation_area
 from stochseg.fit.smoothness import least_evidence, thicknesses
 
@@ -15,7 +15,12 @@ _TELLING = 12.0  # a Jarque-Bera statistic that Gaussian noise reaches about onc
 _FADING = 0.7  # their correlation then falls to about half on each level, and surely to this share
 _FEWEST_SAMPLES = 300  # independent ones, to say that an image is noise
 _ALIKE, _PATCH = 0.5, 25  # nats over a patch of so many pixels, below which two regions cannot be told apart
+_LUCK = 6.0  # nats a pixel; spare regions on phantoms stay under 3.5
 _UNSUPPORTED = 1.5  # evidence behind a unit of boundary; spare regions show less, and faint real ones twice as much
+# Blurs of up to 1.5 pixels leave a spare region as a layer up to 2.3 pixels thick. Where other regions are less than
+# twice as thick, as in a brain, thin layers are the image's own.
+_RIM, _THICKER = 2.5, 2
+_EACH_SIDE = 0.25  # the least share of a layer's border that lies against darker regions, and against brighter ones
 _TWO_KINDS = 0.82  # of the variance of block means lies between two clusters; one Gaussian gives 0.64, a ramp 0.75
 _BLOCK = 4
 _FEWEST_BLOCKS = 60
@@ -68,13 +73,35 @@ def too_many_regions(pilot: Pilot) -> tuple[str, ...]:
     sizes = counts.sum(0)
     if not sizes.all():
         return ("One of the regions is empty: the image shows fewer than were asked for. Check regions.",)
-    # A spare region feeds on lucky noise, which makes it look distinct.
-    counts = held_out_counts(pilot) if len(sizes) > 2 else counts
-    gaps = divergences(counts, costs)[np.triu_indices(len(sizes), 1)] * pilot.energy.temperature / 2
-    are_alike = (_PATCH * gaps < _ALIKE).any()
+    # A spare region feeds on lucky noise, which makes it look distinct unless its pixels are held out.
+    # That also robs a thin real region of its pixels, so a gap beyond all luck stands.
+    own, held_out = (
+        divergences(each, costs)[np.triu_indices(len(sizes), 1)] * pilot.energy.temperature / 2
+        for each in (counts, held_out_counts(pilot) if len(sizes) > 2 else counts)
+    )
+    are_alike = ((_PATCH * held_out < _ALIKE) & (own < _LUCK)).any()
     if are_alike or (len(sizes) > 2 and (least_evidence(pilot.energy, pilot.state) or 0) < _UNSUPPORTED):
         return ("Two of the regions look alike, so the line between them is arbitrary. Ask for fewer regions.",)
+    if len(sizes) > 2 and _has_rim(pilot):
+        return (
+            "One region is only a thin layer between a darker and a brighter one, as blur or noise on an edge would "
+            "leave. Unless there really is such a layer, ask for fewer regions.",
+        )
     return ()
+
+
+def _has_rim(pilot: Pilot) -> bool:
+    """On a clean image a spare region feeds on the edges, and so is well supported and unlike any other."""
+    energy, labels = pilot.energy, pilot.state.labels
+    thickness = thicknesses(energy, pilot.state)
+    thinnest, second = np.argsort(thickness)[:2]
+    if thickness[thinnest] > min(_RIM, thickness[second] / _THICKER):
+        return False
+    own, strides = np.flatnonzero(labels == 1 + thinnest), energy.lattice.strides
+    beside = np.concatenate([labels[own + stride] for stride in (*strides, *-strides)])
+    borders, means = np.bincount(beside, minlength=1 + energy.regions)[1:], region_means(energy, pilot.state.counts)[1:]
+    darker, brighter = (borders[side].sum() for side in (means < means[thinnest], means > means[thinnest]))
+    return bool(min(darker, brighter) > _EACH_SIDE * (darker + brighter))
 
 
 def too_few_regions(pilot: Pilot, pyramid: Pyramid) -> tuple[str, ...]:
