@@ -116,6 +116,7 @@ def test_an_empty_region_measures_zero_and_has_no_objects():
     ("draws", "expected"),
     [
         (np.linspace(1, 2, 99), ("1.50", "1.04", "1.96")),
+        (np.linspace(12_000, 12_852, 99), ("12430", "12030", "12820")),
         (np.linspace(1, 2, 99) * 1e-15, ("1.50e-15", "1.04e-15", "1.96e-15")),
         (np.r_[np.ones(50), np.full(49, np.inf)], ("inf", "1", "inf")),
         (np.tile([[1.0, 0.25]], (9, 1)), ("[1, 0.25]",) * 3),
@@ -143,3 +144,12 @@ def test_numbers_are_rounded_to_their_interval(draws, expected):
 def test_bad_requests_are_explained(rough, quantity, options, message):
     with pytest.raises(ValueError, match=message):
         rough[0].measure(quantity, 2, **options)
+
+
+@pytest.mark.parametrize(
+    ("spacing", "unit", "expected"), [(None, None, "px"), ((0.5, 0.5), None, "units"), ((1, 1), "mm", "mm")]
+)
+def test_a_spacing_without_a_unit_is_not_called_pixels(spacing, unit, expected):
+    post = ss.sample(ss.Image(noisy(ball((24, 24), 8), 0.2), spacing, unit), rng=0, draws=5)
+    assert (post.measure("volume", 2).unit, post.measure("surface", 2).unit) == (f"{expected}^2", expected)
+    assert post.objects(2).measure("diameter").unit == expected

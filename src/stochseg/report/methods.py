@@ -10,7 +10,7 @@ from stochseg import installation
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.plots.planes import Result, diagnostics_of
 from stochseg.plots.sections import cut_axes
-from stochseg.report.numbers import Measurement, length_unit, unit_text
+from stochseg.report.numbers import Measurement, scene_unit
 from stochseg.results.scene import Scene
 from stochseg.store.choices import name_of
 from stochseg.uncertainty.simulation import TRIALS
@@ -69,9 +69,9 @@ def methods(
 def pixels_in_words(scene: Scene) -> str:
     shape, spacing = scene.lattice.shape, scene.lattice.spacing
     count = f"{' × '.join(map(str, shape))} {'pixels' if len(shape) == 2 else 'voxels'}"
-    if scene.unit is None and set(spacing) == {1}:
+    if scene.unit_to(1) == "px":
         return count
-    return f"{count} of {' × '.join(f'{side:.4g}' for side in spacing)} {length_unit(scene)}"
+    return f"{count} of {' × '.join(f'{side:.4g}' for side in spacing)} {scene_unit(scene)}"
 
 
 def tiles_of(diagnostics: Diagnostics | None) -> int:
@@ -100,7 +100,7 @@ def _data_term(scene: Scene, given: Settings, is_masked: bool) -> Iterator[str]:
     yield f"{_MODELS[name]} (model “{name}”)." if name in _MODELS else f"The regions were described by a {name} model."
     if any(scene.blur):
         widths = " × ".join(f"{width:.3g}" for width in scene.blur)
-        unit = length_unit(scene, "pixels")
+        unit = "pixels" if scene.unit_to(1) == "px" else scene_unit(scene)
         yield f"The instrument’s blur was modelled as a Gaussian with a standard deviation of {widths} {unit}."
 
 
@@ -168,7 +168,7 @@ def _intervals(table: list[Measurement], is_calibrated: bool) -> Iterator[str]:
 
 
 def _objects(scene: Scene, given: Settings) -> Iterator[str]:
-    unit = unit_text(scene.unit_to(len(scene.lattice.shape)))
+    unit = scene_unit(scene, len(scene.lattice.shape))
     limits = {"min_size": "under", "max_size": "over"}
     left_out = [f"{word} {given[name]:g} {unit}" for name, word in limits.items() if given.get(name)]
     if "min_size" not in given:

@@ -1,6 +1,5 @@
 """Rows of measurements.csv as people read them."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -31,10 +30,7 @@ class Number(NamedTuple):
     def between(
         cls, mean: float, low: float, high: float, scale: float, is_whole: bool, is_corrected: bool
     ) -> "Number":
-        values = [value * scale for value in (mean, low, high)]
-        if 10 <= (width := values[2] - values[1]) < math.inf:
-            values = [round(value, 0 if is_whole else 1 - int(math.log10(width))) for value in values]
-        middle, first, last = map(_grouped, rounded(*values, is_whole=is_whole))
+        middle, first, last = map(_grouped, rounded(mean * scale, low * scale, high * scale, is_whole=is_whole))
         return cls(middle, f"{first} to {last}", is_corrected)
 
 
@@ -83,9 +79,8 @@ def unit_text(unit: str) -> str:
     return unit[:-2] + _POWERS[unit[-2:]] if unit[-2:] in _POWERS else unit
 
 
-def length_unit(scene: Scene, pixels: str = "px") -> str:
-    """A spacing that was given without a unit is not in pixels."""
-    return unit_text(scene.unit or (pixels if set(scene.lattice.spacing) == {1} else "units"))
+def scene_unit(scene: Scene, power: int = 1) -> str:
+    return unit_text(scene.unit_to(power))
 
 
 def is_true(value: object) -> bool:

@@ -15,7 +15,7 @@ from stochseg.plots.colours import MOST_DOUBT, MOST_LISTED, colour, doubt_ramp
 from stochseg.plots.histogram import Histogram
 from stochseg.plots.planes import Result, diagnostics_of, middle_sections, plane_of
 from stochseg.plots.sections import Section
-from stochseg.report.numbers import Number, length_unit, quantity_name, unit_text
+from stochseg.report.numbers import Number, quantity_name, scene_unit
 from stochseg.uncertainty.estimate import Estimate
 
 _MAPS, _NUMBERS, _GAP, _LINE = 920, 300, 20, 22  # the two columns' widths, the margin, and a line of text, in pixels
@@ -79,7 +79,7 @@ def _draw_maps(sheet: Image.Image, result: Result, cuts: list[Section], top: int
             sheet.paste(layers.flat(layers.backdrop(plane.picture, limits), above, size), (x, upper))
             boxes.append((x, upper, x + size[0], upper + tallest if row or column else upper + size[1]))
             if not row:
-                _draw_scale(pen, cut, length_unit(result.scene), (x, upper + size[1] + 8), size[0])
+                _draw_scale(pen, cut, scene_unit(result.scene), (x, upper + size[1] + 8), size[0])
         if row:
             _draw_ramp(sheet, (left, upper + tallest + 8))
     return boxes
@@ -102,7 +102,7 @@ def _draw_ramp(sheet: Image.Image, corner: tuple[int, int]) -> None:
 def _draw_sizes(pen: ImageDraw.ImageDraw, result: Result, top: int, height: int) -> int:
     """Returns where they end."""
     ndim, x, shown = len(result.scene.lattice.shape), _MAPS + 2 * _GAP, sorted(result.ids)[:MOST_LISTED]
-    title = f"{quantity_name('volume', ndim == 2)} in {_line(unit_text(result.scene.unit_to(ndim)))}"
+    title = f"{quantity_name('volume', ndim == 2)} in {_line(scene_unit(result.scene, ndim))}"
     pen.text((x, top), title, _INK, _font(16))
     y, bars = top + _LINE + 4, min(max(height // len(shown) - 3 * _LINE, 24), 110)
     remarks = [f"and {len(result.ids) - len(shown)} more regions"] * (len(result.ids) > len(shown))

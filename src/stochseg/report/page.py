@@ -10,7 +10,7 @@ from stochseg.plots.histogram import Histogram
 from stochseg.plots.planes import Result, diagnostics_of
 from stochseg.report.markup import filled, listed
 from stochseg.report.methods import REFERENCES, methods, pixels_in_words, problems_in_words, tiles_of
-from stochseg.report.numbers import Measurement, Number, Row, length_unit, measurements, quantity_name, unit_text
+from stochseg.report.numbers import Measurement, Number, Row, measurements, quantity_name, scene_unit
 from stochseg.report.slices import stacks
 
 
@@ -61,7 +61,7 @@ def render(result: Result, *, name: str, settings: Mapping[str, Any], rows: Iter
         "report.html",
         name=name,
         size=pixels_in_words(scene),
-        unit=length_unit(scene),
+        unit=scene_unit(scene),
         has_image=scene.gray is not None,
         stacks=pictures,
         is_masked=is_masked,
@@ -84,7 +84,7 @@ def render(result: Result, *, name: str, settings: Mapping[str, Any], rows: Iter
 
 def _sizes(result: Result) -> list[Measurement]:
     ndim = len(result.scene.lattice.shape)
-    name, unit = quantity_name("volume", ndim == 2), unit_text(result.scene.unit_to(ndim))
+    name, unit = quantity_name("volume", ndim == 2), scene_unit(result.scene, ndim)
     return [Measurement(each, "volume", name, unit, Number.of(result.measure("volume", each))) for each in result.ids]
 
 

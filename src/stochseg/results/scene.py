@@ -83,8 +83,9 @@ class Scene:
         return 0 if self.pixels is None else self.pixels.shape[-1]
 
     def unit_to(self, power: int) -> str:
-        """The unit of a length, an area or a volume."""
-        return (self.unit or "px") + (f"^{power}" if power > 1 else "")
+        """The unit of a length, an area or a volume. A spacing that was given without a unit is not in pixels."""
+        unit = self.unit or ("px" if set(self.lattice.spacing) == {1} else "units")
+        return unit + (f"^{power}" if power > 1 else "")
 
     def intensities(self, channel: int | None = None) -> np.ndarray:
         """One channel or all, as flat (size, channels) float32."""

@@ -87,12 +87,15 @@ class Estimate:
 
 
 def rounded(mean: float, low: float, high: float, *, is_whole: bool) -> tuple[str, str, str]:
+    """To two digits of the interval's width. A count keeps all of its whole digits."""
     if is_whole:
-        return f"{mean:.2f}".rstrip("0").rstrip("."), f"{low:.0f}", f"{high:.0f}"
+        middle = round(mean, 0 if high - low >= 10 else 2)
+        return f"{middle:z.2f}".rstrip("0").rstrip("."), f"{low:z.0f}", f"{high:z.0f}"
     # A width near the rounding error of the sums is none.
     if not (math.isfinite(low) and math.isfinite(high) and high - low > 1e-9 * abs(mean)):
         style = ".7g" if math.isclose(low, mean) and math.isclose(mean, high) else ".3g"
     elif -7 < (place := math.floor(math.log10(high - low))) < 12:
+        mean, low, high = (round(float(value), 1 - place) for value in (mean, low, high))
         style = f".{max(1 - place, 0)}f"
     else:
         style = f".{math.floor(math.log10(max(abs(low), abs(high)))) - place + 1}e"
