@@ -110,7 +110,7 @@ def memory(folder, sides):
 
 def cases(folder, sides):
     """With few draws, since those add little."""
-    side = sides[0] if sides else 160
+    side = sides[0] if sides else 130
     print(f"| Bytes a voxel at {side}³ | segment | sample | sample and an interval |")
     for case in CASES:
         path = write_volume(folder, case, side)
@@ -167,7 +167,7 @@ def workers(folder, sides):
 
 def agreement(folder, sides):
     """Two untiled runs differ too, by chance, so the seams are set against the rest of the same pair."""
-    side = sides[0] if sides else 176
+    side = sides[0] if sides else 144
     tile = math.ceil(side / 2)
     near = abs(np.arange(side) - tile + 0.5) < 2
     seams = near[:, None, None] | near[:, None] | near

@@ -88,3 +88,13 @@ def test_seeds_teach_and_corrections_are_obeyed_in_chosen_channels(tmp_path):
     assert best.ids == (3, 700) and wrong(best, ids) < 0.006
     assert same(best.labels[10:14, 10:14], corrections[10:14, 10:14])
     assert best.measure("intensity", 3) == pytest.approx(image[:, np.asarray(best.labels) == 3].mean(1), abs=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(1, 161, 161), (161, 161, 1), (5, 81, 81)])
+def test_thin_volumes_with_slivers_of_tiles_gaps_and_uneven_light(tmp_path, shape):
+    truth = blobs(shape, 3)
+    image = seen(truth, 0.2) + np.linspace(0, 1, shape[1])[:, None]
+    image[:, :30, :30], truth[:, :30, :30] = np.nan, 0
+    best = ss.segment(image, spacing=1, output=tmp_path, tile=80, halo=4, rng=0)
+    assert best.model == "local" and np.mean((np.asarray(best.labels) != truth)[truth > 0]) < 0.01
+    assert best.measure("profile", 2, axis=1) == pytest.approx((np.asarray(best.labels) == 2).mean((0, 2)))

@@ -4,7 +4,6 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import asdict, fields, replace
-from importlib.metadata import version
 from numbers import Integral
 from typing import Any
 
@@ -18,10 +17,10 @@ from stochseg.api.sources import as_image, image_reader, layer_reader, pixel_sha
 from stochseg.fit.resolve import Choices
 from stochseg.geometry import origin_of
 from stochseg.image import Image, checked_blur, checked_spacing
+from stochseg.installation import version
 from stochseg.options import Appearance, Options, Problem, Running, Sampling, Tiling, one_of
 from stochseg.store.choices import described
 from stochseg.tiles import memory
-from stochseg.workers import available_cores
 
 _SMALL = 2**26  # bytes that any machine has, so that a small run need not ask
 _PROBE = (256, 48)  # the side of the crop in which blur is looked for, in 2D and in 3D
@@ -48,7 +47,7 @@ def needs_tiles(image: Any, options: dict[str, Any]) -> bool:
     size, limit = _size(image, options), memory.allowed(tiling.memory) - memory.BASE
     if _untiled(options):  # a run in memory is then worth a try
         return memory.needed_to_fit(*size, blurred=False) > limit
-    return memory.needed(*size, at_worst=True, trials=min(available_cores(), memory.MOST_TRIALS)) > limit
+    return memory.needed(*size, at_worst=True) > limit
 
 
 def check_fits(image: Any, options: dict[str, Any], tiling: Tiling, *, draws: bool = True) -> None:
@@ -93,7 +92,7 @@ def in_tiles(image: Any, options: dict[str, Any], run: Running, tiling: Tiling) 
         one_of("mask", given.pop("mask"), ["specimen"])
     settings = _changed(appearance, "like", "channel_axis") | _changed(problem, "spacing", *given)
     plan = {
-        "version": version("stochseg"),
+        "version": version(),
         "kind": "sample" if isinstance(run, Sampling) else "segment",
         "shape": grid.shape,
         "channels": channels,
@@ -140,7 +139,7 @@ def _size(image: Any, options: dict[str, Any]) -> tuple[tuple[int, ...], int, in
 
 
 def _is_blurred(image: Any, options: dict[str, Any]) -> bool:
-    """Whether blur would be modelled, which takes over twice the memory. The middle of the image must tell."""
+    """Whether blur would be modelled, which takes about twice the memory. The middle of the image must tell."""
     source = as_image(image)
     shape = source.data.shape
     axis, half = _channel_axis(image, options, len(shape)), _PROBE[len(_size(image, options)[0]) > 2] // 2

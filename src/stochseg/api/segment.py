@@ -51,4 +51,4 @@ def segment(image: ArrayLike | Image | Energy, /, **options: Any) -> Segmentatio
             "or make it a finite penalty that falls towards the allowed labels"
         )
     best = energy.ordered(search.best.state)
-    return Segmentation(problem.scene, best, search.best.value, np.array(search.history), run.method)
+    return Segmentation(problem.scene, best.labels, search.best.value, np.array(search.history), run.method)

@@ -1,15 +1,13 @@
 """Uneven illumination and objects of different brightness: local means, and the image with them divided out."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from stochseg.energy.blur import decoded
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.pyramid import Pyramid
-from stochseg.fit.choice import separation
 from stochseg.fit.light import Light
 from stochseg.fit.pilot import Pilot, first_pilot
+from stochseg.fit.regions import separation
 from stochseg.fit.residuals import NOISE_REACH, noise_area
 from stochseg.fit.smoothness import thicknesses
 
@@ -86,7 +84,7 @@ def follows_objects(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid) -> bool
 
 
 def windows_in(source: BoundEnergy, pilot: Pilot, pyramid: Pyramid) -> np.ndarray:
-    return shading_windows(pilot.under(replace(pilot.energy, palette=source.palette, codes=source.codes)), pyramid)
+    return shading_windows(pilot.on_pixels_of(source), pyramid)
 
 
 def _divided_out(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid, windows: np.ndarray) -> BoundEnergy:

@@ -20,7 +20,6 @@ from stochseg.results.totals import totals
 from stochseg.uncertainty.quantity import POSITIVE, SHARE, Quantity
 
 INTENSITY_UNIT = "a.u."
-_checked_grid = blocks.checked_grid  # until `tiles` imports it from there
 
 
 def define(

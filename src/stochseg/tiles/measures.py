@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.options import Picking, takes
-from stochseg.results.quantities import INTENSITY_UNIT, _checked_grid
+from stochseg.results.blocks import checked_grid
+from stochseg.results.quantities import INTENSITY_UNIT
 from stochseg.results.scene import Scene, checked_index
 from stochseg.tiles.bias import Bias
 from stochseg.tiles.crew import Crew
@@ -138,13 +139,11 @@ class Measures:
         return self._estimate(name, "", raw, shifts, SHARE)
 
     def _blocks(self, name: str, place: int, blocks: ArrayLike = 4) -> Estimate:
-        raw, shifts, _ = self._fractions(place, Division(_checked_grid(blocks, self.folder.grid.shape), self._bounds))
+        raw, shifts, _ = self._fractions(place, Division(checked_grid(blocks, self.folder.grid.shape), self._bounds))
         return self._estimate(name, "", raw, shifts, SHARE)
 
     def _spread(self, name: str, place: int, blocks: ArrayLike = 4) -> Estimate:
-        raw, shifts, room = self._fractions(
-            place, Division(_checked_grid(blocks, self.folder.grid.shape), self._bounds)
-        )
+        raw, shifts, room = self._fractions(place, Division(checked_grid(blocks, self.folder.grid.shape), self._bounds))
         if np.count_nonzero(room) < 2:
             raise ValueError(f"blocks is {blocks!r}, which leaves one block and so no spread; ask for more")
         plain, moved = (

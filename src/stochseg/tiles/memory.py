@@ -10,23 +10,23 @@ from stochseg.tiles.grid import HALO, SAMPLE_PIXELS, Grid, dimensions
 from stochseg.workers import available_cores
 
 BASE = 300 * 2**20  # Python, the libraries and the compiled kernels
-MOST_TRIALS = 8  # that run at a time, however many cores there are
-_CHANNEL = 10  # bytes a pixel for each beyond the first
+# Bytes a pixel, here and below, are from `benchmarks/large.py cases`.
+_CHANNEL = 10  # for each beyond the first
+_TRIAL, _TRIAL_PIXELS = 45, 2**22  # and how many pixels of trials run side by side
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def needed(shape: tuple[int, ...], regions: int, channels: int, *, at_worst: bool, trials: int = 1) -> int:
-    """The bytes at the peak of `sample`: for a sharp image, or at worst with blur and so many trials at a time.
-
-    The figures are from `benchmarks/large.py cases`.
-    """
-    each = 30 + 15 * regions + trials * (55 + 20 * regions) if at_worst else 26 + 3 * regions
-    return math.prod(shape) * (each + _CHANNEL * (channels - 1))
+def needed(shape: tuple[int, ...], regions: int, channels: int, *, at_worst: bool) -> int:
+    """The bytes at the peak of `sample`: for a sharp image, or at worst with blur and the trials behind an interval."""
+    pixels = math.prod(shape)
+    if not at_worst:
+        return pixels * (26 + 3 * regions + _CHANNEL * (channels - 1))
+    return _blurred_run(pixels, regions, channels) + _TRIAL * min(8 * pixels, _TRIAL_PIXELS)
 
 
 def needed_to_fit(shape: tuple[int, ...], regions: int, channels: int, *, blurred: bool) -> int:
     """The least with which any run ends: that of `segment`."""
-    return math.prod(shape) * ((55 + 8 * regions if blurred else 20) + _CHANNEL * (channels - 1))
+    return math.prod(shape) * ((34 + 6 * regions if blurred else 20) + _CHANNEL * (channels - 1))
 
 
 def allowed(memory: Any) -> int:
@@ -42,24 +42,25 @@ def allowed(memory: Any) -> int:
 
 
 def tiles_at_once(grid: Grid, regions: int, channels: int, memory: Any, workers: int | None) -> int:
-    """As many as there are workers and room for. The run on the mosaic, which comes first, has as many threads."""
+    """As many as there are workers and room for."""
     ndim, limit = dimensions(grid.shape), allowed(memory)
-    outer = math.prod(min(n, grid.side + 3 * HALO[ndim]) for n in grid.shape)
-    tile = outer * (60 + 15 * regions + _CHANNEL * (channels - 1))
-    mosaic = (min(math.prod(grid.shape), SAMPLE_PIXELS[ndim] * 3 // 2),)
-    for threads in range(workers or available_cores(), 0, -1):
-        fit = needed(mosaic, regions, channels, at_worst=True, trials=min(threads, MOST_TRIALS))
-        # The allocator holds on to about half of what the mosaic took.
-        if (need := BASE + max(threads * tile + fit // 2, fit)) <= limit:
-            return threads
-    raise ValueError(
-        f"even in tiles of {grid.side} this run needs {in_words(need)} of memory, and may have {in_words(limit)}; "
-        f"{'give a smaller tile, or ' if tile > fit else ''}allow more memory"
-    )
+    tile = _blurred_run(math.prod(min(n, grid.side + 3 * HALO[ndim]) for n in grid.shape), regions, channels)
+    fit = needed((min(math.prod(grid.shape), SAMPLE_PIXELS[ndim] * 3 // 2),), regions, channels, at_worst=True)
+    held = BASE + fit // 2  # the allocator keeps about half of what the mosaic took
+    if (need := max(held + tile, BASE + fit)) > limit:
+        raise ValueError(
+            f"even in tiles of {grid.side} this run needs {in_words(need)} of memory, and may have {in_words(limit)}; "
+            f"{'give a smaller tile, or ' if need > BASE + fit else ''}allow more memory"
+        )
+    return min(workers or available_cores(), (limit - held) // tile)
 
 
 def in_words(size: int) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def _blurred_run(pixels: int, regions: int, channels: int) -> int:
+    return pixels * (42 + 20 * regions + _CHANNEL * (channels - 1))
 
 
 def _limits() -> list[int]:

@@ -97,8 +97,9 @@ class Tiled(Outline):
     @property
     def tiling_note(self) -> str:
         grid = self._folder.grid
+        tiles = f"{len(grid.tiles)} tiles" if len(grid.tiles) > 1 else "1 tile"
         return (
-            f"The image was run in {len(grid.tiles)} tiles of {grid.side} pixels a side, each with a halo of "
+            f"The image was run in {tiles} of {grid.side} pixels a side, each with a halo of "
             f"{self._model['halo']}, under one model that was fitted on {self._model['sampled_pixels']:,} pixels."
         )
 

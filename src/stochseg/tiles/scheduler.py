@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
+from stochseg.installation import lacking
 from stochseg.workers import available_cores
 
 Item = TypeVar("Item")
@@ -27,9 +28,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise ValueError(
-            f"scheduler is {scheduler!r}, which needs dask.distributed; install stochseg[cluster]"
-        ) from error
+        raise ValueError(f"scheduler is {scheduler!r}, which needs {lacking('cluster')}") from error
     if isinstance(scheduler, Client):
         yield scheduler
         return

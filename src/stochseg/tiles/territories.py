@@ -10,7 +10,7 @@ from stochseg.energy.lattice import Lattice
 from stochseg.mcmc.draws import Draws
 from stochseg.options import Picking
 from stochseg.results.scene import Scene
-from stochseg.results.territories import Territories
+from stochseg.results.territories import _LEAST_SIDE, _PRESENT, Territories
 from stochseg.results.totals import Zones, totals
 from stochseg.tiles.bias import doubt_in
 from stochseg.tiles.crew import Crew
@@ -21,7 +21,6 @@ from stochseg.tiles.tile import stored_draws
 
 # Pixels that a tile sees beyond its sides, by dimension. Objects to be split must be seen to their middle.
 _MARGIN, _MARGIN_TO_SPLIT = 8, {2: 64, 3: 24}
-_LEAST_SIDE, _PRESENT = 2, 0.25  # as in an untiled image
 
 
 class Subject(NamedTuple):

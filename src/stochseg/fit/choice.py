@@ -1,3 +1,0 @@
-"""Until `shading` imports it from `regions`."""
-
-from stochseg.fit.regions import separation as separation
