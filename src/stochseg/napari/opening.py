@@ -1,0 +1,116 @@
+"""Images, saved runs and samples, as the layers that napari is to make of them."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import pint
+
+import stochseg as ss
+from stochseg.files import settings
+from stochseg.napari.look import LOOKS
+from stochseg.napari.messages import Use
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+
+def reader_for(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
+    """Files that are dropped together as a stack are left to napari."""
+    return layers_of if isinstance(path, str) else None
+
+
+def layers_of(path: str | Path) -> list[LayerData]:
+    path = Path(path).expanduser().absolute()
+    if _is_saved_run(path):
+        return _run_layers(path)
+    data, keywords, kind = _image_layer(ss.read(path), path.name.partition(".")[0] or path.name)
+    return [(data, keywords | {"metadata": {"stochseg_path": str(path)}}, kind)]
+
+
+def cell() -> list[LayerData]:
+    """A cell in saline, by Paul Müller and colleagues (CC0). Its pixel size is that which scikit-image states."""
+    from skimage import data
+
+    return [_image_layer(ss.Image(data.cell(), (0.107, 0.107), "µm"), "cell")]
+
+
+def coins() -> list[LayerData]:
+    from skimage import data
+
+    return [_image_layer(ss.Image(data.coins()), "coins")]
+
+
+def _is_saved_run(path: Path) -> bool:
+    """Other Zarr folders hold images."""
+    root = path / "zarr.json"
+    return (path / "run.zarr").is_dir() or (
+        root.is_file() and "stochseg" in json.loads(root.read_bytes()).get("attributes", {})
+    )
+
+
+def _image_layer(image: ss.Image, name: str) -> LayerData:
+    """Three channels of bytes are colour. Other channels get a layer each."""
+    has_channels, has_time = image.channel_axis is not None, image.time_axis is not None
+    spacing = image.spacing or (1.0,) * (image.data.ndim - has_channels - has_time)
+    keywords = {"name": name} | _frame(spacing, image.unit, "time" if has_time else "")
+    if has_channels and not (image.data.shape[-1] == 3 and image.data.dtype == np.uint8):
+        names = [f"{name}, channel {channel}" for channel in range(image.data.shape[-1])]
+        return image.data, keywords | {"channel_axis": -1, "name": names}, "image"
+    return image.data, keywords | {"rgb": has_channels}, "image"
+
+
+def _frame(spacing: tuple[float, ...], unit: str | None, first_axis: str = "") -> dict[str, Any]:
+    """The keywords for these spatial axes, after one further axis if it is named."""
+    if not (unit and unit.isalpha() and unit in pint.get_application_registry()):  # a file may state anything
+        unit = None
+    further = int(bool(first_axis))
+    return {
+        "scale": (1.0,) * further + tuple(spacing),
+        "units": ("pixel",) * further + (unit or "pixel",) * len(spacing),
+        "axis_labels": (first_axis,) * further + tuple(map(str, range(-len(spacing), 0))),
+    }
+
+
+def _run_layers(path: Path) -> list[LayerData]:
+    result = ss.load(path)
+    spacing, unit, pixels = result.scene.lattice.spacing, result.scene.unit, result.scene.pixels
+    name = path.parent.name if path.name == "run.zarr" else path.name.removesuffix(".zarr")
+
+    def layer(role: str, data: Any, title: str = "", first_axis: str = "") -> LayerData:
+        kind, look = LOOKS[role]
+        return data, {"name": f"{title or role} ({name})"} | _frame(spacing, unit, first_axis) | look, kind
+
+    layers = []
+    if pixels is not None:
+        is_gray = pixels.shape[-1] == 1
+        image = ss.Image(pixels[..., 0] if is_gray else pixels, spacing, unit, None if is_gray else -1)
+        layers.append(_image_layer(image, name))
+    layers.append(layer("labels", result.labels))
+    if isinstance(result, ss.Posterior):
+        for region, probability in zip(result.ids[1:], result.probability[1:], strict=True):
+            layers.append(layer("probability", probability, f"probability of {region}"))
+        layers += [layer("draw", _lazily(result), "draws", "draw"), layer("uncertainty", result.entropy)]
+        layers[-2][1]["visible"] = False
+    if (path / settings.NAME).is_file():
+        saved = settings.load(path)
+        uses = {"seeds": Use.PICK if saved.options.get("connected") else Use.TEACH, "corrections": Use.CORRECT}
+        for option in sorted(saved.marks.keys() & uses):
+            layers.append(layer("scribbles", ss.read(saved.marks[option], labels=True).data, option))
+            layers[-1][1]["metadata"] = {"stochseg_use": uses[option].name}
+    return layers
+
+
+def _lazily(posterior: ss.Posterior) -> Any:
+    """(draws, *spatial), of which only the draw on view is decoded."""
+    import dask.array
+
+    def decode(block_id: tuple[int, ...]) -> np.ndarray:
+        return posterior.draws[block_id[0]][None]
+
+    labels = posterior.labels
+    chunks = ((1,) * len(posterior.draws), *((length,) for length in labels.shape))
+    meta = np.empty((0,) * len(chunks), labels.dtype)
+    return dask.array.map_blocks(decode, chunks=chunks, meta=meta, name=f"draws-{uuid4()}")

@@ -1,0 +1,72 @@
+"""Finds a layer's pixels in the file that it came from, so that results keep that file's geometry."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import stochseg as ss
+from stochseg.image import Image
+
+
+class Origin(NamedTuple):
+    image: Image
+    options: dict[str, Any]  # what the command line must be told, beside the file, to segment the same thing
+    is_file: bool  # whether the file holds just this image
+
+
+def origin(shown: Image, path: Path | None) -> Origin:
+    """The layer's pixel size holds. If it has none, the file's does, which napari's own readers drop."""
+    sizes = {} if shown.spacing is None else {"spacing": list(shown.spacing)}
+    stored = _read(path, path.stat().st_mtime_ns) if path and path.exists() else None
+    for frame in stored.frames() if stored else []:
+        if (channels := _channels_shown(frame, shown)) is None:
+            continue
+        is_file = stored is not None and stored.time_axis is None
+        if shown.spacing is None or (frame.spacing and np.allclose(shown.spacing, frame.spacing, 1e-9, 0)):
+            is_file &= shown.unit is None or _spelt(shown.unit) == _spelt(frame.unit)
+            return Origin(frame if is_file else replace(frame, unit=shown.unit or frame.unit), channels, is_file)
+        return Origin(replace(frame, spacing=shown.spacing, unit=shown.unit), channels | sizes, False)
+    if stored:
+        _refuse_false_depth(stored, shown)
+    # A volume that is 3 or 4 pixels wide passes for one only if it has a spacing.
+    return Origin(replace(shown, spacing=shown.spacing or (1.0,) * _ndim(shown)), sizes, False)
+
+
+@lru_cache(1)
+def _read(path: Path, modified: int) -> Image | None:
+    try:
+        return ss.read(path)
+    except (ValueError, OSError, MemoryError):  # another plugin has read it
+        return None
+
+
+def _channels_shown(frame: Image, shown: Image) -> dict[str, Any] | None:
+    """The option that selects the layer's pixels from a frame, or None if they are not there."""
+
+    def matches(data: np.ndarray) -> bool:
+        return data.shape == shown.data.shape and np.array_equal(data, shown.data, equal_nan=True)
+
+    if frame.channel_axis is None or shown.channel_axis is not None:
+        return {} if _ndim(frame) == _ndim(shown) and matches(frame.data) else None
+    found = (channel for channel in range(frame.data.shape[-1]) if matches(frame.data[..., channel]))
+    return next(({"channels": [channel]} for channel in found), None)
+
+
+def _refuse_false_depth(stored: Image, shown: Image) -> None:
+    if _ndim(shown) < 3:
+        return
+    for axis, what in [(stored.time_axis, "time points"), (stored.channel_axis, "channels")]:
+        space = stored.frames()[0].data.shape[: _ndim(stored)]
+        if axis is not None and shown.data.shape[:3] == (stored.data.shape[axis], *space[-2:]) != space:
+            raise ValueError(f"the file says that this axis holds {what}, which are not slices; change Depth")
+
+
+def _ndim(image: Image) -> int:
+    return image.data.ndim - (image.channel_axis is not None) - (image.time_axis is not None)
+
+
+def _spelt(unit: str | None) -> str:
+    return (unit or "").replace("µ", "u")
