@@ -1,6 +1,5 @@
 import os
 import sys
-from importlib.util import find_spec
 
 import pytest
 
@@ -8,12 +7,11 @@ import pytest
 @pytest.fixture(scope="session")
 def window():
     """One viewer and one worker for all tests, since each takes seconds to start."""
-    if find_spec("napari") is None:
-        pytest.skip("napari is not installed")
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         pytest.skip("there is no display; use xvfb-run")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NAPARI_CONFIG", "")  # keep off the user's settings
+        pytest.importorskip("napari.layers")  # this folder would pass for napari itself
         from stochseg.napari.runs import Runs
         from stochseg.napari.window import open_window
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-napari = pytest.importorskip("napari")
-from napari.layers import Image, Labels, Shapes  # noqa: E402
+pytest.importorskip("napari.layers")
+from napari.layers import Image, Labels, Shapes
 
-from stochseg.napari.grid import Grid, Overlay  # noqa: E402
+from stochseg.napari.grid import Grid, Overlay
 
 
 @given(seed=st.integers(0, 10**6), ndim=st.sampled_from([2, 3]), rgb=st.booleans(), level=st.integers(0, 1))

@@ -10,6 +10,7 @@ from pictures import ball, noisy
 import stochseg as ss
 from stochseg.cli.app import app
 from stochseg.napari.messages import Maps, Run, Save, Use
+from stochseg.napari.rehearsal import rehearsals
 from stochseg.napari.session import Session
 
 DISC = ball((40, 48), 11)
@@ -52,3 +53,8 @@ def test_saved_settings_replay_the_run(case, tmp_path):
     (maps,) = (each for each in news if isinstance(each, Maps))
     np.testing.assert_array_equal(ss.load(tmp_path / "again").probability, maps.probability)
     assert (tmp_path / "again/measurements.csv").read_text() == (folder / "measurements.csv").read_text()
+
+
+def test_the_rehearsals_run_to_the_end():
+    for rehearsal in rehearsals(2):
+        assert Session().run(0, rehearsal, lambda news: None).rows

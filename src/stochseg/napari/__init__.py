@@ -3,11 +3,13 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from stochseg.installation import lacking
+
 
 def view(path: Path | None = None) -> None:
     """Open napari with the panel, on an image or a saved run if one is given, and return when it is closed."""
     if find_spec("napari") is None:
-        raise ValueError('the viewer needs napari, which is not installed; run pip install "stochseg[napari]"')
+        raise ValueError(f"the viewer needs {lacking('napari')}")
     import napari
 
     from stochseg.napari.window import open_window

@@ -13,7 +13,7 @@ _SIDE = {2: 48, 3: 16}
 
 
 def rehearsals(ndim: int) -> Iterator[Run]:
-    """The likeliest first. Marks, blur and picking each have kernels of their own."""
+    """The likeliest first. Blur and picking have kernels of their own."""
     shape = (_SIDE[ndim],) * ndim
     ball = np.linalg.norm(np.indices(shape) / _SIDE[ndim] - 0.5, axis=0) < 0.3
     pixels = ndimage.gaussian_filter(ball * 1.0, 1) + np.random.default_rng(0).normal(0, 0.2, shape)
@@ -23,8 +23,6 @@ def rehearsals(ndim: int) -> Iterator[Run]:
     blurred = {"model": "means", "blur": 1}
     for options, scribbles, use in [
         (sharp, None, Use.CORRECT),
-        (sharp, marks, Use.CORRECT),
-        (blurred, None, Use.CORRECT),
         (blurred, marks, Use.CORRECT),
         ({}, marks, Use.TEACH),
         ({}, marks, Use.PICK),
