@@ -103,8 +103,10 @@ def test_imagej_finds_its_origin_unit_and_channels(tmp_path):
 @pytest.mark.parametrize("name", ["a.tif", "a.nii", "a.nrrd", "a.mha"])
 def test_large_labels_stay_exact(tmp_path, name):
     write_itk(tmp_path / name)
-    result = SimpleITK.ReadImage(rewritten(tmp_path / name, lambda data: data.astype(np.int64) + 2**31))
-    assert np.array_equal(SimpleITK.GetArrayFromImage(result), VOLUME.astype(np.int64) + 2**31)
+    path = rewritten(tmp_path / name, lambda data: data.astype(np.int64) + 2**31)
+    # Before 2.6, SimpleITK misreads a TIFF of 32-bit integers.
+    result = tifffile.imread(path) if name == "a.tif" else SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(path))
+    assert np.array_equal(result, VOLUME.astype(np.int64) + 2**31)
 
 
 @settings(max_examples=20, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))

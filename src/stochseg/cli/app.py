@@ -23,14 +23,15 @@ app = App(
     help_format="markdown",
 )
 
+_NAMES = Parameter(negative=(), json_list=False)  # a file's name may start with a bracket
 Images = Annotated[
-    list[Path], Parameter(negative=(), help="Images, or folders of them. A folder of DICOM slices is one volume.")
+    list[Path], _NAMES, Parameter(help="Images, or folders of them. A folder of DICOM slices is one volume.")
 ]
 Output = Annotated[Path, Parameter(name=["--output", "-o"], help="The folder for the results. It is made if need be.")]
 Overwrite = Annotated[bool, Parameter(negative=(), help="Replace the results of other images or other settings.")]
 Replay = Annotated[Path | None, Parameter(help="The settings.toml of an earlier run. Flags beside it win.")]
 Groups = Annotated[Path | None, Parameter(help="A table (CSV or .xlsx) of images and their groups, to compare them.")]
-Paths = Annotated[list[Path], Parameter(consume_multiple=True, negative=())]
+Paths = Annotated[list[Path], _NAMES, Parameter(consume_multiple=True)]
 _FILES, _PROBLEM, _RUN, _OBJECTS, _LARGE = (
     Group.create_ordered(title) for title in ("Files", "The problem", "The run", "The objects", "Large images")
 )
