@@ -101,3 +101,11 @@ def test_a_spare_region_along_the_edges_of_a_clean_image_is_pointed_out(noise, b
 def test_a_thick_or_a_bright_coat_is_no_spare_region(width, brightness):
     image = np.where(ball((96, 96), 25), 1, brightness * ball((96, 96), 25 + width))
     assert ss.Energy(noisy(image, 0.05), regions=3).cautions == ()
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_few_regions_in_grainy_noise_are_not_taken_for_noise(seed):
+    truth = patches((128, 128), seed=seed)
+    best = ss.segment(noisy(truth, 0.4, grain=1.5, seed=seed), rng=0)
+    assert best.cautions == ()
+    assert np.mean(best.labels != truth) < 0.1

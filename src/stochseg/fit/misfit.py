@@ -14,6 +14,8 @@ FAINT = 0.02  # a separation that pilots of independent noise stay below
 _TELLING = 12.0  # a Jarque-Bera statistic that Gaussian noise reaches about once in 400 tries
 _FADING = 0.7  # their correlation then falls to about half on each level, and surely to this share
 _FEWEST_SAMPLES = 300  # independent ones, to say that an image is noise
+_ONE_SCALE = 25.0  # noise of any one grain gives about 12, and up to 20; regions that passed for it gave 32 and more
+_MOST_PIXELS = 2**16  # behind that figure
 _ALIKE, _PATCH = 0.5, 25  # nats over a patch of so many pixels, below which two regions cannot be told apart
 _LUCK = 6.0  # nats a pixel; spare regions on phantoms stay under 3.5
 _UNSUPPORTED = 1.5  # evidence behind a unit of boundary; spare regions show less, and faint real ones twice as much
@@ -56,7 +58,24 @@ def is_gaussian_noise(pilot: Pilot, pyramid: Pyramid) -> bool:
         if np.mean(memory) > _FADING * earlier + 2 / whole.sum() ** 0.5 and earlier < _FADING:
             return False
         most, earlier = max(most, samples), float(np.mean(memory))
-    return bool(most > _FEWEST_SAMPLES)
+    return bool(most > _FEWEST_SAMPLES) and not _has_two_scales(pilot)
+
+
+def _has_two_scales(pilot: Pilot) -> bool:
+    """How fast noise decorrelates from one pixel to two tells its whole correlation area. Regions add far more.
+
+    This finds those that are too few, or too faint, to show in the shape of a histogram.
+    """
+    energy = pilot.energy
+    assert energy.palette is not None
+    lattice, values = energy.lattice, np.append(energy.palette.means[:, 0], np.nan)
+    pixels = np.arange(0, lattice.size, lattice.size // _MOST_PIXELS | 1)
+    growths = []
+    for stride in lattice.strides:
+        first, second, third = (values[energy.codes.take(pixels + n * stride, mode="clip")] for n in range(3))
+        growth = ((third - first) ** 2 - (second - first) ** 2) / 2
+        growths.append(np.nansum(growth) / max(np.isfinite(growth).sum(), 1))
+    return bool(min(growths) * noise_temperature(pilot) ** (2 / len(lattice.sides)) > _ONE_SCALE)
 
 
 def noise_temperature(pilot: Pilot) -> float:
