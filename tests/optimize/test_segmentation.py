@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from optimize.scenes import ball, costs_for
+from pictures import noisy, patches
 from skimage import measure
 
 import stochseg as ss
@@ -88,3 +89,10 @@ def test_the_plot_outlines_every_section(shape, panels):
     assert len(sections) + 1 == panels
     assert all(axes.collections for axes in sections)
     assert curve.get_ylabel() == "energy"
+
+
+def test_a_region_too_faint_for_any_one_outline_is_pointed_out():
+    image = noisy(patches((128, 128), seed=1), 2, seed=1)
+    best = ss.segment(image, rng=0)
+    assert len(np.unique(best.labels)) == 1
+    assert "is empty" in best.cautions[0]

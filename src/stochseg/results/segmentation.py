@@ -51,6 +51,16 @@ class Segmentation(Outline):
         """The region of each pixel. 0 outside the mask."""
         return named(self.scene.lattice.crop(self._flat), self.scene.ids)
 
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """In plain words, each sign that the model does not fit the image, or that one outline cannot show it."""
+        if self.scene.cautions or self._sizes.all():
+            return self.scene.cautions
+        return (
+            f"Region {self.ids[self._sizes.argmin()]} is empty: no outline was found that pays for its length. "
+            "If it is there but faint, use sample, which weighs all outlines, or lower the smoothness.",
+        )
+
     def measure(
         self, quantity: str | Callable[[np.ndarray], ArrayLike], region: int | None = None, **options: Any
     ) -> float:
