@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from stochseg.energy.lattice import Lattice
 from stochseg.mcmc.draws import Draws
 from stochseg.options import Picking, one_of
 from stochseg.results.quantities import INTENSITY_UNIT
@@ -20,7 +21,7 @@ from stochseg.uncertainty.quantity import POSITIVE, Evidence, Quantity
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_QUANTITIES = ("volume", "area", "diameter", "intensity")
+OBJECT_QUANTITIES = ("volume", "area", "diameter", "intensity")
 
 
 class Objects:
@@ -95,7 +96,7 @@ class Objects:
         )
 
     def _quantity(self, name: str, channel: int | None) -> Quantity:
-        one_of("quantity", name, _QUANTITIES)
+        one_of("quantity", name, OBJECT_QUANTITIES)
         if name == "intensity":
             return Quantity(name, INTENSITY_UNIT, self._intensities(channel), is_conditional=True)
         if channel is not None:
@@ -106,7 +107,7 @@ class Objects:
             is_run = draws is self._evidence.draws
             pixels = self._pixels if is_run else pixel_counts(draws, self._label, territories.zones)
             volumes = np.where(territories.present(pixels), pixels * math.prod(spacing), np.nan)
-            return self._diameters(volumes) if name == "diameter" else volumes
+            return diameters(self.scene.lattice, volumes) if name == "diameter" else volumes
 
         unit = self.scene.unit_to(1 if name == "diameter" else len(spacing))
         return Quantity(name, unit, in_each, POSITIVE, is_conditional=True)
@@ -126,14 +127,8 @@ class Objects:
     def _pixels(self) -> np.ndarray:
         return pixel_counts(self._evidence.draws, self._label, self._territories.zones)
 
-    def _diameters(self, volumes: np.ndarray) -> np.ndarray:
-        """Those of discs or balls of the same size. In a volume of one slice, objects are discs."""
-        lattice = self.scene.lattice
-        sizes = volumes * (math.prod(lattice.sides) / math.prod(lattice.spacing))
-        return np.sqrt(4 / np.pi * sizes) if len(lattice.sides) == 2 else np.cbrt(6 / np.pi * sizes)
-
     def _as_diameter(self, volume: Estimate) -> Estimate:
-        draws, raw = self._diameters(volume.draws), self._diameters(volume.raw)
+        draws, raw = (diameters(self.scene.lattice, each) for each in (volume.draws, volume.raw))
         return replace(volume, draws=draws, raw=raw, quantity="diameter", unit=self.scene.unit_to(1))
 
     def _centroids(self) -> np.ndarray:
@@ -144,3 +139,9 @@ class Objects:
             places = (territories.pixels // stride % length - 1) * lattice.spacing[axis]
             centroids[axis] = np.bincount(territories.owners, territories.weights * places, len(self))
         return centroids / np.bincount(territories.owners, territories.weights, len(self))
+
+
+def diameters(lattice: Lattice, volumes: np.ndarray) -> np.ndarray:
+    """Those of discs or balls of the same size. In a volume of one slice, objects are discs."""
+    sizes = volumes * (math.prod(lattice.sides) / math.prod(lattice.spacing))
+    return np.sqrt(4 / np.pi * sizes) if len(lattice.sides) == 2 else np.cbrt(6 / np.pi * sizes)

@@ -23,7 +23,7 @@ from stochseg.tiles.spanning import spanning_share
 from stochseg.tiles.territories import JoinedTerritories, Subject
 from stochseg.tiles.zones import Division, zone_totals
 from stochseg.uncertainty.estimate import Estimate
-from stochseg.uncertainty.quantity import ANY, POSITIVE, SHARE, _filled
+from stochseg.uncertainty.quantity import ANY, POSITIVE, SHARE, filled
 
 _SUMS = ("sizes", "surfaces", "sums", "known", "doubt")
 _SPANNING_DRAWS = 48  # each takes a pass over the whole image
@@ -115,7 +115,7 @@ class Measures:
 
     def _intensity(self, name: str, place: int, channel: int | None = None) -> Estimate:
         known, channels = self._sums["known"][:, place], self._scene.channels
-        raw = _filled(self._sums["sums"][:, place] / np.where(known, known, np.nan))
+        raw = filled(self._sums["sums"][:, place] / np.where(known, known, np.nan))
         chosen = slice(None) if channel is None and channels > 1 else checked_index("channel", channel or 0, channels)
         return self._estimate(name, INTENSITY_UNIT, raw[:, chosen], self.intensity_shifts(place)[:, chosen], ANY)
 

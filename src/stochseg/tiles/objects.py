@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from stochseg.options import one_of
-from stochseg.results.objects import _QUANTITIES, Objects
+from stochseg.results.objects import OBJECT_QUANTITIES, Objects, diameters
 from stochseg.results.quantities import INTENSITY_UNIT
 from stochseg.results.scene import Scene, checked_index
 from stochseg.tiles.lazy import by_tile
 from stochseg.tiles.measures import Measures
 from stochseg.tiles.territories import JoinedTerritories
 from stochseg.uncertainty.estimate import Estimate
-from stochseg.uncertainty.quantity import _filled
+from stochseg.uncertainty.quantity import filled
 
 
 class TiledObjects(Objects):
@@ -37,17 +37,17 @@ class TiledObjects(Objects):
 
     def measure(self, quantity: str, *, channel: int | None = None) -> Estimate:
         draws, raw, unit = self._where_present(quantity, channel)
-        return Estimate(_filled(draws), _filled(raw), quantity, unit, self._measures.bias.is_known)
+        return Estimate(filled(draws), filled(raw), quantity, unit, self._measures.bias.is_known)
 
     def mean(self, quantity: str, *, channel: int | None = None) -> Estimate:
         *tables, unit = self._where_present(quantity, channel)
         found = np.isfinite(tables[0]).sum(1)
-        draws, raw = (_filled(np.nansum(each, 1) / np.where(found, found, np.nan)) for each in tables)
+        draws, raw = (filled(np.nansum(each, 1) / np.where(found, found, np.nan)) for each in tables)
         return Estimate(draws, raw, f"mean {quantity}", unit, self._measures.bias.is_known)
 
     def _where_present(self, quantity: str, channel: int | None) -> tuple[np.ndarray, np.ndarray, str]:
         """The corrected and the raw (draws, objects), with NaN where an object is absent, and their unit."""
-        one_of("quantity", quantity, _QUANTITIES)
+        one_of("quantity", quantity, OBJECT_QUANTITIES)
         totals, present, spacing = self._territories.totals, self._territories.present, self.scene.lattice.spacing
         if quantity == "intensity":
             if channel is None and self.scene.channels > 1:
@@ -56,14 +56,14 @@ class TiledObjects(Objects):
             known = totals.pixels - totals.gaps[:, channel]
             raw = totals.sums[:, channel] / np.where(present & (known > 0), known, np.nan)
             shifts = self._measures.intensity_shifts(self._place)[:, [channel]]
-            return raw + shifts + self._measures.bias.of_scatter(self._place, _filled(raw.copy())), raw, INTENSITY_UNIT
+            return raw + shifts + self._measures.bias.of_scatter(self._place, filled(raw.copy())), raw, INTENSITY_UNIT
         if channel is not None:
             raise ValueError(f"channel is {channel!r}, but {quantity} has no channels; leave it out")
         voxel = math.prod(spacing)
         raw = np.where(present, totals.pixels, np.nan) * voxel
-        draws = (raw + self._measures.of_parts(self._place, _filled(raw / voxel), totals.doubt) * voxel).clip(0)
+        draws = (raw + self._measures.of_parts(self._place, filled(raw / voxel), totals.doubt) * voxel).clip(0)
         if quantity == "diameter":
-            return self._diameters(draws), self._diameters(raw), self.scene.unit_to(1)
+            return diameters(self.scene.lattice, draws), diameters(self.scene.lattice, raw), self.scene.unit_to(1)
         return draws, raw, self.scene.unit_to(len(spacing))
 
     def _centroids(self) -> np.ndarray:

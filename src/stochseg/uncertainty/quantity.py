@@ -27,7 +27,7 @@ class Quantity(NamedTuple):
 
     def of(self, draws: Draws, sizes: np.ndarray) -> np.ndarray:
         values = self.in_each(draws, sizes)
-        return _filled(values) if self.is_conditional else values
+        return filled(values) if self.is_conditional else values
 
 
 class Evidence(NamedTuple):
@@ -52,7 +52,7 @@ class Evidence(NamedTuple):
         errors = []
         for trial in simulation.trials:
             misses = quantity.in_each(trial.draws, trial.sizes) - raw[trial.truth]
-            errors.append((_filled(misses) if quantity.is_conditional else misses).mean(0))
+            errors.append((filled(misses) if quantity.is_conditional else misses).mean(0))
         if quantity.vagueness is None:
             return np.array(errors)
         # The trials' truths are draws, and as rough as those. The real outline may be so too, or smooth, so the mean
@@ -69,7 +69,7 @@ def _evident_limits(values: np.ndarray) -> tuple[float, float]:
     return SHARE if values.max(initial=0) <= 1 else POSITIVE
 
 
-def _filled(values: np.ndarray) -> np.ndarray:
+def filled(values: np.ndarray) -> np.ndarray:
     """Draws without a value repeat those with one, which keeps their distribution. With none at all, it is 0."""
     table = values.reshape(len(values), -1)
     for column in np.flatnonzero(np.isnan(table).any(0)):
