@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochseg.energy.flips import State
 from stochseg.energy.lattice import named
 from stochseg.mcmc.draws import Draws
 from stochseg.results import saved, subpixel
@@ -34,13 +33,10 @@ class Segmentation(Outline):
     method : str
     """
 
-    def __init__(
-        self, scene: Scene, state: State | np.ndarray, energy: float, history: np.ndarray, method: str
-    ) -> None:
-        """`state` may be its flat labels alone."""
+    def __init__(self, scene: Scene, flat_labels: np.ndarray, energy: float, history: np.ndarray, method: str) -> None:
         super().__init__(scene)
         self.energy, self.history, self.method = energy, history, method
-        self._flat = state.labels if isinstance(state, State) else state
+        self._flat = flat_labels
 
     @cached_property
     def _sizes(self) -> np.ndarray:

@@ -15,8 +15,8 @@ from stochseg.results.totals import Zones, pixel_counts
 
 _FRINGE = 0.02  # the least probability in a territory; a Gaussian outline leaves 0.007 of its sd beyond it
 _FAINTEST = 0.2  # by which an unlikely object's probability must stand out; the specks of noise seldom reach it
-_PRESENT = 0.25  # of its core, that a draw must fill; a half would deny an object that is merely drawn small
-_LEAST_SIDE = 2  # pixels across the smallest object by default, since a single one may be noise
+PRESENT = 0.25  # of its core, that a draw must fill; a half would deny an object that is merely drawn small
+LEAST_SIDE = 2  # pixels across the smallest object by default, since a single one may be noise
 # By how many of the shortest pixel sides a bulge's radius must pass its neck's. On 40 images of nuclei, F1 is level
 # from 0.3 to 0.6; adding the intensity to the depth gained under 0.002.
 _NECK = 0.5
@@ -34,7 +34,7 @@ class Territories:
     def __init__(self, scene: Scene, draws: Draws, label: int, picking: Picking) -> None:
         lattice, probability = scene.lattice, draws.frequencies[label - 1]
         self._lattice, self._label, self._split = lattice, label, picking.split
-        voxel, speck = math.prod(lattice.spacing), _LEAST_SIDE ** len(lattice.sides)
+        voxel, speck = math.prod(lattice.spacing), LEAST_SIDE ** len(lattice.sides)
         least = speck * voxel if picking.min_size is None else picking.min_size
         most = math.inf if picking.max_size is None else picking.max_size
         inside = draws.reference > 0
@@ -60,7 +60,7 @@ class Territories:
 
     def present(self, pixels: np.ndarray) -> np.ndarray:
         """Whether each object exists, given how many pixels a draw puts in its territory."""
-        return pixels >= _PRESENT * self._cores
+        return pixels >= PRESENT * self._cores
 
     def count(self, draws: Draws) -> np.ndarray:
         """The number of objects in each draw. Unless they are split, a draw may join two or break one."""
@@ -70,7 +70,7 @@ class Territories:
         for number in range(len(draws)):
             runs = find_runs(self._lattice, draws.flat(number) == self._label, corners=True)
             filled = runs.by_piece(self._cores_before[runs.stops] - self._cores_before[runs.starts])
-            counts.append(np.count_nonzero(filled >= _PRESENT))
+            counts.append(np.count_nonzero(filled >= PRESENT))
         return np.array(counts)
 
     @cached_property

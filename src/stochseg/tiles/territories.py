@@ -10,7 +10,7 @@ from stochseg.energy.lattice import Lattice
 from stochseg.mcmc.draws import Draws
 from stochseg.options import Picking
 from stochseg.results.scene import Scene
-from stochseg.results.territories import _LEAST_SIDE, _PRESENT, Territories
+from stochseg.results.territories import LEAST_SIDE, PRESENT, Territories
 from stochseg.results.totals import Zones, totals
 from stochseg.tiles.bias import doubt_in
 from stochseg.tiles.crew import Crew
@@ -35,7 +35,7 @@ class Subject(NamedTuple):
 
     @property
     def speck(self) -> float:
-        return _LEAST_SIDE ** dimensions(self.folder.grid.shape) * self.voxel
+        return LEAST_SIDE ** dimensions(self.folder.grid.shape) * self.voxel
 
 
 class View(NamedTuple):
@@ -103,7 +103,7 @@ class JoinedTerritories:
                 np.add.at(table, self._numbers[tile], part.T)
         self.totals = Parts(*(table[1:].T for table in tables))
         self.touches_border = self.totals.cut > 0
-        self.present = self.totals.pixels >= _PRESENT * self.totals.cores
+        self.present = self.totals.pixels >= PRESENT * self.totals.cores
 
     def labels(self, tile: Index) -> np.ndarray:
         view = View.of(self._subject, tile)
