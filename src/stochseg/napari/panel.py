@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from napari import Viewer
-from qtpy.QtCore import QEvent, QSignalBlocker, QSize, Qt, QTimer
+from qtpy.QtCore import QEvent, QSignalBlocker, QSize, Qt
 from qtpy.QtWidgets import (
     QCheckBox,
     QFileDialog,
     QLabel,
     QOpenGLWidget,
-    QProgressBar,
     QScrollArea,
     QSlider,
     QVBoxLayout,
@@ -27,12 +26,8 @@ from stochseg.napari.findings import Findings
 from stochseg.napari.grid import Grid, Overlay
 from stochseg.napari.inputs import Inputs
 from stochseg.napari.runs import Runs
+from stochseg.napari.status import Status, advice
 from stochseg.napari.widgets import Words, button, heading, side_by_side, tip, unfolder
-
-_STAGES = {"fitting": "Studying the image…", "measuring": "Measuring, with error bars…"}
-_COMPILING = "Preparing stochseg for this computer. Runs are slow until that is done, which is needed only once."
-_LOST = "The computation ended unexpectedly, perhaps for lack of memory. Press Run to try again."
-_WORTH_A_STROKE = 0.05  # the share of all doubt
 
 
 class Panel(QScrollArea):
@@ -57,36 +52,31 @@ class Panel(QScrollArea):
         self.save_button = button("Save…", "Write the results, scribbles and settings into a new folder.", self._ask)
         self.more_button = unfolder("More options", self.inputs.more)
         self.follow = QCheckBox("Update after each stroke", checked=True)
-        self.progress = QProgressBar(textVisible=False, maximumHeight=6)
         self.draws = QSlider(Qt.Orientation.Horizontal)
         self.draws.setToolTip(tip("Step through outlines that all fit the image. At the far left is the likeliest."))
-        self.status = Words("Open an image, or drop one into the window, and press Run.")
-        self.compiling, self.advice = Words(), Words()
-        self._compiled = QTimer(self, singleShot=True, interval=2000)
+        self.status, self.advice = Status(), Words()
         content = QWidget()
         layout = QVBoxLayout(content)
         layout.setSpacing(4)
         for widget in [
             *(heading("1. Segment"), self.inputs, side_by_side(self.run_button, self.cancel_button)),
-            *(self.progress, self.status, self.compiling, self.more_button, self.inputs.more),
+            *(self.status, self.more_button, self.inputs.more),
             *(heading("2. Scribble where it is wrong or unsure"), self.brushes, self.advice),
             *(side_by_side(self.go_button, self.follow), side_by_side(QLabel("Other outlines"), self.draws)),
             *(heading("3. Measure"), self.findings, self.save_button),
         ]:
             layout.addWidget(widget, stretch=int(widget is self.findings))
-        self.compiling.hide()
         self.setWidget(content)
         self.setWidgetResizable(True)
         self.setMinimumWidth(370)
 
     def _connect(self) -> None:
         self.runs.changed.connect(self._on_change)
-        self.runs.heard.connect(self._on_reply)
+        self.runs.heard.connect(self.status.report)
         self.brushes.picked.connect(self.take_brush)
         self.brushes.edited.connect(self._on_stroke)
         self.findings.region_chosen.connect(self.runs.show_region)
         self.draws.valueChanged.connect(lambda draw: self.runs.show_draw(draw if draw >= 0 else None))
-        self._compiled.timeout.connect(self.compiling.hide)
         self.inputs.regions.valueChanged.connect(self._on_inputs)
         for choice in (self.inputs.image, self.inputs.depth, self.inputs.scribbles):
             choice.currentIndexChanged.connect(self._on_inputs)
@@ -196,39 +186,11 @@ class Panel(QScrollArea):
         self.save_button.setEnabled(held is not None and not is_busy)
         self.go_button.setEnabled(bool(maps and maps.doubt))
         if not running:
-            self.progress.setValue(0)
+            self.status.progress.setValue(0)
         with QSignalBlocker(self.draws):
             self.draws.setRange(-1, maps.draws - 1 if maps else -1)
         self.draws.setEnabled(maps is not None)
         # Numbers of an earlier result must not pass for those of the one to come.
         self.findings.present(*((held.maps, held.rows) if held and running in (None, held) else (None, [])))
-        self.advice.say(_advice(maps))
+        self.advice.say(advice(maps))
         self._offer_brushes()
-
-    def _on_reply(self, reply: Any) -> None:
-        if isinstance(reply, m.Stage):
-            self.status.say(_STAGES.get(reply.name, "Drawing plausible outlines…"))
-            # The bar neither pulses nor moves before the preview, since each change has the whole window drawn.
-            if reply.planned > 1:
-                self.progress.setValue(100 * reply.done // reply.planned)
-        elif isinstance(reply, m.Measured):
-            self.status.say("Done.")
-        elif isinstance(reply, m.Saved):
-            self.status.say(f"Saved in {reply.folder}")
-        elif isinstance(reply, m.Failed | m.Lost):
-            self.status.say(reply.message if isinstance(reply, m.Failed) else _LOST, is_alarming=True)
-        elif isinstance(reply, m.Compiling) and reply.is_busy:
-            self._compiled.stop()
-            self.compiling.say(_COMPILING)
-        elif isinstance(reply, m.Compiling):
-            self._compiled.start()
-
-
-def _advice(maps: m.Maps | None) -> str:
-    if maps is None:
-        return "Pick a region's brush, and draw on the image. Before the first run, this is optional."
-    if maps.doubt is None:
-        return "Nothing is in doubt. Scribble wherever you disagree."
-    if (share := maps.doubt[1]) < _WORTH_A_STROKE:
-        return "Pink and yellow show doubt. It is thinly spread, so no one scribble will change much."
-    return f"Pink and yellow show doubt. A scribble in the middle of the ring should remove about {share:.0%} of it."

@@ -1,6 +1,6 @@
 """The state of the loop: the run under way, the result on show, and what the worker's replies do to them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,7 @@ class Runs(QObject):
         self.saving: int | None = None
         self._region, self._fetching = 0, 0
         self._draw: int | None = None
+        self._showing: Iterator[bool] | None = None
         self._warmed: set[int] = set()
         self._poll = QTimer(self, interval=_POLL_MILLISECONDS)
         self._poll.timeout.connect(self._listen)
@@ -94,6 +95,8 @@ class Runs(QObject):
             self._fetching = self.link.send(lambda: m.Fetch(held.number, draw))
 
     def _listen(self) -> None:
+        if self._showing and next(self._showing, False):
+            return
         for number, reply in self.link.replies():
             if isinstance(reply, m.Lost):
                 self.saving, self._fetching = None, 0
@@ -109,6 +112,21 @@ class Runs(QObject):
             elif not isinstance(reply, m.Compiling | m.Warm):
                 continue
             self.heard.emit(reply)
+            if isinstance(reply, m.Maps) and self._showing and next(self._showing, False):
+                return
+
+    def _show_maps(self, job: Job, maps: m.Maps) -> Iterator[bool]:
+        """Pauses after each layer that it has to make, which is slow, so that the viewer gets its turn."""
+        for role, show in [
+            ("uncertainty", lambda: self._display.show(job.grid, "uncertainty", maps.entropy)),
+            ("probability", lambda: self.show_region(self._region)),
+            ("scribble here", lambda: self._display.show_doubt(job.grid, maps)),
+        ]:
+            if self.held is job:
+                is_new = self._display.layer(job.grid, role) is None
+                show()
+                if is_new:
+                    yield True
 
     def _on_draw(self, reply: Any) -> None:
         self._fetching = 0
@@ -125,9 +143,7 @@ class Runs(QObject):
         elif isinstance(news, m.Maps):
             job.maps, self.held = news, job
             self._display.show(job.grid, "labels", news.labels)
-            self._display.show(job.grid, "uncertainty", news.entropy)
-            self.show_region(self._region)
-            self._display.show_doubt(job.grid, news)
+            self._showing = self._show_maps(job, news)
             self.changed.emit()
             if self._draw is not None:
                 self.show_draw(min(self._draw, news.draws - 1))
