@@ -6,8 +6,10 @@ from enumeration import compiled
 from hypothesis import given
 from hypothesis import strategies as st
 from pictures import ball
+from scipy.optimize import nnls
 
 import stochseg as ss
+from stochseg.energy.crofton import _directions, _nearest_to_ones, stencil
 from stochseg.energy.flips import Index, apply_flip, flip_cost
 
 
@@ -70,3 +72,12 @@ def test_without_smoothness_the_energy_is_the_sum_of_the_costs(seed, temperature
     assert ss.Energy.from_costs(costs, smoothness=0, temperature=temperature)(labels) == pytest.approx(
         expected, abs=1e-3
     )
+
+
+@given(st.lists(st.sampled_from([1, 1.3, 2.5, 4, 10, 100, 1000]), min_size=1, max_size=2))
+def test_the_weights_fit_as_well_as_scipys(sides):
+    steps = stencil((1, *sides)).steps
+    columns = abs(_directions(1 + len(sides)) @ (np.unique(abs(steps), axis=0) * (1, *sides)).T)
+    weights = _nearest_to_ones(columns)
+    assert weights.min() >= 0
+    assert np.linalg.norm(columns @ weights - 1) == pytest.approx(nnls(columns, np.ones(len(columns)))[1], rel=1e-6)

@@ -20,17 +20,24 @@ class Stencil(NamedTuple):
 @lru_cache(maxsize=64)
 def stencil(spacing: tuple[float, ...]) -> Stencil:
     """Fit weights so that a flat boundary costs its size, as nearly as possible in every direction."""
-    from scipy.optimize import nnls
-
     steps = np.array([step for step in product((-1, 0, 1), repeat=len(spacing)) if any(step)])
     normals = _directions(len(spacing))
     # Pairs that a unit of flat boundary cuts, per step; each pair is met from both of its ends.
     cuts = abs(normals @ (steps * spacing).T) / (2 * np.prod(spacing))
     # Mirror images share a weight.
     kinds, kind = np.unique(abs(steps), axis=0, return_inverse=True)
-    weights = nnls(cuts @ np.eye(len(kinds))[kind], np.ones(len(normals)))[0][kind]
+    weights = _nearest_to_ones(cuts @ np.eye(len(kinds))[kind])[kind]
     whole = np.rint(weights / weights.sum() * (_MOST_WEIGHT - len(steps) / 2)).astype(np.int64)
     return Stencil(steps, whole, float(1 / (cuts @ whole).mean()))
+
+
+def _nearest_to_ones(columns: np.ndarray) -> np.ndarray:
+    """Non-negative least squares, by trying each subset of the few columns. Importing SciPy's outlasts a run."""
+    count, sizes = columns.shape[1], np.linalg.norm(columns, axis=0)
+    used, scaled = np.array(list(product((0, 1), repeat=count)))[..., None], columns / sizes
+    gram, sums = scaled.T @ scaled * used * used.mT + 1e-12 * np.eye(count), scaled.sum(0)
+    weights = np.linalg.solve(gram, sums[:, None] * used)[..., 0]
+    return weights[np.argmax(weights @ sums * (weights >= 0).all(1))] / sizes
 
 
 def _directions(ndim: int) -> np.ndarray:

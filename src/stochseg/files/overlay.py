@@ -99,7 +99,7 @@ def _described(image: Image) -> str:
 
     words = f"{' x '.join(map(str, image.spatial_shape))} pixels"
     if image.spacing:
-        words += f" of {listed(image.spacing, ' x ')} {image.unit or 'px'}"
+        words += f" of {listed(image.spacing, ' x ')} {image.unit or 'units'}"
     if _is_oriented(image):
         affine = _affine(image)[:3]
         steps = affine[:, : len(image.spatial_shape)].T

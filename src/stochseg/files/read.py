@@ -101,7 +101,7 @@ def _read_folder(folder: Path, labels: bool, lazy: bool) -> Image:
     if sides:
         warnings.warn(
             f"the slices in {folder} do not say how far apart they are, so voxels are taken for cubes of "
-            f"{sides['Z']:.6g} {first.unit or 'px'}; if they are not, give spacing",
+            f"{sides['Z']:.6g} {first.unit or 'units'}; if they are not, give spacing",
             stacklevel=3,
         )
     origin = dict(zip("YX", origin_of(first.geometry, 2), strict=True))
