@@ -9,12 +9,20 @@ from pathlib import Path
 
 import stochseg
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = sorted(ROOT.glob("docs/**/*.md"))
+# Python files that a page links to become pages too.
+LINKED = {
+    (page.parent / link).resolve().relative_to(ROOT).as_posix()
+    for page in [ROOT / "README.md", *PAGES]
+    for link in re.findall(r"\]\(([^):]+\.py)\)", page.read_text("utf-8"))
+}
 
 project, version = "stochseg", stochseg.__version__
 extensions = ["cyclopts.ext.sphinx", "myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "README"
-include_patterns = ["README.md", "CHANGELOG.md", "docs/**.md", "docs/**.rst", "examples/*.py"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**.md", "docs/**.rst", "examples/*.py", *sorted(LINKED)]
+exclude_patterns = [".*", "build"]
 source_suffix = {".md": "markdown", ".py": "markdown", ".rst": "restructuredtext"}
 
 myst_heading_anchors = 4
@@ -39,7 +47,7 @@ html_copy_source = html_show_copyright = html_show_sphinx = False
 
 def contents(readme):
     """Every page, in the order of the README's table, and then those that it does not name."""
-    pages = sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))
+    pages = [page.relative_to(ROOT).as_posix() for page in PAGES]
     pages.sort(key=lambda page: readme.rfind(f"({page}") % (len(readme) + 1))
     parts = {"Manual": pages, "Scripts": ["examples/*"], "Reference": ["docs/site/*", "CHANGELOG"]}
     return "".join(
@@ -65,8 +73,8 @@ def entries():
 def complete(app, name, source):
     if name == root_doc:
         source[0] += contents(source[0])
-    elif name.startswith("examples/"):
-        source[0] = f"# {Path(name).name}.py\n\n````python\n{source[0]}````\n"
+    elif app.env.doc2path(name).suffix == ".py":
+        source[0] = f"---\norphan: true\n---\n# {Path(name).name}.py\n\n````python\n{source[0]}````\n"
     elif name.startswith("docs/site/"):
         source[0] = source[0].replace(".. the public names", entries()[Path(name).name])
 
