@@ -34,7 +34,7 @@ def uv() -> str:
 
 def run(command: list[str], *needs: str) -> int:
     """Run a command in .venv/, after adding the extras and groups that it needs."""
-    options = ["--quiet", "--frozen", "--no-default-groups", "--project", str(ROOT), "--python", sys.executable]
+    options = ["--frozen", "--no-default-groups", "--project", str(ROOT), "--python", sys.executable]
     return subprocess.call([uv(), "run", *options, *needs, *command])
 
 

@@ -87,7 +87,7 @@ def test_the_sdist_holds_nothing_hidden_or_made(sdist):
 def test_the_wheel_holds_all_of_the_source(wheel):
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
-    assert packed == files_in(SOURCE)
+    assert packed == {name for name in files_in(SOURCE) if "/." not in name}
     assert {"stochseg/napari/napari.yaml", "stochseg/report/templates/report.html", "stochseg/py.typed"} <= packed
 
 

@@ -42,6 +42,7 @@ nitpicky, nitpick_ignore_regex = True, [("py:.*", r"(?!stochseg\.).*|.*\.(Normal
 
 html_theme = "furo"
 html_title = f"stochseg {version}"
+html_static_path = html_css_files = ["site.css"]
 html_copy_source = html_show_copyright = html_show_sphinx = False
 
 
