@@ -162,3 +162,70 @@ def test_an_image_that_does_not_fit_is_run_in_tiles_beside_one_that_does(run, di
     assert (np.asarray(ss.load("out/large").labels) != 1 + large).sum() < 10
     assert "tiles" in run(f"{command} in/large.tif -o again --settings out/large").out
     assert Path("again/measurements.csv").read_bytes() == Path("out/large/measurements.csv").read_bytes()
+
+
+def test_masks_beside_their_images_are_not_taken_for_images(run, disc, table):
+    mask = ball((40, 48), 16)
+    for seed, name in enumerate(["a", "b"]):
+        disc(f"in/{name}.png", seed=seed)
+        Image.fromarray(mask).save(f"in/{name}_mask.png")
+    done = run("segment in -o plain")
+    assert (done.status, "--mask in" in done.err, set(areas(table, "plain"))) == (0, True, {"a.png", "b.png"})
+    for name in "ab":
+        seeds = np.zeros((40, 48), "u1")
+        seeds[20, 22:26], seeds[7, 22:26] = 1, 2
+        Image.fromarray(seeds).save(f"in/{name}_seeds.png")
+    done = run("segment in -o out --mask in --seeds in")
+    assert (done.status, set(areas(table))) == (0, {"a.png", "b.png"})
+    labels = ss.read("out/b/labels.tif").data
+    assert np.array_equal(labels > 0, mask) and labels[18, 24] == 1
+
+
+def test_two_images_of_one_name_are_not_each_others_mask(run, disc):
+    disc("in/a.png"), disc("in/a.tif")
+    assert "could be its mask or an image" in run("segment in -o out --mask in").err
+    assert run("segment in/a.png -o out --mask in").status == 0
+
+
+def test_one_table_holds_all_objects_in_one_unit(run, table):
+    Path("in").mkdir()
+    discs = np.hstack([ball((32, 32), 6), ball((32, 32), 10)])
+    for unit, dots in (("um", 2), ("mm", 2000)):
+        image = noisy(discs, 0.1).astype("f4")
+        tifffile.imwrite(f"in/{unit}.tif", image, imagej=True, resolution=(dots, dots), metadata={"unit": unit})
+    run("sample in -o out --rng 0")
+    for name in ("um.tif", "mm.tif"):
+        rows = table("out/objects.csv", image=name, length_unit="um")
+        sizes = [discs[:, :32].sum() / 4, discs[:, 32:].sum() / 4]
+        assert sorted(float(row["volume"]) for row in rows) == pytest.approx(sizes, rel=0.02)
+        assert sorted(float(row["centroid_1"]) for row in rows) == pytest.approx([8, 24], abs=0.5)
+    Path("out/mm/objects.csv").write_text("saved;again")
+    assert "mm/objects.csv was changed" in run("sample in -o out").err
+    assert {row["image"] for row in table("out/objects.csv")} == {"um.tif"}
+
+
+def test_results_name_neither_the_users_folders_nor_what_a_masks_header_holds(run, disc, snapshot, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := Path("alice").absolute()))
+    disc("alice/in/a.png"), disc("alice/in/b.png", seed=1)
+    Path("alice/masks").mkdir()
+    tifffile.imwrite("alice/masks/a.tif", ball((40, 48), 16).astype("u1"), description="PatientName=alice")
+    for output, mask in (("alice/out", "masks"), ("share", "masks"), ("one", "masks/a.tif")):
+        run("segment -o", output, home / "in", "--mask", home / mask)
+        written = snapshot(output)
+        assert [name for name, data in written.items() if b"alice" in data or bytes(Path.cwd()) in data] == []
+        assert (b"masks holds no mask" in written["report.html"]) == (mask == "masks")
+        assert "Skipping" in run("segment -o", output, home / "in", "--settings", output).out
+
+
+def test_an_output_folder_that_cannot_be_made_is_named(run, disc):
+    disc("a.png"), disc("b.png", seed=1)
+    for images in ("a.png", "a.png b.png"):
+        assert "out cannot be written to" in run(f"segment {images} -o a.png/out").err
+
+
+def test_a_networks_batch_of_one_is_no_volume(run, table):
+    chance = np.where(inside := ball((40, 48), 10), 0.95, 0.05)
+    np.save("both.npy", np.stack([1 - chance, chance])[None]), np.save("one.npy", chance[None, None])
+    run("segment both.npy one.npy --probabilities -o out")
+    rows = table("out/measurements.csv", region=2, quantity="volume", unit="px^2")
+    assert [float(row["mean"]) for row in rows] == pytest.approx([inside.sum()] * 2, abs=4)

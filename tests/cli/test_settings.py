@@ -11,6 +11,7 @@ from pictures import ball
 from PIL import Image
 
 import stochseg as ss
+from stochseg.files.recording import save_settings
 from stochseg.files.settings import Settings, load, without_defaults
 
 
@@ -93,7 +94,7 @@ def test_a_box_is_not_laid_on_another_image_and_a_function_is_not_forgotten(run,
     )
 )
 def test_settings_come_back_as_they_were_saved(tmp_path_factory, options):
-    Settings("sample", options).save(folder := tmp_path_factory.mktemp("settings"))
+    save_settings(Settings("sample", options), folder := tmp_path_factory.mktemp("settings"), folder)
     assert load(folder).options == without_defaults("sample", options)
 
 

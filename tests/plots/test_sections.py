@@ -1,4 +1,5 @@
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from reported import HOSTILE, PASSING, halves, stated
 from stochseg.geometry import Geometry
 from stochseg.plots.colours import REGIONS, doubt_ramp
 from stochseg.plots.histogram import Histogram
+from stochseg.plots.modes import side_by_side
 from stochseg.plots.overview import overview
 from stochseg.plots.planes import middle_sections, plane_of
 from stochseg.plots.sections import sections
@@ -85,3 +87,14 @@ def test_a_unit_is_no_formula_in_a_figure():
     figure = overview(result)
     figure.draw_without_rendering()  # which raises on bad mathematics
     assert any("$^$" in axes.get_xlabel() for axes in figure.get_axes())
+
+
+def test_modes_are_turned_as_the_overview_is():
+    labels = np.random.default_rng(0).integers(1, 3, (5, 7, 9))
+    result = stated(labels, geometry=Geometry("nrrd", np.eye(4).tolist()))
+    mode = SimpleNamespace(labels=labels, share=1.0)
+    figure = side_by_side([mode], (1, 2), (1, 1, 1), lambda cut: cut.of(labels * 1.0), result.scene.geometry)
+    for axes, cut in zip(figure.axes, middle_sections(result), strict=True):
+        shown = np.asarray(axes.images[0].get_array())
+        assert axes.get_xlabel() == cut.note != ""
+        assert np.array_equal(shown > shown.min(), plane_of(result, cut).ranks == 2)

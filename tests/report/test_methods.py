@@ -5,6 +5,7 @@ import pytest
 from reported import PASSING, halves, page_of, row, stated, words
 
 import stochseg as ss
+from stochseg.api.shared import SharedModel
 
 IMAGE = halves((32, 32)) + np.random.default_rng(0).normal(0, 0.4, (32, 32))
 
@@ -48,6 +49,7 @@ def test_a_segmentation_names_its_search():
     ("settings", "scene", "said"),
     [
         ({"like": object()}, {}, "model and smoothness were taken from a reference image. The temperature was set"),
+        ({"like": SharedModel(2.0)}, {}, "model and smoothness were chosen once, and shared between the images."),
         ({"mask": "specimen"}, {}, "detected specimen"),
         ({"mask": halves()}, {}, "inside a mask"),
         ({"seeds": halves()}, {}, "marked beforehand"),

@@ -18,7 +18,7 @@ from stochseg.options.command import Reading, Writing, WritingDraws
 
 app = App(
     name="stochseg",
-    help="Image segmentation with error bars.",
+    help="Image segmentation with error bars.\n\nTo begin: `stochseg sample cells.tif -o results`",
     version=lambda: stochseg.__version__,
     help_format="markdown",
 )
@@ -44,7 +44,7 @@ SegmentingFlags: Any = flags(_RUN, Segmenting)
 SegmentingFileFlags: Any = flags(_FILES, Reading, Writing)
 
 
-@app.command
+@app.command(sort_key=0)
 def sample(
     images: Images,
     /,
@@ -70,7 +70,7 @@ def sample(
     run_command("sample", images, output, given(files, problem, run, objects, tiling), settings, groups, overwrite)
 
 
-@app.command
+@app.command(sort_key=1)
 def segment(
     images: Images,
     /,

@@ -8,13 +8,14 @@ from stochseg.api.shared import SharedModel
 from stochseg.cli import work
 from stochseg.cli.job import Job
 from stochseg.cli.listing import Entry, Listing, folders_for, place_of, with_any_results
-from stochseg.cli.messages import complain, warn
+from stochseg.cli.messages import complain, warn, without_folders
 from stochseg.cli.summary import WRITTEN, Member, write_summary
 from stochseg.cli.survey import Case, Source
 from stochseg.cli.team import Machine, Team
 from stochseg.cli.vote import missing_models
 from stochseg.files.folder import Manifest, check, new_seed, writing
 from stochseg.files.groups import read_groups
+from stochseg.files.recording import save_settings
 from stochseg.files.settings import Settings, shared_model
 from stochseg.options import Progress
 
@@ -35,7 +36,7 @@ class Batch:
         self.old = Manifest.of(self.root)
         recorded = self.old.contents.get("folders", {}) if self.old else {}
         self.listed: Listing = {folder: Entry(**entry) for folder, entry in recorded.items()}
-        entries = [Entry.of(source, cases) for source, cases in found]
+        entries = [Entry.of(source, cases, self.root) for source, cases in found]
         folders = (
             [""] if is_lone else folders_for(entries, [source.path for source, _ in found], self.listed, self.root)
         )
@@ -63,11 +64,13 @@ class Batch:
             if jobs:
                 self._record(jobs, inputs)
                 failures |= _run_all(jobs, team)
+        named = [self.root, *inputs, *(self.settings.options | self.settings.marks).values()]
+        failures = {place: without_folders(text, named) for place, text in failures.items()}
         members = [member.with_results(self.root, failures, bool(groups)) for member in self._members()]
         if not jobs or not any(member.contents for member in members):
             raise ValueError("none of the images could be segmented")
         with writing(self.root, replace(self.manifest, finished=True), inputs, overwrite=True) as staged:
-            self._resolved().save(staged)
+            save_settings(self._resolved(), staged, self.root)
             write_summary(staged, self.root, members, groups, self._resolved())
         if self.earlier:
             print(f"The table also holds {len(self.earlier)} input(s) of earlier runs. To drop one, delete its folder.")
@@ -95,7 +98,7 @@ class Batch:
         }
 
     def _groups(self, table: Path) -> dict[str, str]:
-        paths = {folder: Path(entry.path) for folder, entry in self.earlier.items()}
+        paths = {folder: entry.located(self.root) for folder, entry in self.earlier.items()}
         paths |= {folder: source.path for folder, (source, _) in self.found.items()}
         return read_groups(table, paths, [folder for folder, entry in self.listing.items() if entry.images])
 
@@ -118,7 +121,7 @@ class Batch:
         is_known = self.old is not None and self.old.contents.get("models", {}).keys() == models.keys()
         if not (self.goes_on and is_known and listing == self.listed):
             with writing(self.root, self.manifest, inputs, overwrite=True) as staged:
-                self._resolved().save(staged)
+                save_settings(self._resolved(), staged, self.root)
 
     def _members(self) -> list[Member]:
         return [

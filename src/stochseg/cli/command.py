@@ -16,7 +16,7 @@ from stochseg.cli.messages import print_run, progress_bar, warn
 from stochseg.cli.survey import Case, Source, frames, surveyed
 from stochseg.cli.team import Machine
 from stochseg.files.folder import new_seed, recorded_seed
-from stochseg.files.inputs import Companions, find_inputs, shown_names
+from stochseg.files.inputs import Companions, find_inputs, masks_among, shown_names
 from stochseg.files.settings import MARKS, Settings, load, located
 from stochseg.options.command import GROUPS, UNRECORDED
 from stochseg.tiles.scheduler import connected
@@ -39,7 +39,7 @@ def run_command(
     is_batch = is_batch or groups is not None or holds_batch(output)
     if flags.get("stack") and len(paths) > 1 and not any(path.is_dir() for path in paths):
         raise ValueError(f"--stack takes a folder as one volume, but files were named; give {paths[0].parent} instead")
-    sources = _sources(paths, [name] if name else shown_names(paths), settings, flags.get("memory"))
+    sources = _sources(paths, name, settings, flags.get("memory"))
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.showwarning = lambda message, *place, **more: warn(str(message))
@@ -82,10 +82,19 @@ def _settings(command: str, flags: dict[str, Any], replay: Path | None) -> Setti
     return settings
 
 
-def _sources(paths: list[Path], names: list[str], settings: Settings, memory: str | None) -> list[Source]:
+def _sources(paths: list[Path], name: str, settings: Settings, memory: str | None) -> list[Source]:
     folders = {role: path for role in MARKS if isinstance(path := settings.options.get(role), Path) and path.is_dir()}
-    matched = {role: Companions(folder, role).for_each(paths) for role, folder in folders.items()}
-    visit = secrets.token_hex()
+    companions = [Companions(folder, role) for role, folder in folders.items()]
+    claimed = {path for each in companions for path in each.among(paths)}
+    paths = [path for path in paths if path not in claimed]
+    if masks := masks_among(paths):
+        warn(
+            f"{len(masks)} file(s) such as {masks[0].name} are named as masks of other images, and are passed over. "
+            f"To use them as masks, give --mask {masks[0].parent}"
+        )
+        paths = [path for path in paths if path not in masks]
+    matched = {each.role: each.for_each(paths) for each in companions}
+    names, visit = [name] if name else shown_names(paths), secrets.token_hex()
     return [
         Source(path.absolute(), name, settings, memory, visit, {role: found[number] for role, found in matched.items()})
         for number, (path, name) in enumerate(zip(paths, names, strict=True))

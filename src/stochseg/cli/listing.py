@@ -8,19 +8,23 @@ from stochseg.cli.summary import WRITTEN
 from stochseg.cli.survey import Case, Source
 from stochseg.files.folder import MANIFEST, Manifest
 from stochseg.files.inputs import folder_names
+from stochseg.files.recording import named_from
 
 
 @dataclass
 class Entry:
     name: str
-    path: str
+    path: str  # from the batch's folder
     images: list[str]  # the fingerprint of each time point; none if it could not be read
     keys: list[str] = field(default_factory=list)  # and those of their settings
 
     @classmethod
-    def of(cls, source: Source, cases: list[Case] | str) -> Self:
+    def of(cls, source: Source, cases: list[Case] | str, root: Path) -> Self:
         images = [] if isinstance(cases, str) else [case.identity for case in cases]
-        return cls(source.name, str(source.path.resolve()), images)
+        return cls(source.name, named_from(root, source.path), images)
+
+    def located(self, root: Path) -> Path:
+        return (root / Path(self.path).expanduser()).resolve()
 
     def places(self, folder: str) -> dict[int | None, str]:
         """The folder of each time point."""

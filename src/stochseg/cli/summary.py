@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from stochseg.cli.messages import print_table, warn
-from stochseg.files.comparisons import comparisons, in_one_unit
+from stochseg.files.comparisons import common_unit, comparisons, in_one_unit, object_in
 from stochseg.files.folder import Manifest
 from stochseg.files.settings import Settings
-from stochseg.files.tables import Row, write_csv, write_workbook
+from stochseg.files.tables import Row, read_csv, write_csv, write_workbook
 from stochseg.results.comparison import Comparison
 
-WRITTEN = ("measurements.csv", "measurements.xlsx", "comparisons.csv", "report.html", "settings.toml")
+WRITTEN = ("measurements.csv", "measurements.xlsx", "objects.csv", "comparisons.csv", "report.html", "settings.toml")
 
 
 @dataclass(frozen=True)
@@ -25,24 +25,37 @@ class Member:
     expected: Manifest
     contents: dict[str, Any] = field(default_factory=dict)
     error: str = ""
+    written: Manifest | None = None
 
     def with_results(self, root: Path, failures: dict[str, str], needs_draws: bool) -> Self:
         manifest = None if self.place in failures else Manifest.of(root / self.place)
         if manifest and manifest.finished and manifest.is_like(self.expected):
             unused = {} if needs_draws else {"draws": [None] * len(manifest.contents["rows"])}
-            return replace(self, contents=manifest.contents | unused)
+            return replace(self, contents=manifest.contents | unused, written=manifest)
         return replace(self, error=failures.get(self.place, "its run is not finished"))
+
+    def objects(self, root: Path) -> list[Row]:
+        if not self.written or "objects.csv" not in self.written.files:
+            return []
+        if self.written.is_as_written(root / self.place, "objects.csv"):
+            return read_csv(root / self.place / "objects.csv")
+        warn(f"{self.place}/objects.csv was changed or removed, so the batch's objects.csv is without its objects.")
+        return []
 
 
 def write_summary(staged: Path, root: Path, members: list[Member], groups: dict[str, str], settings: Settings) -> None:
     """`groups` go by the inputs' folders."""
-    has_time, rows = any(member.time is not None for member in members), []
+    has_time, rows, objects = any(member.time is not None for member in members), [], []
     for member in members:
         head: Row = {"image": member.name} | ({"time": member.time} if has_time else {})
         head |= {"group": groups.get(member.folder, "")} if groups else {}
         measured = zip(member.contents.get("rows", []), member.contents.get("draws", []), strict=True)
         rows += [head | row | {"folder": member.place, "draws": draws} for row, draws in measured]
-    rows = in_one_unit(rows)
+        objects += [head | row | {"folder": member.place} for row in member.objects(root)]
+    rows, unit = in_one_unit(rows), common_unit(rows)
+    if objects:  # volumes and colour images have more columns
+        columns = dict.fromkeys(name for row in sorted(objects, key=len, reverse=True) for name in row)
+        write_csv(staged / "objects.csv", [object_in(unit, row) for row in objects], list(columns))
     if len(units := sorted({row["unit"] for row in rows if row["quantity"] == "volume"})) > 1:
         warn(f"Sizes are in {' and '.join(units)}, which cannot be converted; mind the table's unit column.")
     compared = _compared(rows, list(groups.values()))

@@ -13,10 +13,25 @@ from stochseg.results.comparison import Comparison
 from stochseg.uncertainty.estimate import Estimate
 
 
+def common_unit(rows: Sequence[Row]) -> str:
+    """The commonest unit of length, and of equally common ones the shortest."""
+    lengths = Counter(length for row in rows if (length := row["unit"].partition("^")[0]) in METRES)
+    return max(sorted(lengths, key=METRES.__getitem__), key=lengths.__getitem__, default="")
+
+
+def object_in(unit: str, row: Row) -> Row:
+    """A row of objects.csv in another unit of length. Pixels stay pixels."""
+    if row["length_unit"] not in METRES:
+        return row
+    factor = METRES[row["length_unit"]] / METRES[unit]
+    powers = {"volume": 3 if "centroid_2" in row else 2, "diameter": 1, "centroid": 1}
+    sizes = {name: row[name] * factor**power for name in row if (power := powers.get(name.partition("_")[0]))}
+    return row | sizes | {"length_unit": unit}
+
+
 def in_one_unit(rows: Sequence[Row]) -> list[Row]:
     """Sizes in the commonest unit of length, so that a column can be averaged. Pixels stay pixels."""
-    lengths = Counter(length for row in rows if (length := row["unit"].partition("^")[0]) in METRES)
-    common = max(sorted(lengths), key=lengths.__getitem__, default="")
+    common = common_unit(rows)
 
     def converted(row: Row) -> Row:
         length, mark, power = row["unit"].partition("^")

@@ -1,5 +1,6 @@
 """A folder of results, and the manifest that says whose they are, which files they are, and whether they are whole."""
 
+import errno
 import json
 import secrets
 import shutil
@@ -16,6 +17,7 @@ from stochseg.api import fingerprint
 FORMAT = 1
 MANIFEST = "manifest.json"
 UNFINISHED = ".unfinished"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,9 @@ class Manifest:
     def is_whole(self, folder: Path) -> bool:
         return self.finished and all((folder / name).exists() for name in self.files)
 
+    def is_as_written(self, folder: Path, name: str) -> bool:
+        return _stamp(folder / name) == self.files.get(name)
+
     def save(self, folder: Path, scratch: Path) -> None:
         (scratch / MANIFEST).write_text(json.dumps({"stochseg_results": FORMAT} | asdict(self)), "ascii")
         (scratch / MANIFEST).replace(folder / MANIFEST)
@@ -80,7 +85,12 @@ def check(folder: Path, new: Manifest, names: Collection[str], inputs: Collectio
 @contextmanager
 def working(folder: Path, manifest: Manifest) -> Iterator[Path]:
     """Where a run keeps what it needs to resume. That outlasts any failure, and is removed on success."""
-    (scratch := _workshop(folder, manifest)).mkdir(parents=True, exist_ok=True)
+    try:
+        (scratch := _workshop(folder, manifest)).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise
+        raise ValueError(f"{folder} cannot be written to ({error.strerror}); choose another output folder") from error
     try:
         yield scratch
     except Exception:

@@ -96,6 +96,22 @@ def _wishes(path: Path) -> Iterator[str]:
             yield _UNFIT.sub("_", "_".join([*parents[len(parents) - depth :], last]))
 
 
+def masks_among(paths: Sequence[Path]) -> list[Path]:
+    """Those named as the mask of another. Other roles prove nothing: `wheat_seeds` may well be an image."""
+    stems = {path: folded(stem(path)) for path in paths}
+    present = {(path.parent, name) for path, name in stems.items()}
+    bare = {path: _without("masks?", name) for path, name in stems.items()}
+    return [path for path, name in bare.items() if name != stems[path] and (path.parent, name) in present]
+
+
+def _are_namesakes(one: Path, other: Path) -> bool:
+    return folded(stem(one)) == folded(stem(other))
+
+
+def _without(roles: str, name: str) -> str:
+    return re.sub(rf"[-_. ]({roles})$|^({roles})[-_. ]", "", name)
+
+
 class Companions:
     """A folder with a mask, or with seeds, for each image. They are matched by name."""
 
@@ -105,8 +121,15 @@ class Companions:
             if entry.is_dir() or is_image(entry):
                 relative = entry.relative_to(folder)
                 name = folded("_".join([*relative.parts[:-1], stem(entry)]))
-                for key in {name, re.sub(rf"[-_. ]({_ROLES})$|^({_ROLES})[-_. ]", "", name)}:
+                for key in {name, _without(_ROLES, name)}:
                     self._by_name.setdefault(key, []).append(entry)
+
+    def among(self, images: Sequence[Path]) -> list[Path]:
+        """Those that are no images after all, but lie beside the images that they serve."""
+        serving = {
+            match.resolve() for image in images for match in self._matches(image) if not _are_namesakes(match, image)
+        }
+        return [image for image in images if image.resolve() in serving]
 
     def for_each(self, images: Sequence[Path]) -> list[Path | str]:
         """The file, or why there is none."""
@@ -114,12 +137,19 @@ class Companions:
         if len(images) == 1 and images[0].is_dir() and not found[0]:
             return [self.folder]  # the slices of one volume
         claims = Counter(match for matches in found for match in matches)
-        return [self._only(image, matches, claims) for image, matches in zip(images, found, strict=True)]
+        inputs = {image.resolve() for image in images}
+        return [
+            f"{matches[0]} could be its {self.role} or an image; name only the images, or add _{self.role} to its name"
+            if len(matches) == 1 and matches[0].resolve() in inputs
+            else self._only(image, matches, claims)
+            for image, matches in zip(images, found, strict=True)
+        ]
 
     def _matches(self, image: Path) -> list[Path]:
         for name in reversed(list(_wishes(image))):
             if matches := [each for each in self._by_name.get(folded(name), []) if each.resolve() != image.resolve()]:
-                return [each for each in matches if each.name == image.name] or matches
+                for_role = [each for each in matches if self.role.removesuffix("s") in folded(each.name)]
+                return [each for each in matches if each.name == image.name] or for_role or matches
         return []
 
     def _only(self, image: Path, matches: list[Path], claims: Counter[Path]) -> Path | str:

@@ -15,6 +15,8 @@ def with_channels(image: Image) -> Image:
     if image.channel_axis is not None or image.data.ndim < 3:
         return image
     data = np.asarray(image.data)
+    if image.spacing is None and image.time_axis is None and 1 in data.shape and data.squeeze().ndim > 1:
+        return with_channels(replace(image, data=data.squeeze(), geometry=None))  # a network's batch of one
     for axis in np.argsort(data.shape, kind="stable").tolist():
         if data.shape[axis] > 1 and _add_up(moved := np.moveaxis(data, axis, -1)) and np.ptp(data) > 0:
             image = replace(image, data=moved, channel_axis=-1)

@@ -25,6 +25,7 @@ from stochseg.files.measurements import (
     objects_of,
     size_table,
 )
+from stochseg.files.recording import save_settings
 from stochseg.files.settings import MARKS, Settings, as_typed, located, without_defaults
 from stochseg.files.tables import Row, write_csv
 from stochseg.options import Picking, refuse_unknown
@@ -114,7 +115,7 @@ def write_run(
         (staged / "summary.txt").write_text(summary, "utf-8", "replace")
         if not (staged.parent / "run.zarr").exists():  # as it does once tiles have been run there
             result.save(staged / "run.zarr")
-        _recorded(result, settings, objects, staged).save(staged)
+        save_settings(_recorded(result, settings, objects, staged), staged, folder)
     return manifest
 
 

@@ -1,7 +1,6 @@
-"""settings.toml: what a run was told, written so that it can be edited and replayed."""
+"""What a run is told, and how that is read from a settings.toml, as written or as a person has edited it."""
 
 import json
-import shutil
 import tomllib
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -9,22 +8,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self, get_args
 
-from stochseg import installation
 from stochseg.api import fingerprint
 from stochseg.api.shared import SharedModel, Taught
+from stochseg.files.read import read
 from stochseg.options.command import GROUPS, UNRECORDED, declared
 
 FORMAT = 1
 NAME = "settings.toml"
 MARKS = ("mask", "seeds", "corrections", "init", "box")  # the options that are drawn on one image
-_WITH_SIDECAR = (".mhd", ".nhdr", ".hdr", ".img")
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a file's name"}
-_COMMENTS = {
-    "marks": "These apply to one image alone, which is known by its pixels.",
-    "taught": "How the regions looked that seeds named. Regions of other images get the ids of those they resemble.",
-    "model": "Chosen from the images, and used for all others. It is chosen anew if [options] state another problem.",
-    "options": "The flags, with _ for -. A file is looked for beside this one.",
-}
 
 
 @dataclass(frozen=True)
@@ -51,52 +43,11 @@ class Settings:
 
     def key(self) -> str:
         """The same for settings that differ at most in their seed and in the models that were chosen."""
-
-        def content(value: Any) -> Any:
-            return (fingerprint.of_file(value) if value.is_file() else "folder") if isinstance(value, Path) else value
-
         options, marks = (
-            {name: content(value) for name, value in each.items() if name != "rng"}
+            {name: _content(name, value) for name, value in each.items() if name != "rng"}
             for each in (self.options, self.marks)
         )
         return fingerprint.of_values(self.command, options, marks, self.taught and asdict(self.taught))
-
-    def save(self, folder: Path) -> None:
-        """With a copy of each file that it names, so that the folder can be moved."""
-        import tomli_w
-
-        defaults = {name: each.default for name, each in declared(self.command).items() if each.metadata["typed"]}
-        options = {name: value for name, value in (defaults | self.options).items() if value is not None}
-        head = {"format": FORMAT, "version": installation.version(), "command": self.command}
-        tables = {
-            "marks": self.marks and {"image": self.image, "pixels": self.pixels} | _beside(self.marks, folder),
-            "taught": self.taught and asdict(self.taught),
-            "model": {kind: asdict(model) for kind, model in sorted(self.models.items())},
-            "options": _beside(options, folder),  # last, so that a line added at the end is an option
-        }
-        parts = [
-            f"# To replay: stochseg {self.command} IMAGES -o FOLDER --settings {NAME}\n"
-            + tomli_w.dumps(head | ({"unrecorded": self.unrecorded} if self.unrecorded else {})),
-            *(f"# {_COMMENTS[name]}\n{tomli_w.dumps({name: table})}" for name, table in tables.items() if table),
-        ]
-        (folder / NAME).write_text("\n".join(parts), "utf-8", "replace")
-
-
-def load(path: Path) -> Settings:
-    """From the file, or from a folder of results."""
-    path = path / NAME if path.is_dir() else path
-    try:
-        return _parsed(tomllib.loads(path.read_text("utf-8-sig")), path.absolute().parent)
-    except FileNotFoundError:
-        raise ValueError(f"{path} does not exist; check its name and folder") from None
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(
-            f"{path} is not valid TOML: {error}; put text and paths in 'single quotes', and write 1.5, true and false"
-        ) from error
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
 
 
 def without_defaults(command: str, options: dict[str, Any]) -> dict[str, Any]:
@@ -116,6 +67,38 @@ def as_typed(name: str, value: Any, kind: Any) -> Any:
     if kind is int and isinstance(value, float) and value.is_integer():
         return int(value)
     raise ValueError(f"{name} is {value!r}, which is of the wrong kind; give {_WORDS[kind]}")
+
+
+def located(name: str, value: Any, folder: Path) -> Any:
+    """An option's value, with a path made absolute."""
+    if not isinstance(value, Path):
+        return value
+    return "specimen" if (name, str(value)) == ("mask", "specimen") else (folder / value.expanduser()).absolute()
+
+
+def _content(name: str, value: Any) -> Any:
+    if not isinstance(value, Path):
+        return value
+    if value.is_dir():
+        return "folder"
+    return fingerprint.of_array(read(value, labels=True).data, "f4") if name in MARKS else fingerprint.of_file(value)
+
+
+def load(path: Path) -> Settings:
+    """From the file, or from a folder of results."""
+    path = path / NAME if path.is_dir() else path
+    try:
+        return _parsed(tomllib.loads(path.read_text("utf-8-sig")), path.absolute().parent)
+    except FileNotFoundError:
+        raise ValueError(f"{path} does not exist; check its name and folder") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(
+            f"{path} is not valid TOML: {error}; put text and paths in 'single quotes', and write 1.5, true and false"
+        ) from error
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
 
 
 def _parsed(document: dict[str, Any], folder: Path) -> Settings:
@@ -166,13 +149,6 @@ def _options(command: str, table: dict[str, Any], folder: Path) -> dict[str, Any
     return without_defaults(command, options)
 
 
-def located(name: str, value: Any, folder: Path) -> Any:
-    """An option's value, with a path made absolute."""
-    if not isinstance(value, Path):
-        return value
-    return "specimen" if (name, str(value)) == ("mask", "specimen") else (folder / value.expanduser()).absolute()
-
-
 def shared_model(table: dict[str, Any]) -> SharedModel:
     kinds = {"smoothness": float, "model": str, "blur": list[float], "spacing": list[float]}
     kinds |= {"under": str, "origin": str}
@@ -188,17 +164,3 @@ def _taught(table: dict[str, Any]) -> Taught:
     if len(table) > 2 or not len(set(ids)) == len(ids) == len(looks) or len(set(map(len, looks))) != 1 or min(ids) < 1:
         raise ValueError("[taught] needs ids, and as many rows of looks; restore the table or remove it")
     return Taught(tuple(ids), tuple(map(tuple, looks)))
-
-
-def _beside(options: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A folder, or a file that needs another, stays where it is."""
-
-    def copied(name: str, path: Path) -> str:
-        if path.parent == folder:
-            return path.name
-        if path.is_dir() or path.suffix.lower() in _WITH_SIDECAR:
-            return str(path)
-        suffix = "".join(path.suffixes[-2:]) if path.suffix.lower() == ".gz" else path.suffix
-        return Path(shutil.copyfile(path, folder / f"settings-{name}{suffix}")).name
-
-    return {name: copied(name, value) if isinstance(value, Path) else value for name, value in options.items()}

@@ -18,6 +18,19 @@ def write_csv(path: Path, rows: Sequence[Row], columns: Sequence[str] = ()) -> N
     path.write_bytes(text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig", "replace"))
 
 
+def read_csv(path: Path) -> list[Row]:
+    """One that `write_csv` wrote, with its numbers as floats."""
+
+    def value(cell: str) -> float | str:
+        try:
+            return float(cell)
+        except ValueError:
+            return cell
+
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return [{name: value(cell) for name, cell in row.items()} for row in csv.DictReader(file)]
+
+
 def write_workbook(path: Path, sheets: dict[str, list[Row]]) -> None:
     """Its numbers are numbers and its names are text in every country, which CSV cannot promise."""
     from openpyxl import Workbook

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stochseg.geometry import Geometry
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.plots.sections import Section, cut_axes, sections
 
@@ -30,8 +31,11 @@ def middle_sections(result: Result) -> list[Section]:
 
 def oriented(result: Result, section: Section) -> Section:
     """Turned as a radiologist would view it, if it is of a volume whose file says which way is up."""
-    geometry = result.scene.geometry
-    if geometry is None or geometry.affine is None or len(cut_axes(result.scene.lattice.shape)) < 3:
+    return turned_by(result.scene.geometry, result.scene.lattice.shape, section)
+
+
+def turned_by(geometry: Geometry | None, shape: tuple[int, ...], section: Section) -> Section:
+    if geometry is None or geometry.affine is None or len(cut_axes(shape)) < 3:
         return section
     is_assumed = geometry.format == "nifti" and not {"sform", "qform"} & geometry.header.keys()
     return section if is_assumed else section.turned(np.array(geometry.affine))

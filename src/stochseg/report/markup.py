@@ -45,7 +45,7 @@ def data_url(picture: Image.Image, *, lossy: bool = False) -> str:
 def listed(settings: Mapping[str, Any]) -> dict[str, str]:
     """The settings that were given, as text."""
     shown = {name: _text(value) for name, value in settings.items() if value is not None and name not in _UNSHOWN}
-    return shown | ({"like": "a reference image, whose model is shared"} if "like" in shown else {})
+    return shown | ({"like": "one model, shared between images"} if "like" in shown else {})
 
 
 def _text(value: Any) -> str:

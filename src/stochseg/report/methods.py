@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from stochseg import installation
+from stochseg.api.shared import SharedModel
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.plots.planes import Result, diagnostics_of
 from stochseg.plots.sections import cut_axes
@@ -114,7 +115,9 @@ def _parameters(scene: Scene, given: Settings) -> Iterator[str]:
     left = [name for name in [*names, *["blur"] * any(scene.blur)] if str(given.get(name, "auto")) == "auto"]
     shared = [name for name in left if "like" in given and name not in (*given, "temperature")]
     automatic = [name for name in left if name not in shared]
-    for group, origin in ((shared, "taken from a reference image"), (automatic, "set automatically")):
+    is_of_batch = isinstance(given.get("like"), SharedModel)
+    source = "chosen once, and shared between the images" if is_of_batch else "taken from a reference image"
+    for group, origin in ((shared, source), (automatic, "set automatically")):
         if group:
             yield f"The {_joined(group)} {'were' if len(group) > 1 else 'was'} {origin}."
 

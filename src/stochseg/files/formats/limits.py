@@ -14,7 +14,9 @@ def bytes_of(shape: Sequence[int], dtype: DTypeLike) -> int:
     return math.prod(map(int, shape)) * np.dtype(dtype).itemsize
 
 
-def check_fits(shape: Sequence[int], dtype: DTypeLike, cure: str = "open it with lazy=True, or crop or bin it") -> None:
+def check_fits(
+    shape: Sequence[int], dtype: DTypeLike, cure: str = "crop or bin it, or in Python give lazy=True"
+) -> None:
     if (size := bytes_of(shape, dtype)) > (total := psutil.virtual_memory().total):
         raise ValueError(
             f"its {' x '.join(map(str, shape))} pixels need {size / 1e9:,.1f} GB of memory, "
