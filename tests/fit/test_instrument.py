@@ -109,3 +109,11 @@ def test_a_few_regions_in_grainy_noise_are_not_taken_for_noise(seed):
     best = ss.segment(noisy(truth, 0.4, grain=1.5, seed=seed), rng=0)
     assert best.cautions == ()
     assert np.mean(best.labels != truth) < 0.1
+
+
+@pytest.mark.parametrize("noise", [0.15, 0.4])
+def test_blur_between_three_phases_is_found_and_leaves_no_layer_of_the_middle_one(noise):
+    truth = patches((36, 48, 48), (0.55, 0.3, 0.15), size=5, seed=1)
+    result = ss.segment(noisy(truth, noise, blur=1), regions=3, rng=0)
+    assert result.blur == pytest.approx((1, 1, 1), abs=0.25)
+    assert result.measure("volume", 2) == pytest.approx((truth == 2).sum(), rel=0.06)

@@ -1,5 +1,6 @@
 """`segment`: the segmentation of least energy."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from stochseg.optimize.minimise import METHODS, minimise
 from stochseg.options import Appearance, Problem, Segmenting, Tiling, one_of, refuse_unknown, takes
 from stochseg.results.segmentation import Segmentation
 from stochseg.workers import Workers
+
+_RELAXED, _RELAXATIONS = 0.6, 2
 
 
 @takes(Appearance, Problem, Segmenting, Tiling)
@@ -39,16 +42,26 @@ def segment(image: ArrayLike | Image | Energy, /, **options: Any) -> Segmentatio
         return in_tiles(image, options, run, tiling)
     check_fits(image, options, tiling, draws=False)
     rng = generator(run.rng)
+    given = [options.get("smoothness"), options.get("like"), run.init]
+    may_relax = not isinstance(image, Energy) and all(each is None for each in given)
     with Workers(run.workers) as workers:
         problem = Reporter(run.callback, "fitting").during(lambda: Energy.of(image, options, workers))
         if problem.calibration is not None:
             raise ValueError("a calibration tells how outlines scatter, which one outline cannot show; use sample")
-        energy, pyramid, costs = problem.fit.energy, problem.fit.pyramid, problem.fit.costs
+        (energy, pyramid, costs, _), scene = problem.fit, problem.scene
         search = minimise(energy, pyramid, costs, initial_state(problem, run), run, rng, workers)
+        # The smoothness is chosen for draws, whose many outlines together outweigh a blank image that beats each one.
+        for _ in range(_RELAXATIONS if may_relax and energy.model is not None and not scene.cautions else 0):
+            if np.count_nonzero(search.best.state.counts[:, 1:].any(0)) == 1:
+                energy = replace(energy, smoothness=round(_RELAXED * energy.smoothness, 2))
+                scene, search = (
+                    replace(scene, smoothness=energy.smoothness),
+                    minimise(energy, pyramid, costs, None, run, rng, workers),
+                )
     if search.best.value == np.inf:
         raise ValueError(
             "extra returned inf for all the labels that were tried, so none is allowed; give an init that it allows, "
             "or make it a finite penalty that falls towards the allowed labels"
         )
     best = energy.ordered(search.best.state)
-    return Segmentation(problem.scene, best.labels, search.best.value, np.array(search.history), run.method)
+    return Segmentation(scene, best.labels, search.best.value, np.array(search.history), run.method)

@@ -28,7 +28,10 @@ _MOST_FLIP_COST = 6.0  # real objects are not made of whole pixels, so no fit is
 
 
 def looks_blurred(pilot: Pilot) -> bool:
-    """Whether the pixels on a boundary lie nearer to the other side's mean than a pilot's errors would put them."""
+    """Whether the steps between pixels at boundaries are too small for sharp edges.
+
+    Where noise leaves that open, whether rims lie nearer to the other side's mean than a pilot's errors would put them.
+    """
     energy, state = pilot.energy, pilot.state
     on_rim = state.dissent - energy.domain.absence > energy.lattice.stencil.weights.sum() // 4
     rim = energy.counts(state.labels * on_rim)
@@ -36,17 +39,24 @@ def looks_blurred(pilot: Pilot) -> bool:
     if len(present) < 2:
         return False
     at_rim, overall = (region_means(energy, counts)[present] for counts in (rim, state.counts))
-    is_dimmed = 1 - np.ptp(at_rim) / (np.ptp(overall) + 1e-12) > 2 * _DIMMED_RIM * (1 + 1.5 * pilot.depth)
-    return bool(is_dimmed) and not _has_sharp_steps(pilot)
+    # Labels fitted without blur put the middle regions between the outer ones, so each of those borders on its next.
+    contrasts = np.diff(np.sort(overall))[[0, -1]].sum()
+    is_dimmed = np.ptp(overall) - np.ptp(at_rim) > _DIMMED_RIM * contrasts * (1 + 1.5 * pilot.depth)
+    least, most = _sharpness(pilot)
+    return bool(most < _SHARP or (is_dimmed and least < _SHARP))
 
 
-def _has_sharp_steps(pilot: Pilot) -> bool:
-    """A misplaced outline looks blurred too, but squared steps between pixels near it do not care where it lies."""
+def _sharpness(pilot: Pilot) -> np.ndarray:
+    """Bounds on the squared steps between pixels near outlines, over those of sharp edges, along the softest axis.
+
+    A misplaced outline looks blurred too, but these do not care where it lies.
+    """
     energy, state = pilot.energy, pilot.state
     assert energy.palette is not None
     lattice, image = energy.lattice, np.append(energy.palette.means[:, 0], np.nan)
     means = region_means(energy, state.counts)
     anywhere = np.arange(0, lattice.size, lattice.size // _MOST_FACES // 4 | 1)
+    bounds = []
     for stride in lattice.strides:
         faces = np.flatnonzero(state.labels[stride:] != state.labels[:-stride])
         faces = faces[(state.labels[faces] > 0) & (state.labels[faces + stride] > 0)]
@@ -55,14 +65,12 @@ def _has_sharp_steps(pilot: Pilot) -> bool:
         steps, noise = (np.diff(image[energy.codes[pixels]]) ** 2 for pixels in (near, far))
         known, noise = ~np.isnan(steps), noise[~np.isnan(noise)]
         if min(known.sum(), len(noise)) < 2:
-            return False
+            bounds.append([-np.inf, np.inf])
+            continue
         doubt = (steps[known].var() / known.sum() + noise.var() / len(noise)) ** 0.5
-        if (
-            steps[known].mean() - noise.mean() - 2 * doubt
-            < _SHARP * (np.diff(means[state.labels[near]])[known] ** 2).mean()
-        ):
-            return False
-    return True
+        sharp = (np.diff(means[state.labels[near]])[known] ** 2).mean() + 1e-12
+        bounds.append((steps[known].mean() - noise.mean() + np.array([-2, 3]) * doubt) / sharp)
+    return np.min(bounds, 0)
 
 
 def fit_blur(pilot: Pilot, widths: tuple[float, ...] | None, tuning: Tuning, workers: Workers) -> Pilot:

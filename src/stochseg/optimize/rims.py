@@ -8,25 +8,29 @@ from stochseg.energy.flips import State
 from stochseg.energy.sweeper import Sweeper
 from stochseg.workers import Workers
 
-_DEPTH = 1.7  # of such a layer, in widths of the blur
-_HEAT, _SWEEPS = 0.3, 6
+_DEPTH = 2.3  # of such a layer along an axis, in widths of the blur; from 1.7 to 3 it matters little on phantoms
+# Heat and sweeps. The tips of the real middle region go with the layers, and need warmth to grow back.
+_SETTLING = ((0.8, 12), (0.3, 3))
 
 
 def without_false_rims(energy: BoundEnergy, state: State, rng: np.random.Generator, workers: Workers) -> State:
     """The state with all such layers shared between their two sides, if that lowers the energy."""
     if energy.blur is None or energy.regions < 3:
         return state
-    from scipy.ndimage import maximum_filter, minimum_filter
+    from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
     lattice, means, order = energy.lattice, energy.blur.means, 1 + np.argsort(energy.blur.means[1:])
-    labels, window = state.labels.copy(), [2 * int(np.ceil(_DEPTH * width)) + 1 for width in energy.blur.widths]
+    labels, codes = state.labels.copy(), lattice.boxed(energy.codes)
     own = np.append(0, np.argsort(order) + 1).astype(np.uint8)[lattice.boxed(labels)]
-    lowest, highest = minimum_filter(own - np.uint8(1), window), maximum_filter(own, window) - np.uint8(1)
-    between = (own > 0) & (lowest < own - 1) & (own - 1 < highest)
-    dark, bright = order[lowest[between]], order[highest[between]]
-    values = decoded(energy.blur.values, lattice.boxed(energy.codes)[between])[0]
-    lattice.boxed(labels)[between] = np.where(2 * values > means[dark] + means[bright], bright, dark)
+    for axis, width in enumerate(energy.blur.widths):
+        window, one = 2 * int(np.ceil(_DEPTH * width)) + 1, np.uint8(1)
+        lowest, highest = minimum_filter1d(own - one, window, axis), maximum_filter1d(own, window, axis) - one
+        between = (own > 0) & (lowest < own - 1) & (own - 1 < highest)
+        dark, bright = order[lowest[between]], order[highest[between]]
+        values = decoded(energy.blur.values, codes[between])[0]
+        lattice.boxed(labels)[between] = np.where(2 * values > means[dark] + means[bright], bright, dark)
     rivals, sweeper = [state, energy.state(energy.obeying(labels))], Sweeper(energy, workers)
     for rival in rivals:
-        sweeper.run(rival, _SWEEPS, rng, _HEAT)
+        for heat, sweeps in _SETTLING:
+            sweeper.run(rival, sweeps, rng, heat)
     return min(rivals, key=energy.value)
