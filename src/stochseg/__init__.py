@@ -9,10 +9,14 @@ if TYPE_CHECKING:
     from stochseg.api.compare import compare as compare
     from stochseg.api.energy import Energy as Energy
     from stochseg.api.evolve import evolve as evolve
+    from stochseg.api.load import load as load
     from stochseg.api.sample import sample as sample
     from stochseg.api.segment import segment as segment
+    from stochseg.files.exports import write_draws as write_draws
+    from stochseg.files.exports import write_outlines as write_outlines
     from stochseg.files.read import read as read
     from stochseg.files.results import write_results as write_results
+    from stochseg.geometry import Geometry as Geometry
     from stochseg.image import Image as Image
     from stochseg.models import Gaussian as Gaussian
     from stochseg.models import KernelDensity as KernelDensity

@@ -133,7 +133,10 @@ class Energy(Settings):
 
     @classmethod
     def of(cls, problem: "ArrayLike | Image | Energy", options: dict[str, Any], workers: Workers) -> "Energy":
-        """What `sample` and `segment` were given, as an energy."""
+        """What `sample` and `segment` were given, as an energy.
+
+        :meta private:
+        """
         if not isinstance(problem, Energy):
             self = cls.__new__(cls)
             self._describe(problem, options, workers)
@@ -159,7 +162,10 @@ class Energy(Settings):
         return energy.value(energy.state(flat)) if np.array_equal(energy.obeying(flat), flat) else np.inf
 
     def flat(self, labels: ArrayLike, name: str) -> np.ndarray:
-        """A user's array of region ids, as the kernels take it."""
+        """A user's array of region ids, as the kernels take it.
+
+        :meta private:
+        """
         lattice, inside, ids = self.fit.energy.lattice, self.fit.energy.inside, self.scene.ids
         given = label_array(labels, name, lattice.shape)
         flat = lattice.pad(ranks(given, ids), np.uint8) * inside

@@ -9,12 +9,22 @@ from stochseg.options.declaration import Options, option
 
 
 class Progress(NamedTuple):
-    """What a `callback` is told. The plan grows when a run needs longer."""
+    """What a `callback` is told. The plan grows when a run needs longer.
+
+    Attributes
+    ----------
+    stage : str
+        Such as "fitting", "warm-up" or "sampling".
+    done, planned : int
+        In that stage's own steps.
+    labels : function or None
+        Gives the present labels, for a preview. None while there are none.
+    """
 
     stage: str
     done: int
     planned: int
-    labels: Callable[[], Any] | None = None  # gives the present labels, for a preview; None while there are none
+    labels: Callable[[], Any] | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
