@@ -46,17 +46,16 @@ def looks_blurred(pilot: Pilot) -> bool:
     return bool(most < _SHARP or (is_dimmed and least < _SHARP))
 
 
-def _sharpness(pilot: Pilot) -> np.ndarray:
-    """Bounds on the squared steps between pixels near outlines, over those of sharp edges, along the softest axis.
-
-    A misplaced outline looks blurred too, but these do not care where it lies.
+def _sharpness(pilot: Pilot) -> tuple[float, float]:
+    """The squared steps between pixels near outlines, over those of sharp edges: at least along one axis, and at most
+    along all together. A misplaced outline looks blurred too, but these do not care where it lies.
     """
     energy, state = pilot.energy, pilot.state
     assert energy.palette is not None
     lattice, image = energy.lattice, np.append(energy.palette.means[:, 0], np.nan)
     means = region_means(energy, state.counts)
     anywhere = np.arange(0, lattice.size, lattice.size // _MOST_FACES // 4 | 1)
-    bounds = []
+    rows = []
     for stride in lattice.strides:
         faces = np.flatnonzero(state.labels[stride:] != state.labels[:-stride])
         faces = faces[(state.labels[faces] > 0) & (state.labels[faces + stride] > 0)]
@@ -65,12 +64,12 @@ def _sharpness(pilot: Pilot) -> np.ndarray:
         steps, noise = (np.diff(image[energy.codes[pixels]]) ** 2 for pixels in (near, far))
         known, noise = ~np.isnan(steps), noise[~np.isnan(noise)]
         if min(known.sum(), len(noise)) < 2:
-            bounds.append([-np.inf, np.inf])
-            continue
+            return -np.inf, np.inf
         doubt = (steps[known].var() / known.sum() + noise.var() / len(noise)) ** 0.5
         sharp = (np.diff(means[state.labels[near]])[known] ** 2).mean() + 1e-12
-        bounds.append((steps[known].mean() - noise.mean() + np.array([-2, 3]) * doubt) / sharp)
-    return np.min(bounds, 0)
+        rows.append(len(faces) * np.array([steps[known].mean() - noise.mean(), doubt, sharp]))
+    excess, doubts, sharps = np.transpose(rows)
+    return ((excess - 2 * doubts) / sharps).min(), (excess.sum() + 3 * np.linalg.norm(doubts)) / sharps.sum()
 
 
 def fit_blur(pilot: Pilot, widths: tuple[float, ...] | None, tuning: Tuning, workers: Workers) -> Pilot:
