@@ -50,6 +50,7 @@ def test_a_rerun_with_more_images_keeps_the_seed_the_model_and_the_folders(run, 
     assert "3 input(s) of earlier runs" in run("segment day2/a.png -o out").out
     assert (snapshot("out/a"), load(Path("out"))) == (before, recorded)
     assert {row["folder"] for row in table("out/measurements.csv")} == {"a", "b", "a_tif", "a_png"}
+    assert set(areas(table)) == {"day1/a.png", "b.png", "a.tif", "day2/a.png"}
     assert (
         ss.load("out/a_png").smoothness
         == recorded.models["2D"].smoothness
@@ -229,3 +230,40 @@ def test_a_networks_batch_of_one_is_no_volume(run, table):
     run("segment both.npy one.npy --probabilities -o out")
     rows = table("out/measurements.csv", region=2, quantity="volume", unit="px^2")
     assert [float(row["mean"]) for row in rows] == pytest.approx([inside.sum()] * 2, abs=4)
+
+
+def test_each_time_point_gets_its_own_mask(run):
+    masks = np.array([ball((40, 48), radius) for radius in (13, 15, 17)])
+    film = noisy(np.array([ball((40, 48), 8)] * 3), 0.1).astype("f4")
+    for name, data in (("film", film), ("masks", masks.astype("u1")), ("short", masks[:2].astype("u1"))):
+        tifffile.imwrite(f"{name}.tif", data, imagej=True, metadata={"axes": "TYX"})
+    assert "has 2 time points" in run("segment film.tif --mask short.tif -o out").err
+    run("segment film.tif --mask masks.tif -o out"), run("segment film.tif --settings out -o again")
+    for folder in ("out", "again"):
+        assert np.array_equal([ss.read(f"{folder}/t00{time}/labels.tif").data > 0 for time in range(3)], masks)
+
+
+def test_a_picture_can_be_given_a_unit(run, disc, table):
+    area = disc("a.png").sum()
+    run("segment a.png -o out --spacing 0.5 --unit µm"), run("segment a.png -o again --settings out")
+    [row] = table("again/measurements.csv", region=2, quantity="volume", unit="um^2")
+    assert float(row["mean"]) == pytest.approx(area / 4, abs=1)
+    assert (ss.read("out/labels.tif").spacing, ss.read("out/labels.tif").unit) == ((0.5, 0.5), "um")
+    assert "give --spacing too" in run("segment a.png -o x --unit um").err
+    assert "not known" in run("segment a.png -o x --spacing 2 --unit mu").err
+    assert "are in um, not mm" in run("segment out/labels.tif -o x --unit mm").err
+
+
+def test_a_mask_of_one_bit_is_the_same_work_as_its_copy(run, disc):
+    disc("in/a.png"), disc("in/b.png", seed=1)
+    Image.fromarray(ball((40, 48), 16)).save("mask.png")
+    run("segment in -o out --mask mask.png")
+    assert "Skipping 2 of 2" in run("segment in -o out --settings out").out
+
+
+def test_dicom_files_named_one_by_one_point_to_their_folder(run, disc):
+    for seed in range(2):
+        disc("a.png", seed=seed)
+        Path("series").mkdir(exist_ok=True)
+        Path("a.png").rename(f"series/{seed}.dcm")
+    assert "name the folder: series" in run("segment series/0.dcm series/1.dcm -o out").err

@@ -1,5 +1,6 @@
 """Many images: a folder each, one model and one seed for all, and a rerun that does only what is left."""
 
+from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from stochseg.cli.team import Machine, Team
 from stochseg.cli.vote import missing_models
 from stochseg.files.folder import Manifest, check, new_seed, writing
 from stochseg.files.groups import read_groups
+from stochseg.files.inputs import shown_names
 from stochseg.files.recording import save_settings
 from stochseg.files.settings import Settings, shared_model
 from stochseg.options import Progress
@@ -124,9 +126,14 @@ class Batch:
                 save_settings(self._resolved(), staged, self.root)
 
     def _members(self) -> list[Member]:
+        """Namesakes from different runs are told apart by their folders."""
+        listing = self.earlier | self.listing
+        counts = Counter(entry.name for entry in listing.values())
+        alike = {folder: entry.located(self.root) for folder, entry in listing.items() if counts[entry.name] > 1}
+        names = dict(zip(alike, shown_names(list(alike.values())), strict=True))
         return [
-            Member(entry.name, folder, time, place, entry.expected(time, self.manifest.rng))
-            for folder, entry in (self.earlier | self.listing).items()
+            Member(names.get(folder, entry.name), folder, time, place, entry.expected(time, self.manifest.rng))
+            for folder, entry in listing.items()
             for time, place in entry.places(folder).items()
         ]
 

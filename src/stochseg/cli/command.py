@@ -16,6 +16,7 @@ from stochseg.cli.messages import print_run, progress_bar, warn
 from stochseg.cli.survey import Case, Source, frames, surveyed
 from stochseg.cli.team import Machine
 from stochseg.files.folder import new_seed, recorded_seed
+from stochseg.files.formats import FORMATS
 from stochseg.files.inputs import Companions, find_inputs, masks_among, shown_names
 from stochseg.files.settings import MARKS, Settings, load, located
 from stochseg.options.command import GROUPS, UNRECORDED
@@ -39,6 +40,8 @@ def run_command(
     is_batch = is_batch or groups is not None or holds_batch(output)
     if flags.get("stack") and len(paths) > 1 and not any(path.is_dir() for path in paths):
         raise ValueError(f"--stack takes a folder as one volume, but files were named; give {paths[0].parent} instead")
+    if len(paths) > 1 and all(path.suffix.lower() in FORMATS["dicom"].suffixes for path in paths):
+        warn(f"Each DICOM file is taken as an image by itself. For one volume, name the folder: {paths[0].parent}")
     sources = _sources(paths, name, settings, flags.get("memory"))
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())

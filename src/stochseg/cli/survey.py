@@ -15,12 +15,15 @@ from stochseg.files.formats.axes import viewable
 from stochseg.files.probabilities import with_channels
 from stochseg.files.read import read, read_onto
 from stochseg.files.settings import MARKS, Settings
+from stochseg.geometry import METRES, short_unit
 from stochseg.image import Image, channels_last, checked_spacing
 from stochseg.tiles.memory import needed
 
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what matters of its complaints is raised
 _LARGE = 2**25  # bytes on disk, from which a file is read piece by piece, since it may need tiles
 _SMALL = 2**20  # values, for which any machine has room
+
+Moment = tuple[int, int] | None  # a time point's number, and how many there are
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,9 @@ class Source:
     memory: str | None
     visit: str  # another for each command, so that no image is remembered from an earlier one
     companions: dict[str, Path | str] = field(default_factory=dict)  # its own marks, or why it has none
+
+    def frames(self) -> list[Image]:
+        return frames(self.path, self.visit, bool(self.settings.options.get("probabilities")))
 
 
 @dataclass(frozen=True)
@@ -67,8 +73,10 @@ class Case:
         return self.held + needed(self.shape[:-1], self.options.get("regions", 2), self.shape[-1], at_worst=True)
 
     def opened(self) -> tuple[Image, dict[str, np.ndarray]]:
-        frame = frames(self.source.path, self.source.visit, bool(self.options.get("probabilities")))[self.time or 0]
-        return frame, _marks(self.options, frame, self.shape, self.source.settings.marks)
+        found = self.source.frames()
+        frame, time = found[self.time or 0], _moment(self.time or 0, found)
+        marks = _marks(self.options, frame, time, self.shape, self.source.settings.marks)
+        return replace(frame, unit=_unit(frame, self.options)), marks
 
 
 @lru_cache(1)
@@ -90,19 +98,36 @@ def pixels_of(image: Image, options: dict[str, Any]) -> np.ndarray:
 def surveyed(source: Source) -> list[Case] | str:
     """Its cases, or why it cannot be segmented."""
     try:
-        found = frames(source.path, source.visit, bool(source.settings.options.get("probabilities")))
+        found = source.frames()
         held = sum(frame.data.nbytes for frame in found if isinstance(frame.data, np.ndarray))
-        return [_case(source, frame, time if len(found) > 1 else None, held) for time, frame in enumerate(found)]
+        return [_case(source, frame, _moment(time, found), held) for time, frame in enumerate(found)]
     except (ValueError, OSError, MemoryError) as error:
         return explained(error, source.name).replace(str(source.path), source.name)
 
 
-def _case(source: Source, frame: Image, time: int | None, held: int) -> Case:
+def _moment(time: int, found: list[Image]) -> Moment:
+    return (time, len(found)) if len(found) > 1 else None
+
+
+def _unit(frame: Image, options: dict[str, Any]) -> str | None:
+    if "unit" not in options:
+        return frame.unit
+    if (unit := short_unit(options["unit"])) not in METRES:
+        raise ValueError(f"unit is {options['unit']!r}, which is not known; give one of {', '.join(METRES)}")
+    if frame.unit not in (None, unit):
+        raise ValueError(f"its lengths are in {frame.unit}, not {unit}; drop --unit, and give any --spacing in that")
+    if options.get("spacing", frame.spacing) is None:
+        raise ValueError(f"it does not say how many {unit} a pixel measures; give --spacing too")
+    return unit
+
+
+def _case(source: Source, frame: Image, time: Moment, held: int) -> Case:
     values = pixels_of(frame, source.settings.options)
     pixels, shape = fingerprint.of_pixels(values), values.shape
     options = _options(source, pixels)
     options = _tiling(frame, options, shape, source.memory) | options
-    marks = _marks(options, frame, shape, source.settings.marks)
+    _unit(frame, options)
+    marks = _marks(options, frame, time, shape, source.settings.marks)
     prints = {name: fingerprint.of_array(array, bool if name == "mask" else np.uint32) for name, array in marks.items()}
     if "calibration" in options:
         prints["calibration"] = fingerprint.of_file(options["calibration"])
@@ -111,7 +136,7 @@ def _case(source: Source, frame: Image, time: int | None, held: int) -> Case:
         pixels, exact, frame.spacing, frame.unit, frame.geometry and asdict(frame.geometry)
     )
     spacing = checked_spacing(options.get("spacing", frame.spacing), len(shape) - 1)
-    return Case(source, time, options, prints, identity, pixels, shape, spacing, held)
+    return Case(source, time[0] if time else None, options, prints, identity, pixels, shape, spacing, held)
 
 
 def _options(source: Source, pixels: str) -> dict[str, Any]:
@@ -143,12 +168,14 @@ def _tiling(frame: Image, options: dict[str, Any], shape: tuple[int, ...], memor
     return {"tile": Grid.of(shape[:-1], None).side} if needs_tiles(frame, options | {"memory": memory}) else {}
 
 
-def _marks(options: dict[str, Any], frame: Image, shape: tuple[int, ...], own: dict[str, Any]) -> dict[str, np.ndarray]:
+def _marks(
+    options: dict[str, Any], frame: Image, time: Moment, shape: tuple[int, ...], own: dict[str, Any]
+) -> dict[str, np.ndarray]:
     frame = replace(frame, channel_axis=options.get("channel_axis", frame.channel_axis))
 
     def array(name: str, path: Path) -> np.ndarray:
         try:
-            return read_onto(path, frame, name)
+            return read_onto(path, frame, name, time)
         except ValueError:
             if path != own.get(name) or not path.name.startswith("settings-"):
                 raise

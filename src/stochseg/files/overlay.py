@@ -15,7 +15,7 @@ _SIDE_TOLERANCE = 2e-3  # pixel sizes are often typed with three digits
 def laid_on(layer: Image, image: Image, name: str, is_mask: bool, file: Path) -> np.ndarray:
     """`layer`'s values on the pixels of `image`. A 2D mask is repeated for every slice."""
     if layer.time_axis is not None:
-        raise ValueError(f"{name} has {len(layer.frames())} time points; give one, which then serves for all")
+        raise ValueError(f"{name} has {len(layer.frames())} time points; give one for all, or as many as the image has")
     data, shape = np.asarray(layer.data), image.spatial_shape
     if _is_oriented(layer) and _is_oriented(image) and data.ndim == len(shape):
         fits = _reoriented(data, layer, image)

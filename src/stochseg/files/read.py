@@ -45,9 +45,15 @@ def read(path: str | PathLike[str], *, labels: bool = False, lazy: bool = False)
         return _one_channel(image) if labels and image.channel_axis is not None else image
 
 
-def read_onto(path: str | PathLike[str], image: Image, role: str) -> np.ndarray:
-    """Read the mask, seeds or init (the `role`) of `image`, in its order of axes. Another geometry is refused."""
-    return laid_on(read(path, labels=True), image, f"the {role} {path}", is_mask=role == "mask", file=Path(path))
+def read_onto(path: str | PathLike[str], image: Image, role: str, time: tuple[int, int] | None = None) -> np.ndarray:
+    """Read the mask, seeds or init (the `role`) of `image`, in its order of axes. Another geometry is refused.
+
+    For a time point, `time` is its number and how many there are. A file with as many gives its own.
+    """
+    layers = (layer := read(path, labels=True, lazy=time is not None)).frames()
+    if time and len(layers) == time[1]:
+        layer = layers[time[0]]
+    return laid_on(layer, image, f"the {role} {path}", is_mask=role == "mask", file=Path(path))
 
 
 def is_image(path: Path) -> bool:

@@ -54,7 +54,7 @@ def named_from(folder: Path, path: Path) -> str:
 
 
 def _copied(name: str, path: Path, staged: Path, folder: Path) -> str:
-    """A folder stays where it is. An image leaves its header behind, which may name a patient."""
+    """A folder or a time series stays where it is. An image leaves its header behind, which may name a patient."""
     if path.parent == staged:
         return path.name
     if path.is_dir():
@@ -62,6 +62,8 @@ def _copied(name: str, path: Path, staged: Path, folder: Path) -> str:
     stem = staged / f"settings-{name}"
     if name in MARKS and path.suffix.lower() != ".npy":
         image = read(path, labels=True)
+        if image.time_axis is not None:
+            return named_from(folder, path)
         if not (image.geometry and image.geometry.header.get("may_be_cropped")):  # which only Slicer's header says
             spacing = image.spacing or (1,) * image.data.ndim
             return write_image(stem, image.data, spacing, image.unit, image.geometry).name

@@ -15,6 +15,7 @@ class Reading(Options):
     """What the inputs are."""
 
     stack: bool = option(False, "Takes a folder as the slices of one volume, not as a batch of images.", bool)
+    unit: str | None = option(None, "The unit of --spacing for files that have none, such as um or mm.", str)
     probabilities: bool = option(
         False,
         "The inputs are probability maps, as from ilastik or a network: one channel, or one for each region.",

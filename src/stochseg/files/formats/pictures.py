@@ -38,6 +38,8 @@ def _opened(path: Path) -> ImageFile.ImageFile:
 def _pixels(path: Path, labels: bool) -> np.ndarray:
     with _opened(path) as picture:
         ImageOps.exif_transpose(picture, in_place=True)
+        if picture.mode == "1":  # Pillow's own booleans hold 255 for True, which fingerprints tell from 1
+            return np.array(picture.convert("L")) > 0
         if picture.mode in (*_GRAY, "LA", "RGB", "RGBA") or (labels and picture.mode == "P"):
             return np.array(picture)
         colours = np.array(picture.convert("RGBA"))
