@@ -8,7 +8,7 @@ import numpy as np
 
 from stochseg.energy.blur import Blur
 from stochseg.energy.extra import Extra
-from stochseg.energy.flips import OUTSIDE, Index, State, Terms, count_codes, measure_dissent, spatial_energy
+from stochseg.energy.flips import Index, State, Terms, count_codes, measure_dissent, spatial_energy
 from stochseg.energy.lattice import Lattice
 from stochseg.energy.topology import adjacency
 from stochseg.features.palette import Palette, encode
@@ -127,7 +127,7 @@ class BoundEnergy:
 
     def obeying(self, labels: np.ndarray) -> np.ndarray:
         """A copy of flat labels that respects the mask and the seeds."""
-        labels = np.where(self.inside, labels, OUTSIDE).astype(np.uint8, copy=False)
+        labels = (labels * self.inside).astype(np.uint8, copy=False)
         return labels if self.seeds is None else np.where(self.seeds, self.seeds, labels)
 
     def ordered(self, state: State) -> State:

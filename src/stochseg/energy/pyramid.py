@@ -66,7 +66,7 @@ class Pyramid:
         pooled = [
             np.zeros((level.domain.lattice.size, regions, 1 + table.shape[1]), np.float32) for level in self.levels[1:]
         ]
-        _pool_by_label(self._links[0], np.ascontiguousarray(table, np.float32), codes, labels, pooled[0])
+        _pool_by_label(self._links[0], counted(table), codes, labels, pooled[0])
         for rows, (below, above) in zip(self._links[1:], pairwise(pooled), strict=True):
             _pool(rows, below.reshape(len(below), -1), above.reshape(len(above), -1))
         return pooled
@@ -99,6 +99,13 @@ class Pyramid:
             labels, coarse = np.zeros(len(inside), np.uint8), labels
             _spread(self._links[level], coarse, inside, labels)
         return labels
+
+
+def counted(table: np.ndarray) -> np.ndarray:
+    """A (codes, n) table after a column that counts pixels, and with a row of zeros for those that have no data."""
+    result = np.zeros((len(table) + 1, 1 + table.shape[1]), np.float32)
+    result[:-1, 0], result[:-1, 1:] = 1, table
+    return result
 
 
 def _coarsen(lattice: Lattice) -> tuple[Lattice, Rows]:
@@ -137,12 +144,12 @@ def _pool_codes(rows: Rows, table: np.ndarray, codes: np.ndarray, sums: np.ndarr
 @kernel
 def _pool_by_label(rows: Rows, table: np.ndarray, codes: np.ndarray, labels: np.ndarray, sums: np.ndarray) -> None:
     for r in range(len(rows.fine)):
-        for i in range(rows.width):
-            x, block = rows.fine[r] + i, rows.coarse[r] + (i >> rows.shift)
-            if labels[x] != OUTSIDE and codes[x] < len(table):
-                sums[block, labels[x] - 1, 0] += 1
-                for c in range(table.shape[1]):
-                    sums[block, labels[x] - 1, 1 + c] += table[codes[x], c]
+        fine, coarse = rows.fine[r], rows.coarse[r]
+        for c in range(table.shape[1]):
+            for i in range(rows.width):
+                label = labels[fine + i]
+                if label != OUTSIDE:
+                    sums[coarse + (i >> rows.shift), Index(label - 1), c] += table[codes[fine + i], c]
 
 
 @kernel

@@ -8,11 +8,11 @@ import numpy as np
 
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.pyramid import Pyramid
-from stochseg.fit.instrument import looks_blurred
 from stochseg.fit.pilot import Pilot, first_pilot
 from stochseg.fit.regions import separation
 from stochseg.fit.residuals import neighbour_correlation
 from stochseg.fit.shading import shaded_pilot, shading_windows
+from stochseg.fit.sharpness import looks_blurred
 from stochseg.models import MODELS, LocalMeans, RegionModel
 
 _FOUND = 0.12  # a separation at which a pilot has the regions about right; unit noise on unit contrast gives 0.18
@@ -49,12 +49,16 @@ def _best(pilots: list[Pilot]) -> Pilot:
     shares = [separation(each.on_pixels_of(first)) for each in pilots]
     clearest = pilots[int(np.argmax([_odds(share) / _LEAD**rank for rank, share in enumerate(shares)]))]
     # Local means change the pixel values, so their likelihood cannot be compared.
-    if (
-        isinstance(pilots[0].energy.model, LocalMeans)
-        or looks_blurred(clearest)
-        or neighbour_correlation(clearest.energy, clearest.state) > _WHITE
-    ):
+    if isinstance(pilots[0].energy.model, LocalMeans):
         return clearest
+    likeliest = _likeliest(pilots, clearest)
+    if likeliest.energy.model == clearest.energy.model and likeliest.state.labels is clearest.state.labels:
+        return clearest
+    is_white = not looks_blurred(clearest) and neighbour_correlation(clearest.energy, clearest.state) <= _WHITE
+    return likeliest if is_white else clearest
+
+
+def _likeliest(pilots: list[Pilot], clearest: Pilot) -> Pilot:
     energy = clearest.energy
     pixels = int(clearest.state.counts[:-1].sum())
     channels = energy.palette.channels if energy.palette else 1

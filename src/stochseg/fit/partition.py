@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.pyramid import Pyramid
+from stochseg.energy.pyramid import Pyramid, counted
 from stochseg.features.coherence import coherent_axes
 from stochseg.features.kmeans import lloyd, nearest, spread_centres
 from stochseg.features.palette import Palette
@@ -56,13 +56,12 @@ def guesses(energy: BoundEnergy, pyramid: Pyramid, table: np.ndarray) -> list[Gu
 
 def _clearest_level(energy: BoundEnergy, pyramid: Pyramid, table: np.ndarray) -> tuple[int, np.ndarray]:
     """Pooling first averages noise away and then mixes regions, so agreement between neighbours peaks in between."""
-    counted = np.zeros((len(table) + 1, 1 + table.shape[1]), np.float32)
-    counted[:-1, 0], counted[:-1, 1:] = 1, table
-    pooled = pyramid.sums(counted, energy.codes)
+    table = counted(table)
+    pooled = pyramid.sums(table, energy.codes)
 
     def sums_on(level: int, window: tuple[slice, ...] = ()) -> np.ndarray:
         lattice = pyramid.levels[level].domain.lattice
-        return lattice.crop(pooled[level - 1])[window] if level else counted[lattice.crop(energy.codes)[window]]
+        return lattice.crop(pooled[level - 1])[window] if level else table[lattice.crop(energy.codes)[window]]
 
     shapes = [level.domain.lattice.shape for level in pyramid.levels]
     first = next(level for level, shape in enumerate(shapes) if math.prod(shape) <= _MOST_BLOCKS)
@@ -92,7 +91,7 @@ def _averages(sums: np.ndarray) -> np.ndarray:
 
 def _coherence(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     averages = _averages(sums)
-    rows = np.nan_to_num(averages.reshape(-1, averages.shape[-1])).astype(float)
+    rows = np.where(sums[..., :1] > 0, averages, 0.0).reshape(-1, averages.shape[-1]).astype(float)
     if not rows.any():
         return np.eye(rows.shape[1]), np.full(rows.shape[1], -1.0)
     return coherent_axes(averages, rows.T @ rows / np.count_nonzero(sums[..., 0]))

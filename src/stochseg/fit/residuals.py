@@ -80,7 +80,7 @@ def _variogram(energy: BoundEnergy, labels: np.ndarray, values: np.ndarray, lags
 @kernel
 def _look_up(table: np.ndarray, codes: np.ndarray, labels: np.ndarray, dissent: np.ndarray, out: np.ndarray) -> None:
     for x in range(len(out)):
-        out[x] = np.nan if dissent[x] else table[codes[x], labels[x]]
+        out[x] = table[codes[x], np.uint8(labels[x] * (dissent[x] == 0))]  # column 0 is NaN
 
 
 @kernel

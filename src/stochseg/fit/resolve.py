@@ -9,7 +9,7 @@ import numpy as np
 
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.pyramid import Pyramid
-from stochseg.fit.instrument import fit_blur, looks_blurred
+from stochseg.fit.instrument import fit_blur
 from stochseg.fit.misfit import FAINT, NOISE, is_gaussian_noise, noise_temperature, too_few_regions, too_many_regions
 from stochseg.fit.model_choice import chosen_pilot
 from stochseg.fit.pilot import Pilot
@@ -17,6 +17,7 @@ from stochseg.fit.regions import separation
 from stochseg.fit.regression import MOST_WIDTH
 from stochseg.fit.residuals import NOISE_REACH, suited_temperature
 from stochseg.fit.shading import flattened, follows_objects
+from stochseg.fit.sharpness import looks_blurred
 from stochseg.fit.smoothness import FIRST_GUESS, WITHOUT_EVIDENCE
 from stochseg.fit.tuning import Tuning
 from stochseg.models import MODELS, Gaussian, LocalMeans, RegionModel

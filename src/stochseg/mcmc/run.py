@@ -10,7 +10,7 @@ from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.ensemble import WARM_UP_STEPS, Ensemble
 
 _FIRST_THIN = {2: 4, 3: 8}  # sweeps between draws, by dimension: about the time in which an outline forgets itself
-_FIRST_DRAWS = 152  # over all chains; worth a few more than the effective number that passes
+_FIRST_DRAWS = 160  # over all chains; worth a few more than the effective number that passes
 _FEWEST_DRAWS = 16  # per chain
 _GROWTH = 3  # a run that needs this many times its first draws starts afresh, thinned this much more
 _MARGIN = 1.06  # on the predicted need, so that one more round usually does it

@@ -148,7 +148,9 @@ class Posterior(Outline):
         """The outlines of each mode on the image, with its share of the draws."""
         from stochseg.plots.modes import side_by_side
 
-        return side_by_side(self.modes(most), self.ids, self.scene.lattice.spacing, self.scene.picture)
+        return side_by_side(
+            self.modes(most), self.ids, self.scene.lattice.spacing, self.scene.picture, self.scene.geometry
+        )
 
     def plot(self) -> "Figure":
         """The outlines on the image, the doubt, and the volumes. A volume is shown by its three middle sections."""

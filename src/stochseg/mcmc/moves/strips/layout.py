@@ -35,10 +35,12 @@ PIXEL, LEVEL, FIRST, STOP = range(4)
 
 def lay_out(versions: list[np.ndarray], strides: np.ndarray) -> Layout:
     """Strips for the outlines in any of the flat label arrays."""
-    parts, served = [], np.zeros(len(versions[0]), bool)
+    parts, (served, is_face) = [], np.zeros((2, len(versions[0])), bool)
     for axis, (across, along) in enumerate(permutations(strides.tolist())):
         for labels in versions:
-            faces = np.flatnonzero((labels[:-across] != labels[across:]) > served[:-across])
+            differs = np.not_equal(labels[:-across], labels[across:], out=is_face[:-across])
+            faces = np.flatnonzero(differs)
+            faces = faces[~served[faces]]
             lengths, pairs, columns = _link_faces(labels, faces, across, along, served)
             parts.append((lengths, pairs, columns, np.full(len(lengths), axis)))
     lengths, pairs, columns, axes = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))

@@ -59,7 +59,7 @@ class Strips(Move):
 
 def _course(warm_up: WarmUp) -> Course:
     energy, versions = warm_up.energy, warm_up.labels[::-1]  # the last chain started smoothest
-    layout = lay_out(versions, energy.lattice.strides)
+    layout = lay_out(versions if warm_up.has_run else versions[:1], energy.lattice.strides)
     guide = guide_for(energy, layout, energy.fitted_costs(energy.counts(versions[0])), warm_up.agreed)
     return Course(layout, guide, *rounds_of(layout, energy.lattice.size))
 
