@@ -1,14 +1,15 @@
 """The whole energy, bound to the pixels of one image."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from stochseg.energy.blur import Blur
+from stochseg.energy.crofton import Stencil
 from stochseg.energy.extra import Extra
-from stochseg.energy.flips import Index, State, Terms, count_codes, measure_dissent, spatial_energy
+from stochseg.energy.flips import State, Terms, count_codes, measure_dissent, spatial_energy
 from stochseg.energy.lattice import Lattice
 from stochseg.energy.topology import adjacency
 from stochseg.features.palette import Palette, encode
@@ -17,6 +18,16 @@ from stochseg.models import RegionModel
 # The price of dissent beyond half of all neighbours, in units of the length that it cuts. It leaves smooth shapes
 # alone and makes stray pixels rare. Chosen by the Brier score and the volume error on phantoms.
 ROUGHNESS = {2: 3.0, 3: 4.0}
+
+
+@lru_cache(maxsize=64)
+def _boundary_tables(stencil: Stencil) -> np.ndarray:
+    """For length and for roughness, by a pixel's dissent: its share of the term, and about what a flip adds to that."""
+    dissent, total = np.arange(256), stencil.weights.sum()
+    length, excess = dissent / 2, ROUGHNESS[stencil.steps.shape[1]] * np.maximum(dissent - total / 2, 0)
+    # Between two regions, a flip turns the pixel's own dissent into its agreement, and the neighbours' by as much.
+    turned = (total - dissent).clip(0)
+    return stencil.unit * np.array([[length, turned - dissent], [excess, excess[turned] - excess]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,19 +78,13 @@ class BoundEnergy:
     @cached_property
     def terms(self) -> Terms:
         """The energy as kernels take it."""
-        _, weights, unit = self.lattice.stencil
-        dissent = np.arange(256)
-        excess = np.maximum(dissent - weights.sum() / 2, 0)
-        shares = self.smoothness * unit * (dissent / 2 + self.roughness * ROUGHNESS[len(self.lattice.sides)] * excess)
-        # Between two regions, a flip turns the pixel's own dissent into its agreement, and the neighbours' by as much.
-        turned = (weights.sum() - dissent).clip(0)
-        likely = shares[turned] - shares + self.smoothness * unit * (turned - dissent) / 2
+        length, roughness = _boundary_tables(self.lattice.stencil)
+        shares, likely = (self.smoothness * (length + self.roughness * roughness)).astype(np.float32)
         field = np.zeros((0, 0), np.float32) if self.field is None else self.field
         return Terms(
-            tuple(self.lattice.offsets.astype(Index)),
-            tuple(weights),
-            shares.astype(np.float32),
-            likely.astype(np.float32),
+            *self.lattice.neighbours,
+            shares,
+            likely,
             self.domain.absence,
             self.codes,
             field if self.temperature == 1 else field / np.float32(self.temperature),
@@ -94,7 +99,7 @@ class BoundEnergy:
         """The energy without `extra` or a fixed topology, which are about the whole image."""
         return replace(self, extra=None, keeps_topology=False) if self.extra or self.keeps_topology else self
 
-    @property
+    @cached_property
     def island_cost(self) -> float:
         """The boundary term of one pixel that differs from all around it."""
         weights, shares = self.lattice.stencil.weights, self.terms.dissent_costs

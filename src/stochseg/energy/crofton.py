@@ -1,15 +1,16 @@
 """Cauchy-Crofton weights: boundary length or area as a weighted count of disagreeing neighbours."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
 _MOST_WEIGHT = 255  # a pixel's weighted count of disagreeing neighbours is kept in one byte
 
 
-class Stencil(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Stencil:
     """The 8 or 26 neighbours. A disagreeing pair adds `unit * weight` of length or area."""
 
     steps: np.ndarray  # (neighbours, ndim), each of -1, 0 or 1

@@ -28,6 +28,7 @@ class Lattice:
         self.stencil = stencil(tuple(side / min(self.sides) for side in self.sides))
         self.offsets = self.stencil.steps @ self.strides
         self.reach = int(self.strides.sum())  # the largest of those
+        self.neighbours = tuple(self.offsets.astype(np.uint64)), tuple(self.stencil.weights)  # as kernels take them
 
     def pad(self, array: np.ndarray, dtype: DTypeLike | None = None, fill: float = 0) -> np.ndarray:
         """Lay out an array of shape (*self.shape, ...) as (self.size, ...)."""
