@@ -1,12 +1,13 @@
 """How often 90% intervals hold the true volume, beside two common error bars for a threshold.
 
-    python benchmarks/intervals.py [--images N] [--seed N] [--plot FILE]
+    python benchmarks/intervals.py [--images N] [--seed N] [--tile N] [--plot FILE] [CONDITION ...]
 
 The sweep moves Otsu's threshold, after a blur of 1.5 pixels, by a tenth of the contrast each way. The bootstrap adds
 resampled residuals to that segmentation and thresholds again. Widths are half-widths, as shares of the truth.
 """
 
 import argparse
+import tempfile
 from functools import partial
 
 import numpy as np
@@ -68,15 +69,17 @@ def threshold_intervals(image, regions, region, rng):
     return sorted(sweep), np.mean(labels == region - 1) + np.std(again) * np.array([-1.645, 1.645])
 
 
-def one_image(shapes, instrument, rng):
+def one_image(shapes, instrument, rng, tile):
     truth = shapes(rng, (176, 176))
     image, regions = instrument(rng, truth), int(truth.max())
     shares = np.bincount(truth.ravel())[1:] / truth.size
     region, share = 1 + shares.argmin(), shares.min()
-    posterior = ss.sample(image, regions=regions, spacing=THICK if truth.ndim == 3 else None, rng=rng)
-    estimate = posterior.measure("fraction", region)
+    with tempfile.TemporaryDirectory() as folder:
+        tiling = {"tile": tile, "output": folder} if tile else {}
+        posterior = ss.sample(image, regions=regions, spacing=THICK if truth.ndim == 3 else None, rng=rng, **tiling)
+        estimate = posterior.measure("fraction", region)
+        sure, right = np.asarray(posterior.probability).max(0), np.asarray(posterior.labels) == truth
     intervals = np.array([estimate.interval(0.9), *threshold_intervals(image, regions, region, rng)]) / share - 1
-    sure, right = posterior.probability.max(0), posterior.labels == truth
     return {
         "covered": (intervals[:, 0] <= 0) & (intervals[:, 1] >= 0),
         "width": np.diff(intervals)[:, 0] / 2,
@@ -109,7 +112,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--images", type=int, default=12)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--tile", type=int, help="run in tiles of this side")
     parser.add_argument("--plot")
+    parser.add_argument("conditions", nargs="*", default=list(CONDITIONS))
     options, results = parser.parse_args(), {}
     print(
         "| Condition | Covered | Width | Error (rms) | Wrong pixels, stated over actual | Sweep | Bootstrap |\n"
@@ -117,8 +122,11 @@ if __name__ == "__main__":
         + "|"
     )
     for key, (name, condition) in enumerate(CONDITIONS.items()):
+        if name not in options.conditions:
+            continue
         rows = results[name] = [
-            one_image(*condition, np.random.default_rng([options.seed, key, n])) for n in range(options.images)
+            one_image(*condition, np.random.default_rng([options.seed, key, n]), options.tile)
+            for n in range(options.images)
         ]
         covered, width, (stated, actual) = (
             np.mean([row[part] for row in rows], axis=0) for part in ("covered", "width", "wrong")

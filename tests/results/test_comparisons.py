@@ -73,3 +73,8 @@ def test_a_reporter_cannot_move_the_outline():
     for options in ({"channels": [2]}, {"channels": []}, {"like": "first"}):
         with pytest.raises(ValueError, match=r"channel|like"):
             ss.Energy(both, channel_axis=0, **options)
+
+
+def test_the_mean_of_a_small_group_stays_within_what_is_possible():
+    group = [ss.Estimate(np.full(20, share), np.full(20, share), "fraction") for share in (0.2, 0.7)]
+    assert ss.compare(group, group[::-1]).a.interval() == (0, 1)

@@ -1,5 +1,6 @@
 """Command-line flags, made from the declarations in `options`."""
 
+import re
 from dataclasses import Field, fields, make_dataclass
 from typing import Annotated, Any
 
@@ -27,7 +28,7 @@ def _flag(option: Field[Any]) -> Any:
     typed = option.metadata["typed"]
     default = f" By default {option.default}." if option.default and option.default is not True else ""
     flag = Parameter(
-        help=option.metadata["doc"] + default,
+        help=re.sub(r" In Python it may.*?\.(?= |$)", "", option.metadata["doc"]) + default,
         alias=_ALIASES.get(option.name),
         negative=None if option.default is True else (),
         consume_multiple=typed in (list[float], list[int]),

@@ -37,7 +37,7 @@ class Running(Options):
         Path,
     )
     rng: Any = option(None, "A seed, or a NumPy Generator. The same seed gives the same result for any workers.", int)
-    workers: int | None = option(None, "The number of threads. By default, one for each core.", int, 1, 1024)
+    workers: int | None = option(None, "The number of cores to use. By default, all.", int, 1, 1024)
     callback: Callable[[Progress], object] | None = option(
         None, "Called with the Progress several times a second, on the calling thread. If it raises, the run stops."
     )

@@ -1,5 +1,6 @@
 """The result of `compare`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,8 +32,12 @@ class Comparison:
         # Runs with one seed share random numbers, so their draws must be paired afresh.
         rng, count = np.random.default_rng(0), max(_LEAST_DRAWS, *(len(each.draws) for each in everyone))
         a, b = (_group_mean(group, count, rng) for group in self.replicates)
+        # The wide tails of a small group reach below zero, where no size lies and a ratio would change its sign.
+        floor = 0 if all((each.draws >= 0).all() for each in everyone) else -np.inf
+        ceiling = 1 if a.quantity in ("fraction", "connected", "percolates") else np.inf
         self.a, self.b = (
-            group[0] if len(group) == 1 else mean for group, mean in zip(self.replicates, (a, b), strict=True)
+            group[0] if len(group) == 1 else replace(mean, draws=mean.draws.clip(floor, ceiling))
+            for group, mean in zip(self.replicates, (a, b), strict=True)
         )
         is_corrected = a.is_corrected and b.is_corrected
         self.difference = Estimate(
@@ -44,8 +49,6 @@ class Comparison:
             a.is_whole and b.is_whole,
             self.b.mean - self.a.mean,
         )
-        # The wide tails of a small group reach below zero, where a ratio of sizes would change its sign.
-        floor = 0 if all((each.draws >= 0).all() for each in everyone) else -np.inf
         self.ratio = Estimate(
             _ratio(a.draws.clip(floor), b.draws.clip(floor)),
             _ratio(a.raw.clip(floor), b.raw.clip(floor)),
