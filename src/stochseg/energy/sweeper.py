@@ -41,13 +41,18 @@ class Sweeper:
         """A plan in which most sweeps visit only the pixels of this flat boolean array."""
         # A flip's cost depends on labels up to two pixels away, so pixels alike modulo 3 are out of each other's reach.
         classes = 3 ** len(self.lattice.padded)
+        # A block of wide planes outgrows the cache, so its rows are taken in bands, each with all of the classes.
+        bands = max(1, int(self.plan.edges[1] - self.plan.edges[0]) // (2 * _BLOCK_PIXELS))
         focus, sizes = [], [np.zeros(1, np.int64)]
         for start, stop in pairwise(self.plan.edges):
             pixels = start + np.flatnonzero(chosen[start:stop])
             position = np.unravel_index(pixels, self.lattice.padded)
-            kind = np.ravel_multi_index(position, (3,) * len(position), mode="wrap").astype(np.uint8)
+            kind = np.ravel_multi_index(position, (3,) * len(position), mode="wrap")
+            kind = (kind + classes * (position[-2] * bands // self.lattice.padded[-2])).astype(
+                np.min_scalar_type(classes * bands)
+            )
             focus.append(pixels[np.argsort(kind, kind="stable")].astype(np.uint32))
-            sizes.append(np.bincount(kind, minlength=classes))
+            sizes.append(np.bincount(kind, minlength=classes * bands))
         return self.plan._replace(focus=np.concatenate(focus), groups=np.cumsum(np.concatenate(sizes)))
 
     def run(self, state: State, sweeps: int, rng: np.random.Generator, heat: float = 1.0) -> None:
