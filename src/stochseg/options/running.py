@@ -57,7 +57,7 @@ class Sampling(Running):
         None, "Draws per chain. By default, the chains run until the diagnostics pass.", int, 1, 1e7
     )
     thin: int | None = option(
-        None, "Sweeps between draws. By default 2 or 4 in 2D and 8 in 3D, and more if the chains prove slow.", int, 1
+        None, "Sweeps between draws. By default 1 or 4 in 2D and 8 in 3D, and more if the chains prove slow.", int, 1
     )
     max_sweeps: int = option(8000, "Sweeps per chain within which a run without a number of draws must end.", int, 10)
     checkpoint: Any = option(
