@@ -57,8 +57,9 @@ class Workers:
         return [future.result() for future in futures]
 
     def share(self, part: Callable[[Item], Result], items: list[Item]) -> list[Result]:
-        """Run the parts of one task."""
-        return list(self._parts.map(part, items) if len(items) > 1 else map(part, items))
+        """Run the parts of one task. The calling thread takes the first, which spares it falling asleep."""
+        others = [self._parts.submit(part, item) for item in items[1:]]
+        return [*map(part, items[:1]), *(future.result() for future in others)]
 
     def check(self) -> None:
         """End the calling task if the run is being given up."""
