@@ -5,6 +5,8 @@ from pictures import ball, noisy, patches
 
 import stochseg as ss
 from stochseg.mcmc.diagnostics import split_rhat_and_ess
+from stochseg.mcmc.moves.flips import Flips
+from stochseg.mcmc.schedules import SCHEDULES
 
 
 @pytest.mark.parametrize("memory", [0.0, 0.5, 0.9])
@@ -33,11 +35,18 @@ def test_a_frozen_chain_passes_only_if_the_chains_started_apart():
     assert "never changed" in repr(stuck)
 
 
-def test_chains_in_different_modes_do_not_pass():
-    """A large disc that just pays for its boundary: slack starts hold it, stiff ones do not, and none can cross."""
-    costs = np.zeros((2, 160, 160))
-    costs[1] = np.where(ball((160, 160), 60), -0.06, 0.5)
-    posterior = ss.sample(ss.Energy.from_costs(costs, smoothness=3), rng=0)
+@pytest.mark.parametrize("seed", range(3))
+def test_chains_in_different_modes_do_not_pass(monkeypatch, seed):
+    """A large disc that just pays for its boundary. Two starts hold it, two do not, and no flip can cross."""
+    disc, costs = ball((160, 160), 60), np.zeros((2, 160, 160))
+    costs[1] = np.where(disc, -0.1, 0.5)
+
+    def starts(energy, *_):
+        return [energy.state(energy.lattice.pad(1 + disc * held, np.uint8)) for held in (0, 1, 0, 1)]
+
+    monkeypatch.setattr("stochseg.mcmc.sampler.starts_apart", starts)
+    monkeypatch.setitem(SCHEDULES, "auto", lambda energy: [Flips])
+    posterior = ss.sample(ss.Energy.from_costs(costs, smoothness=3), rng=seed)
     assert np.ptp(posterior.measure("volume", 2).draws) > 3000
     assert not posterior.converged
     assert posterior.diagnostics.sweeps < 2000, "a hopeless run ends early"

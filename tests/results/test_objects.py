@@ -82,3 +82,12 @@ def test_bad_requests_are_explained(post):
         post.objects(2).mean("intensity")
     with pytest.raises(ValueError, match="objects are no replicates"):
         ss.compare(post.objects(2).measure("volume"), post.objects(2).measure("volume"))
+
+
+def test_no_correction_makes_the_mean_object_larger_than_its_region(monkeypatch):
+    post = ss.sample(noisy(ball((48, 48), 15), 0.5), rng=0)
+    monkeypatch.setattr(
+        "stochseg.uncertainty.quantity.Evidence._errors",
+        lambda self, quantity, raw, simulation: np.full(8, -1000.0 * quantity.name.startswith("mean")),
+    )
+    assert post.objects(2).mean("volume").draws.max() <= post.measure("volume", 2).draws.max()

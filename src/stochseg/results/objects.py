@@ -11,7 +11,7 @@ import numpy as np
 from stochseg.energy.lattice import Lattice
 from stochseg.mcmc.draws import Draws
 from stochseg.options import Picking, one_of
-from stochseg.results.quantities import INTENSITY_UNIT
+from stochseg.results.quantities import INTENSITY_UNIT, define
 from stochseg.results.scene import Scene
 from stochseg.results.territories import Territories
 from stochseg.results.totals import pixel_counts, totals
@@ -87,6 +87,10 @@ class Objects:
             found = np.isfinite(values).sum(1)
             return np.nansum(values, 1) / np.where(found, found, np.nan)
 
+        if quantity == "volume":
+            # Where a speck comes and goes beside one large object the mean leaps, and its correction could overshoot.
+            whole = self._evidence.estimate(define("volume", self.region, self.scene, self._evidence.draws))
+            each = each._replace(limits=(0, float(whole.draws.max())))
         return self._evidence.estimate(each._replace(name=f"mean {quantity}", in_each=in_each))
 
     def __repr__(self) -> str:
