@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_TICK_SECONDS = 0.1
+TICK_SECONDS = 0.1  # how often a thread that waits looks up, to report or to stop
 _native_pools = cache(ThreadpoolController)
 
 
@@ -49,7 +49,7 @@ class Workers:
         futures = [self._tasks.submit(task, item) for item in items]
         pending = set(futures)
         while pending:
-            done, pending = wait(pending, _TICK_SECONDS, FIRST_EXCEPTION)
+            done, pending = wait(pending, TICK_SECONDS, FIRST_EXCEPTION)
             for future in done:
                 future.result()
             tick()

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from stochseg.api.energy import Energy
 from stochseg.api.sample import sample
-from stochseg.api.setup import ranks
+from stochseg.energy.lattice import ranks
 from stochseg.image import Image, label_array
 from stochseg.options import Appearance, Problem, Sampling, takes
 from stochseg.uncertainty.calibration import FEWEST_CASES, Calibration, compare_outlines, learn

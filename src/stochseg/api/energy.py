@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from stochseg.api.appearance import chosen_channels, with_image, with_shared_model
 from stochseg.api.marks import picks, with_corrections
 from stochseg.api.masks import image_mask
-from stochseg.api.setup import blank_energy, layout, ranks, with_costs, with_edges
+from stochseg.api.setup import blank_energy, layout, with_costs, with_edges
 from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.lattice import ranks
 from stochseg.features.catalogue import named_features, users_features
 from stochseg.features.colour import perceptual
 from stochseg.features.edges import blurred, contrast_weights, edge_weights

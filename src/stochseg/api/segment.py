@@ -43,7 +43,7 @@ def segment(image: ArrayLike | Image | Energy, /, **options: Any) -> Segmentatio
     check_fits(image, options, tiling, draws=False)
     rng = generator(run.rng)
     given = [options.get("smoothness"), options.get("like"), run.init]
-    may_relax = not isinstance(image, Energy) and all(each is None for each in given)
+    is_open = not isinstance(image, Energy) and all(each is None for each in given)
     with Workers(run.workers) as workers:
         problem = Reporter(run.callback, "fitting").during(lambda: Energy.of(image, options, workers))
         if problem.calibration is not None:
@@ -51,13 +51,13 @@ def segment(image: ArrayLike | Image | Energy, /, **options: Any) -> Segmentatio
         (energy, pyramid, costs, _), scene = problem.fit, problem.scene
         search = minimise(energy, pyramid, costs, initial_state(problem, run), run, rng, workers)
         # The smoothness is chosen for draws, whose many outlines together outweigh a blank image that beats each one.
-        for _ in range(_RELAXATIONS if may_relax and energy.model is not None and not scene.cautions else 0):
-            if np.count_nonzero(search.best.state.counts[:, 1:].any(0)) == 1:
-                energy = replace(energy, smoothness=round(_RELAXED * energy.smoothness, 2))
-                scene, search = (
-                    replace(scene, smoothness=energy.smoothness),
-                    minimise(energy, pyramid, costs, None, run, rng, workers),
-                )
+        may_relax = is_open and energy.model is not None and not scene.cautions
+        for _ in range(_RELAXATIONS if may_relax else 0):
+            if np.count_nonzero(search.best.state.counts[:, 1:].any(0)) != 1:
+                break
+            energy = replace(energy, smoothness=round(_RELAXED * energy.smoothness, 2))
+            scene = replace(scene, smoothness=energy.smoothness)
+            search = minimise(energy, pyramid, costs, None, run, rng, workers)
     if search.best.value == np.inf:
         raise ValueError(
             "extra returned inf for all the labels that were tried, so none is allowed; give an init that it allows, "

@@ -10,7 +10,7 @@ from stochseg.api.marks import checked_marks
 from stochseg.api.masks import mask_array
 from stochseg.energy.bound import BoundEnergy, Domain
 from stochseg.energy.extra import Extra
-from stochseg.energy.lattice import Lattice
+from stochseg.energy.lattice import Lattice, ranks
 from stochseg.image import Image, checked_spacing, on_pixels
 from stochseg.options import Appearance, Problem, one_of
 
@@ -46,14 +46,6 @@ def blank_energy(shape: tuple[int, ...], problem: Problem) -> tuple[BoundEnergy,
         extra=None if problem.extra is None else Extra(problem.extra, lattice, ids),
     )
     return blank, ids
-
-
-def ranks(labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """Each label's place among `ids`, from 1 up; 0 for any other."""
-    places = np.zeros(labels.shape, np.uint8)
-    for place, number in enumerate(ids.tolist(), 1):
-        places[labels == number] = place
-    return places
 
 
 def with_costs(energy: BoundEnergy, costs: np.ndarray) -> BoundEnergy:

@@ -23,11 +23,10 @@ from stochseg.cli.survey import Case, Source, size_on_disk
 from stochseg.options import Progress
 from stochseg.tiles import memory
 from stochseg.tiles.scheduler import check_wanted, completed
-from stochseg.workers import available_cores
+from stochseg.workers import TICK_SECONDS, available_cores
 
 Result = TypeVar("Result")
 
-_TICK_SECONDS = 0.1
 _GRACE_SECONDS = 3  # for workers to stop by themselves
 _USABLE = 0.7  # of the memory, since other programs want some
 _SWELLING = 40  # the most that a file is expected to take in memory, over its size on disk
@@ -117,7 +116,7 @@ class Team:
             if hasattr(signal, "pthread_sigmask"):  # which a new process inherits, so Ctrl-C cannot strike as it starts
                 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             future = pool.submit(task, job)
-            while not wait([future], _TICK_SECONDS).done:
+            while not wait([future], TICK_SECONDS).done:
                 check_wanted()
             return future.result()
         except BrokenProcessPool:

@@ -57,3 +57,11 @@ class Lattice:
 def named(labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """Labels from 1 up as a fresh array of region ids."""
     return labels.copy() if ids.tolist() == list(range(1, 1 + len(ids))) else np.insert(ids, 0, 0)[labels]
+
+
+def ranks(labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Each label's place among `ids`, from 1 up; 0 for any other."""
+    places = np.zeros(labels.shape, np.uint8)
+    for place, number in enumerate(ids.tolist(), 1):
+        places[labels == number] = place
+    return places

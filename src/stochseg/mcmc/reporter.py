@@ -5,10 +5,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from stochseg.options import Progress
+from stochseg.workers import TICK_SECONDS
 
 Result = TypeVar("Result")
-
-_TICK_SECONDS = 0.1
 
 
 class Reporter:
@@ -31,7 +30,7 @@ class Reporter:
         thread = ThreadPoolExecutor(1)
         future = thread.submit(task)
         try:
-            while wait([future], _TICK_SECONDS).not_done:
+            while wait([future], TICK_SECONDS).not_done:
                 self()
         finally:
             thread.shutdown(wait=future.done())

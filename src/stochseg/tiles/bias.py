@@ -34,7 +34,7 @@ def sample_mosaic(
     energy, pyramid, costs, _ = learnt.fit
     run = Sampling(draws=_DRAWS, callback=crew.fitting)
     draws, traces, diagnostics, thin = run_chains(energy, pyramid, costs, ids, None, run, rng, workers)
-    counts = [energy.state(draws.flat(number)).counts for number in range(0, len(draws), len(draws) // _STATES)]
+    counts = [energy.counts(draws.flat(number)) for number in range(0, len(draws), len(draws) // _STATES)]
     costs = energy.fitted_costs(np.mean(counts, axis=0))
     if not can_simulate(energy):
         return costs, {}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from stochseg.energy.bound import BoundEnergy, Domain
-from stochseg.energy.lattice import Lattice
+from stochseg.energy.lattice import Lattice, ranks
 from stochseg.tiles.folder import Block, Folder
 from stochseg.tiles.grid import Box, shape_of
 
@@ -18,17 +18,12 @@ def blank_energy(block: Block, folder: Folder, ids: np.ndarray) -> BoundEnergy:
     energy = BoundEnergy(Domain(lattice, lattice.pad(block.inside)), len(ids), np.zeros(lattice.size, np.uint16))
     if marks := [each for each in (block.seeds, block.corrections) if each is not None and each.any()]:
         given = np.where(marks[-1], marks[-1], marks[0]) * block.inside
-        energy = replace(energy, seeds=lattice.pad(ranked(given, ids)))
+        energy = replace(energy, seeds=lattice.pad(ranks(given, ids)))
     if balloon:
         field = np.zeros((lattice.size, len(ids)), np.float32)
         field[:, 1:] = -balloon
         energy = replace(energy, field=field)
     return energy
-
-
-def ranked(labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """Region ids as labels from 1 up."""
-    return labels.astype(np.uint8) if ids[-1] == len(ids) else np.searchsorted(ids, labels, "right").astype(np.uint8)
 
 
 class Mosaic:

@@ -9,12 +9,11 @@ from functools import partial
 from typing import Any, TypeVar
 
 from stochseg.installation import lacking
-from stochseg.workers import available_cores
+from stochseg.workers import TICK_SECONDS, available_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_TICK_SECONDS = 0.1
 _PATIENCE_SECONDS = 10  # for a scheduler to answer
 _this_thread = threading.local()
 
@@ -61,7 +60,7 @@ def completed(
             while True:
                 tick()
                 try:
-                    number, fetch = ended.get(timeout=_TICK_SECONDS)
+                    number, fetch = ended.get(timeout=TICK_SECONDS)
                     break
                 except queue.Empty:
                     pass

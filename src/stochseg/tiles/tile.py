@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.lattice import Lattice, named
+from stochseg.energy.lattice import Lattice, named, ranks
 from stochseg.energy.pyramid import Pyramid
 from stochseg.fit.fitted import Fitted
 from stochseg.mcmc.draws import Draws
@@ -18,7 +18,7 @@ from stochseg.results.totals import Zones, totals
 from stochseg.tiles.bias import doubt_in
 from stochseg.tiles.folder import LABELS, PROBABILITY, Folder
 from stochseg.tiles.grid import Box, Index, corner_of, shape_of, within
-from stochseg.tiles.mosaic import blank_energy, ranked
+from stochseg.tiles.mosaic import blank_energy
 from stochseg.tiles.scheduler import check_wanted
 from stochseg.workers import Workers
 
@@ -60,7 +60,7 @@ def stored_draws(folder: Folder, ids: np.ndarray, tile: Index, numbers: range) -
     record = folder.load(tile, set(names).__contains__)
     if record["bounds"] is None:
         return None
-    draws = _core_draws(ranked(folder.array(LABELS)[folder.grid.box(tile)], ids), folder.spacing, ids)
+    draws = _core_draws(ranks(folder.array(LABELS)[folder.grid.box(tile)], ids), folder.spacing, ids)
     draws.chains[0] += [record[name] for name in names]
     return draws
 
