@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from stochseg.energy.lattice import Lattice
+from stochseg.fitted.scene import Scene
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.report import render
-from stochseg.results.scene import Scene
 from stochseg.uncertainty.estimate import Estimate
 
 HOSTILE = """=1+1 <b id="injected">é $^$ "a" 'b' </script><img src=x onerror="document.title='run'"> {{ 7*7 }}"""

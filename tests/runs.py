@@ -4,7 +4,7 @@ import numpy as np
 from pictures import ball, noisy, patches
 
 import stochseg as ss
-from stochseg.geometry import Geometry
+from stochseg.core.geometry import Geometry
 
 
 def disc(seed=0, noise=0.6):

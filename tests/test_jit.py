@@ -6,18 +6,19 @@ import subprocess
 import sys
 from pathlib import Path
 
-import stochseg.jit
+import stochseg.core.jit
 
-CALLEE = "from stochseg.jit import inlined\n@inlined\ndef inner():\n    return {}\n"
+CALLEE = "from stochseg.core.jit import inlined\n@inlined\ndef inner():\n    return {}\n"
 CALLER = (
-    "from stochseg.jit import kernel\nfrom stochseg.callee import inner\n@kernel\ndef outer():\n    return inner()\n"
+    "from stochseg.core.jit import kernel\nfrom stochseg.callee import inner\n"
+    "@kernel\ndef outer():\n    return inner()\n"
 )
 
 
 def call(folder, answer, cache):
     package = folder / "stochseg"
-    package.mkdir(exist_ok=True)
-    shutil.copy(stochseg.jit.__file__, package)
+    (package / "core").mkdir(parents=True, exist_ok=True)
+    shutil.copy(stochseg.core.jit.__file__, package / "core")
     for name, source in {"__init__": "", "caller": CALLER, "callee": CALLEE.format(answer)}.items():
         path = Path(package, f"{name}.py")
         if not path.exists() or path.read_text() != source:

@@ -19,7 +19,7 @@ import tifffile
 from hatchling.builders.sdist import SdistBuilder
 from hatchling.builders.wheel import WheelBuilder
 
-from stochseg import installation
+from stochseg.core import installation
 
 ROOT = Path(__file__).parent.parent
 SOURCE = ROOT / "src"

@@ -64,7 +64,7 @@ def entries():
         found = getattr(stochseg, name)
         if not inspect.isclass(found):
             pages["functions"] += f"\n.. autofunction:: stochseg.{name}\n"
-        elif found.__module__.split(".")[1] in ("results", "tiles", "uncertainty"):
+        elif found.__module__.split(".")[1] in ("fitted", "measure", "results", "tiles", "uncertainty"):
             pages["results"] += f"\n.. autoclass:: stochseg.{name}()\n"
         else:
             pages["inputs"] += f"\n.. autoclass:: stochseg.{name}\n"

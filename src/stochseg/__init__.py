@@ -12,17 +12,17 @@ if TYPE_CHECKING:
     from stochseg.api.load import load as load
     from stochseg.api.sample import sample as sample
     from stochseg.api.segment import segment as segment
+    from stochseg.core.geometry import Geometry as Geometry
+    from stochseg.core.image import Image as Image
     from stochseg.files.exports import write_draws as write_draws
     from stochseg.files.exports import write_outlines as write_outlines
     from stochseg.files.read import read as read
     from stochseg.files.results import write_results as write_results
-    from stochseg.geometry import Geometry as Geometry
-    from stochseg.image import Image as Image
+    from stochseg.measure.comparison import Comparison as Comparison
+    from stochseg.measure.objects.table import Objects as Objects
     from stochseg.models import Gaussian as Gaussian
     from stochseg.models import KernelDensity as KernelDensity
     from stochseg.models import Mixture as Mixture
-    from stochseg.results.comparison import Comparison as Comparison
-    from stochseg.results.objects import Objects as Objects
     from stochseg.results.posterior import Posterior as Posterior
     from stochseg.results.segmentation import Segmentation as Segmentation
     from stochseg.uncertainty.calibration import Calibration as Calibration
@@ -31,15 +31,15 @@ if TYPE_CHECKING:
 # Names load on first use, so that `stochseg --help` need not wait for Numba.
 _HOMES = {
     "Calibration": "uncertainty.calibration",
-    "Comparison": "results.comparison",
+    "Comparison": "measure.comparison",
     "Energy": "api.energy",
     "Estimate": "uncertainty.estimate",
-    "Geometry": "geometry",
-    "Image": "image",
+    "Geometry": "core.geometry",
+    "Image": "core.image",
     "Gaussian": "models",
     "KernelDensity": "models",
     "Mixture": "models",
-    "Objects": "results.objects",
+    "Objects": "measure.objects.table",
     "Posterior": "results.posterior",
     "Segmentation": "results.segmentation",
     "boundaries": "api.boundaries",
@@ -59,7 +59,7 @@ __all__ = list(_HOMES)
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        return import_module("stochseg.installation").version()
+        return import_module("stochseg.core.installation").version()
     if name not in _HOMES:
         raise AttributeError(f"module 'stochseg' has no attribute {name!r}")
     return getattr(import_module(f"stochseg.{_HOMES[name]}"), name)

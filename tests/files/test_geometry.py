@@ -16,9 +16,9 @@ from PIL import Image
 from scans import TURN, VOLUME, corners, oblique, write_dicom, write_itk, write_nifti, write_series
 
 import stochseg as ss
+from stochseg.core.geometry import Geometry
 from stochseg.files.formats import write_image
 from stochseg.files.read import read_onto
-from stochseg.geometry import Geometry
 
 MARKS = (VOLUME % 3).astype(np.uint8)
 

@@ -11,8 +11,8 @@ from PIL import Image
 from scans import VOLUME, oblique, write_itk, write_nifti, write_series
 
 import stochseg as ss
+from stochseg.core.geometry import origin_of
 from stochseg.files.read import is_image, stem
-from stochseg.geometry import origin_of
 
 SLICES = VOLUME.astype(np.uint16)
 

@@ -7,8 +7,8 @@ import SimpleITK
 from scans import TURN, VOLUME, element, oblique, write_dicom, write_itk, write_nifti, write_series
 
 import stochseg as ss
+from stochseg.core.geometry import to_world
 from stochseg.files.read import is_image
-from stochseg.geometry import to_world
 
 
 def position(image, *index):

@@ -4,9 +4,9 @@ import numpy as np
 from enumeration import CASES, distribution, run_alone
 
 import stochseg as ss
+from stochseg.core.threads import ALONE
 from stochseg.mcmc.moves.patches import Parts
 from stochseg.mcmc.starts import starts_apart
-from stochseg.workers import ALONE
 
 
 def test_parts_match_enumeration():

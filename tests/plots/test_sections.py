@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reported import HOSTILE, PASSING, halves, stated
 
-from stochseg.geometry import Geometry
+from stochseg.core.geometry import Geometry
 from stochseg.plots.colours import REGIONS, doubt_ramp
 from stochseg.plots.histogram import Histogram
 from stochseg.plots.modes import side_by_side

@@ -12,8 +12,8 @@ from tiled import QUICK, blobs, records, same, seen
 
 import stochseg as ss
 from stochseg.api.large import needs_tiles
+from stochseg.core.geometry import Geometry
 from stochseg.energy.bound import BoundEnergy
-from stochseg.geometry import Geometry
 
 IMAGE = (seen(blobs((70, 90))) * 4000 + 9000).astype(np.uint16)
 OPTIONS = QUICK | {"tile": 32}

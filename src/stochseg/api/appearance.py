@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from stochseg.fitted.scene import Scene, Settings, checked_index
 from stochseg.options import Appearance
-from stochseg.results.scene import Scene, Settings, checked_index
 
 _SHARED = ("features", "channels", "edge_blur")
 

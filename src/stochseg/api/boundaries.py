@@ -9,17 +9,17 @@ from numpy.typing import ArrayLike
 
 from stochseg.api.running import generator
 from stochseg.api.setup import blank_energy, with_edges
+from stochseg.core.image import Image, channels_last, real_array
+from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.features.catalogue import named_features, users_features
 from stochseg.features.edges import edge_weights
 from stochseg.features.photograph import LIGHTNESS_RANGE, colour_and_grain, reduced, reduction, tolerant_palette
 from stochseg.features.standardise import standardised
-from stochseg.image import Image, channels_last, real_array
 from stochseg.models import MODELS, RegionModel
 from stochseg.options import Appearance, Problem, Sampling, one_of
 from stochseg.results.ridges import midlines, ridges
-from stochseg.uncertainty.ladder import boundary_frequency, descended_boundary
-from stochseg.workers import Workers
+from stochseg.uncertainty.tempering import boundary_frequency, descended_boundary
 
 # All chosen by the F-measure on 25 of the BSDS500 validation photographs.
 _SMOOTHNESS = 10.0  # high, or with so many labels to choose from, the pixels on an edge would flicker

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from stochseg.api.energy import Energy
 from stochseg.api.sample import sample
+from stochseg.core.image import Image, label_array
 from stochseg.energy.lattice import ranks
-from stochseg.image import Image, label_array
 from stochseg.options import Appearance, Problem, Sampling, takes
 from stochseg.uncertainty.calibration import FEWEST_CASES, Calibration, compare_outlines, learn
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stochseg.results.comparison import Comparison
+from stochseg.measure.comparison import Comparison
 from stochseg.uncertainty.estimate import Estimate
 
 

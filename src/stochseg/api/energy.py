@@ -11,21 +11,21 @@ from stochseg.api.appearance import chosen_channels, with_image, with_shared_mod
 from stochseg.api.marks import picks, with_corrections
 from stochseg.api.masks import image_mask
 from stochseg.api.setup import blank_energy, layout, with_costs, with_edges
+from stochseg.core.image import Image, channels_last, checked_blur, label_array, real_array
+from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.lattice import ranks
 from stochseg.features.catalogue import named_features, users_features
 from stochseg.features.colour import perceptual
 from stochseg.features.edges import blurred, contrast_weights, edge_weights
 from stochseg.features.standardise import standardised
-from stochseg.fit.picking import CONTRAST_SMOOTHNESS, PICKED_MODEL, contrast_boundary, fit_picked
-from stochseg.fit.reach import reach_in_costs, reach_in_image
-from stochseg.fit.resolve import Choices, Fit, fit
-from stochseg.image import Image, channels_last, checked_blur, label_array, real_array
+from stochseg.fitted.scene import Scene, Settings, gray_picture
+from stochseg.fitting.marks.picking import CONTRAST_SMOOTHNESS, PICKED_MODEL, contrast_boundary, fit_picked
+from stochseg.fitting.marks.reach import reach_in_costs, reach_in_image
+from stochseg.fitting.resolve import Choices, Fit, fit
 from stochseg.models import AUTOMATIC, MODELS, RegionModel
 from stochseg.options import MOST_REGIONS, Appearance, Problem, one_of, refuse_unknown, takes
-from stochseg.results.scene import Scene, Settings, gray_picture
 from stochseg.uncertainty.calibration import Calibration, checked_calibration
-from stochseg.workers import Workers
 
 
 class Energy(Settings):

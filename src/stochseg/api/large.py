@@ -14,10 +14,10 @@ from stochseg.api.energy import Energy, candidates
 from stochseg.api.running import generator
 from stochseg.api.setup import layout
 from stochseg.api.sources import as_image, image_reader, layer_reader, pixel_shape
-from stochseg.fit.resolve import Choices
-from stochseg.geometry import origin_of
-from stochseg.image import Image, checked_blur, checked_spacing
-from stochseg.installation import version
+from stochseg.core.geometry import origin_of
+from stochseg.core.image import Image, checked_blur, checked_spacing
+from stochseg.core.installation import version
+from stochseg.fitting.resolve import Choices
 from stochseg.options import Appearance, Options, Problem, Running, Sampling, Tiling, one_of
 from stochseg.store.choices import described
 from stochseg.tiles import memory

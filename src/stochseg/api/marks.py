@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stochseg.core.image import label_array
 from stochseg.energy.bound import BoundEnergy
-from stochseg.image import label_array
 from stochseg.options import MOST_REGIONS, Problem
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from stochseg.core.image import checked_spacing, on_pixels
 from stochseg.features.specimen import find_specimen, padding
-from stochseg.image import checked_spacing, on_pixels
 from stochseg.options import Problem, one_of
 
 

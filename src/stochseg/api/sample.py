@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from stochseg.api.energy import Energy
 from stochseg.api.large import check_fits, in_tiles
 from stochseg.api.running import generator, initial_state
-from stochseg.image import Image
+from stochseg.core.image import Image
+from stochseg.core.threads import Workers
 from stochseg.mcmc.reporter import Reporter
 from stochseg.mcmc.sampler import run_chains
 from stochseg.mcmc.schedules import SCHEDULES
@@ -17,7 +18,6 @@ from stochseg.options import Appearance, Problem, Sampling, Tiling, one_of, refu
 from stochseg.results.posterior import Posterior
 from stochseg.uncertainty.calibration import as_people_draw
 from stochseg.uncertainty.simulation import Simulation, can_simulate
-from stochseg.workers import Workers
 
 if TYPE_CHECKING:
     from stochseg.store.checkpoint import Checkpoint

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from stochseg.api.energy import Energy
 from stochseg.api.large import check_fits, in_tiles
 from stochseg.api.running import generator, initial_state
-from stochseg.image import Image
+from stochseg.core.image import Image
+from stochseg.core.threads import Workers
 from stochseg.mcmc.reporter import Reporter
 from stochseg.optimize.minimise import METHODS, minimise
 from stochseg.options import Appearance, Problem, Segmenting, Tiling, one_of, refuse_unknown, takes
 from stochseg.results.segmentation import Segmentation
-from stochseg.workers import Workers
 
 _RELAXED, _RELAXATIONS = 0.6, 2
 

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from stochseg.api.marks import checked_marks
 from stochseg.api.masks import mask_array
+from stochseg.core.image import Image, checked_spacing, on_pixels
 from stochseg.energy.bound import BoundEnergy, Domain
 from stochseg.energy.extra import Extra
 from stochseg.energy.lattice import Lattice, ranks
-from stochseg.image import Image, checked_spacing, on_pixels
 from stochseg.options import Appearance, Problem, one_of
 
 _HIGHEST_COST = 1e6  # stands for an infinite one

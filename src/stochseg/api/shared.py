@@ -11,8 +11,8 @@ from stochseg.options import Appearance, Problem
 from stochseg.options.command import Reading, among
 
 if TYPE_CHECKING:
+    from stochseg.fitted.scene import Scene
     from stochseg.results.outline import Outline
-    from stochseg.results.scene import Scene
 
 _MOST_PIXELS = 2**20  # that are looked at to tell regions apart
 _MARKS = 16  # in each region: enough to tell which is which, and too few to move an outline

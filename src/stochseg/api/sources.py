@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stochseg.image import Image, channels_last, label_array, on_pixels, real_array
+from stochseg.core.image import Image, channels_last, label_array, on_pixels, real_array
 
 Reader = Callable[[tuple[slice, ...]], np.ndarray]
 

@@ -9,7 +9,7 @@ from stochseg.files.comparisons import common_unit, comparisons, in_one_unit, ob
 from stochseg.files.folder import Manifest
 from stochseg.files.settings import Settings
 from stochseg.files.tables import Row, read_csv, write_csv, write_workbook
-from stochseg.results.comparison import Comparison
+from stochseg.measure.comparison import Comparison
 
 WRITTEN = ("measurements.csv", "measurements.xlsx", "objects.csv", "comparisons.csv", "report.html", "settings.toml")
 

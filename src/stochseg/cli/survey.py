@@ -11,12 +11,12 @@ import numpy as np
 
 from stochseg.api import fingerprint
 from stochseg.cli.messages import explained
+from stochseg.core.geometry import METRES, short_unit
+from stochseg.core.image import Image, channels_last, checked_spacing
 from stochseg.files.formats.axes import viewable
 from stochseg.files.probabilities import with_channels
 from stochseg.files.read import read, read_onto
 from stochseg.files.settings import MARKS, Settings
-from stochseg.geometry import METRES, short_unit
-from stochseg.image import Image, channels_last, checked_spacing
 from stochseg.tiles.memory import needed
 
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what matters of its complaints is raised

@@ -20,10 +20,10 @@ from typing import Any, Self, TypeVar
 
 from stochseg.cli.job import Job
 from stochseg.cli.survey import Case, Source, size_on_disk
+from stochseg.core.threads import TICK_SECONDS, available_cores
 from stochseg.options import Progress
 from stochseg.tiles import memory
 from stochseg.tiles.scheduler import check_wanted, completed
-from stochseg.workers import TICK_SECONDS, available_cores
 
 Result = TypeVar("Result")
 

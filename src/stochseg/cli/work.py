@@ -14,12 +14,12 @@ from stochseg.api.shared import SharedModel, dimensions
 from stochseg.cli.job import Job
 from stochseg.cli.messages import explained
 from stochseg.cli.survey import pixels_of
+from stochseg.core.image import Image
+from stochseg.core.threads import Workers
 from stochseg.files.folder import Manifest, working
 from stochseg.files.probabilities import costs_of
-from stochseg.image import Image
 from stochseg.options import Appearance, Problem, Progress, Sampling, Segmenting, Tiling
 from stochseg.options.command import among
-from stochseg.workers import Workers
 
 _CROP = {"2D": 1024, "3D": 128}  # the side of the part that proposes a model for an image beyond memory
 
@@ -48,7 +48,7 @@ def lost(job: Job) -> str:
 def proposed_model(job: Job) -> tuple[SharedModel, bool] | None:
     """What the image would choose for itself, and whether it shows no more than noise. None if it has no fit."""
     _load()
-    from stochseg.fit.misfit import NOISE
+    from stochseg.fitting.misfit import NOISE
 
     try:
         image, marks = job.case.opened()

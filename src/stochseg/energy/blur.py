@@ -10,9 +10,9 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from stochseg.core.jit import float32, kernel
 from stochseg.energy.footprint import Footprint
 from stochseg.energy.lattice import Lattice
-from stochseg.jit import float32, kernel
 
 _REACH = 3.0  # standard deviations of a Gaussian that are kept
 _SHARE = 0.97  # of the term that is applied; the rest covers the cut tails, which could make it unbounded

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.jit import float32, inlined, int64, kernel
 from stochseg.energy.footprint import Footprint, blur_change, update_pull
 from stochseg.energy.topology import Adjacency, is_simple
-from stochseg.jit import float32, inlined, int64, kernel
 
 Index = np.uint64  # unsigned, which spares every look-up a test for negative indices
 OUTSIDE = 0  # the label of the rim and of pixels outside the mask

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.jit import float32, inlined, int64
+from stochseg.core.jit import float32, inlined, int64
 
 
 class Footprint(NamedTuple):

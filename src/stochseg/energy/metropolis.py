@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
+from stochseg.core.jit import float32, inlined, int64
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms, data_change, flip_cost, likely_boundary_change, may_flip
 from stochseg.energy.streams import Stream, advance, below, uniform
-from stochseg.jit import float32, inlined, int64
 
 NO_TOLL = _ZERO = float32(0)
 _STRANGER = 2  # the weight, beside its neighbours' 255, with which a pixel is offered a label that it does not touch

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.jit import kernel
 from stochseg.energy.bound import BoundEnergy, Domain
 from stochseg.energy.flips import OUTSIDE, Index
 from stochseg.energy.lattice import Lattice
-from stochseg.jit import kernel
 
 _FEWEST_PIXELS = 64
 # A fine outline bends towards favourable noise, so it costs less than the blocky one that stands for it. Erring low

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from stochseg.core.threads import Workers
 from stochseg.energy.flips import State
-from stochseg.workers import Workers
 
 
 def in_rounds(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stochseg.jit import inlined, int64
+from stochseg.core.jit import inlined, int64
 
 Stream = np.uint64
 

@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from stochseg.core.threads import ALONE, Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.energy.rounds import in_rounds
 from stochseg.energy.streams import new_key
 from stochseg.energy.sweeps import Plan, sweep_blocks
-from stochseg.workers import ALONE, Workers
 
 _BLOCK_PIXELS = 2**16  # with their codes, they fit a core's own cache
 _BLOCK_REACHES = 8  # the least thickness of a block; 3 would keep blocks of one colour apart, more mixes better

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from stochseg.core.jit import float32, inlined, kernel
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms, apply_flip
 from stochseg.energy.metropolis import NO_TOLL, accepts, make_offer
 from stochseg.energy.streams import Stream, advance, open_stream, uniform
-from stochseg.jit import float32, inlined, kernel
 
 _WHOLE_EVERY = 4  # sweeps, when there is a focus
 

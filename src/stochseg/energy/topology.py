@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from stochseg.jit import inlined
+from stochseg.core.jit import inlined
 
 
 class Adjacency(NamedTuple):

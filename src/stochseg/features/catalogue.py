@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.image import real_array
 from stochseg.features.texture.filters import WINDOW
 from stochseg.features.texture.laplacians import filter_statistics
 from stochseg.features.texture.responses import responses
 from stochseg.features.texture.shape_operator import shape_operator
 from stochseg.features.texture.steerable import PYRAMID_WINDOW, steerable_pyramid
-from stochseg.image import real_array
 from stochseg.options import one_of
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from stochseg.jit import float32, kernel
+from stochseg.core.jit import float32, kernel
 
 _ROUNDS = 3  # cells hardly move after these
 # What a cell's width of distance counts for, in variances within cells. From 0.5 to 6, outlines are followed as well.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stochseg.jit import float32, kernel
+from stochseg.core.jit import float32, kernel
 
 _LLOYD_STEPS = 15
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.jit import kernel
 from stochseg.features.coherence import coherent_axes
 from stochseg.features.quantise import Tree, gray_codes, vector_codes
-from stochseg.jit import kernel
 
 # Added to every variance, so that a flat or saturated region has a finite likelihood.
 _VARIANCE_FLOOR = 1e-5

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.jit import kernel
+from stochseg.core.jit import kernel
 
 _GRAY_CODES = 512  # a code then spans about a hundredth of a standard deviation
 _FINE_BINS = 2**16 - 1

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from stochseg.core.geometry import METRES
 from stochseg.files.tables import Row
-from stochseg.geometry import METRES
-from stochseg.results.comparison import Comparison
+from stochseg.measure.comparison import Comparison
 from stochseg.uncertainty.estimate import Estimate
 
 

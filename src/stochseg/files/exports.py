@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.geometry import to_world
 from stochseg.files.formats import write_image
-from stochseg.geometry import to_world
 from stochseg.results import subpixel
 from stochseg.results.outline import Outline
 from stochseg.results.posterior import Posterior

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from stochseg.files.tables import Row
-from stochseg.results.objects import Objects
-from stochseg.results.quantities import define
+from stochseg.measure.objects.table import Objects
+from stochseg.measure.quantities import define
 from stochseg.uncertainty.estimate import Estimate
 
 _MOST_KEPT = 400  # draws of a measurement that are kept for comparisons, as evenly spaced quantiles

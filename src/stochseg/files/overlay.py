@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from stochseg.geometry import origin_of, unit_ratio
-from stochseg.image import Image
+from stochseg.core.geometry import origin_of, unit_ratio
+from stochseg.core.image import Image
 
 _MOST_OFFSET = 0.1  # of any voxel, in voxels: more than headers round by, and less than any half-voxel slip
 _SIDE_TOLERANCE = 2e-3  # pixel sizes are often typed with three digits

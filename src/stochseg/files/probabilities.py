@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stochseg.image import Image
+from stochseg.core.image import Image
 
 _LEAST = 1e-6  # a network's 0 is rounding, not certainty
 _SLACK = 0.05  # by which a pixel's probabilities may miss their sum

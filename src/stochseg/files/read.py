@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from stochseg.core.geometry import origin_of
+from stochseg.core.image import Image
 from stochseg.files.formats import FORMATS, SUFFIXES, folders, format_in, format_named, ome_zarr
 from stochseg.files.formats.axes import image_of, viewable
 from stochseg.files.formats.errors import reading
 from stochseg.files.formats.limits import AGAIN
 from stochseg.files.formats.stacks import stacked
 from stochseg.files.overlay import laid_on
-from stochseg.geometry import origin_of
-from stochseg.image import Image
 
 
 def read(path: str | PathLike[str], *, labels: bool = False, lazy: bool = False) -> Image:

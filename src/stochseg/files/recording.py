@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from stochseg import installation
+from stochseg.core import installation
 from stochseg.files.formats import write_image
 from stochseg.files.read import read
 from stochseg.files.settings import FORMAT, MARKS, NAME, Settings

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from stochseg import installation
 from stochseg.api import fingerprint
 from stochseg.api.appearance import with_shared_model
 from stochseg.api.masks import mask_array
 from stochseg.api.shared import SharedModel, Taught, dimensions, is_shareable
+from stochseg.core import installation
 from stochseg.files.exports import write_draws, write_outlines
 from stochseg.files.folder import Manifest, writing
 from stochseg.files.formats import write_image
@@ -28,12 +28,12 @@ from stochseg.files.measurements import (
 from stochseg.files.recording import save_settings
 from stochseg.files.settings import MARKS, Settings, as_typed, located, without_defaults
 from stochseg.files.tables import Row, write_csv
+from stochseg.fitted.scene import Scene
+from stochseg.measure.objects.table import Objects
 from stochseg.options import Picking, refuse_unknown
 from stochseg.options.command import GROUPS, UNRECORDED, among, declared
 from stochseg.report import overview_png, render
-from stochseg.results.objects import Objects
 from stochseg.results.posterior import Posterior
-from stochseg.results.scene import Scene
 from stochseg.results.segmentation import Segmentation
 from stochseg.uncertainty.calibration import Calibration
 from stochseg.uncertainty.estimate import Estimate

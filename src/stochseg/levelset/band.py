@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.jit import kernel
+from stochseg.core.jit import kernel
 from stochseg.levelset.grid import Grid, Indices, Values
 from stochseg.levelset.marching import Flags, march
 from stochseg.levelset.rim import find_rim, rim_distances

@@ -1,6 +1,6 @@
 """The curvature term |grad phi| div(grad phi / |grad phi|), by central differences."""
 
-from stochseg.jit import inlined
+from stochseg.core.jit import inlined
 from stochseg.levelset.grid import Grid, Values, at, offset
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stochseg.jit import inlined
+from stochseg.core.jit import inlined
 
 Values = NDArray[np.float64]
 Indices = NDArray[np.intp]

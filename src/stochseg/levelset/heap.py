@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.jit import inlined
+from stochseg.core.jit import inlined
 from stochseg.levelset.grid import Indices, Values
 
 

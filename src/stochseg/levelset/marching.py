@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from stochseg.jit import inlined, kernel
+from stochseg.core.jit import inlined, kernel
 from stochseg.levelset.grid import PIXELS_PER_CALL, Grid, Indices, Values, at, chunks, offset
 from stochseg.levelset.heap import Heap, drop_least, push, with_capacity
 

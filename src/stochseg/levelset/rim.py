@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from stochseg.jit import kernel
+from stochseg.core.jit import kernel
 from stochseg.levelset.grid import Grid, Indices, Values, at, chunks, offset
 
 # The doubt in a slope, per unit of second difference. Where the two one-sided differences are opposite, as on a

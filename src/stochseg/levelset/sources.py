@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stochseg.jit import inlined, kernel
+from stochseg.core.jit import inlined, kernel
 from stochseg.levelset.grid import Grid, Indices, Values, c_strides, chunks
 
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from stochseg.jit import kernel
+from stochseg.core.jit import kernel
 from stochseg.levelset.curvature import curvature_term
 from stochseg.levelset.grid import Grid, Indices, Values, chunks
 from stochseg.levelset.weno import upwind_slope

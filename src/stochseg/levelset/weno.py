@@ -2,7 +2,7 @@
 
 import math
 
-from stochseg.jit import inlined
+from stochseg.core.jit import inlined
 from stochseg.levelset.grid import Grid, Values, at, offset
 
 # Squared second differences below this share of the squared first ones count as smooth, and get the third-order

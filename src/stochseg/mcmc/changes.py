@@ -7,8 +7,8 @@ A word with label 0 only bridges a long gap.
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from stochseg.core.jit import float32, inlined, int64, kernel
 from stochseg.energy.flips import Index
-from stochseg.jit import float32, inlined, int64, kernel
 
 
 @kernel

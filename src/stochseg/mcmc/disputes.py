@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.jit import inlined, kernel
 from stochseg.energy.flips import OUTSIDE
 from stochseg.energy.lattice import Lattice
-from stochseg.jit import inlined, kernel
 
 _FEWEST_PIXELS = 3  # smaller disputes are settled by single flips
 _MARGIN = 1  # layers around the disputed pixels, in which the outline can adjust

@@ -10,6 +10,7 @@ from dataclasses import asdict
 
 import numpy as np
 
+from stochseg.core.threads import Workers
 from stochseg.energy.lattice import named
 from stochseg.mcmc.chain import Chain
 from stochseg.mcmc.diagnostics import Diagnostics, diagnose
@@ -18,7 +19,6 @@ from stochseg.mcmc.memory import Keeper, Snapshot
 from stochseg.mcmc.moves.move import Move, WarmUp
 from stochseg.mcmc.reporter import Reporter
 from stochseg.options import Progress
-from stochseg.workers import Workers
 
 WARM_UP_STEPS = 5
 

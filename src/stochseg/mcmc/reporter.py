@@ -4,8 +4,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
+from stochseg.core.threads import TICK_SECONDS
 from stochseg.options import Progress
-from stochseg.workers import TICK_SECONDS
 
 Result = TypeVar("Result")
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.energy.pyramid import Pyramid
@@ -13,7 +14,6 @@ from stochseg.mcmc.run import Run, Runner
 from stochseg.mcmc.schedules import SCHEDULES
 from stochseg.mcmc.starts import starts_apart
 from stochseg.options import Sampling
-from stochseg.workers import Workers
 
 
 def run_chains(

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.energy.picked import PickedEnergy
 from stochseg.energy.pyramid import Pyramid
 from stochseg.optimize.coarse_to_fine import CoarseToFine
-from stochseg.workers import Workers
 
 # The slackest start holds specks and bridges that the stiffest lacks, so agreement between them has to be earned.
 # The range leans low, as a chain sheds a spurious piece far sooner than it grows a missing one.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.jit import kernel
 from stochseg.features.palette import Palette
-from stochseg.jit import kernel
 
 # In the palette's units the image has mean 0 and unit covariance, so the prior scales with the data.
 PRIOR_PIXELS = 0.001  # the weight of the prior on a mean, which is centred on the image's mean

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from stochseg.installation import lacking
+from stochseg.core.installation import lacking
 
 
 def view(path: Path | None = None) -> None:

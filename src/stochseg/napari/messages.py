@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stochseg.image import Image
+from stochseg.core.image import Image
 
 
 class Use(Enum):

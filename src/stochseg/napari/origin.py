@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import stochseg as ss
-from stochseg.image import Image
+from stochseg.core.image import Image
 
 
 class Origin(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from stochseg.image import Image
+from stochseg.core.image import Image
 from stochseg.napari.messages import Run, Use
 
 _SIDE = {2: 48, 3: 16}

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import stochseg as ss
+from stochseg.core.geometry import Geometry
 from stochseg.files.formats import tiff, write_image
 from stochseg.files.measurements import estimates
-from stochseg.geometry import Geometry
 from stochseg.napari.messages import (
     Draw,
     Fetch,

@@ -94,7 +94,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a Ctrl-C in the terminal is for the viewer
     line, lock = os.fdopen(os.dup(1), "wb"), Lock()
     os.dup2(2, 1)  # what a library prints must not pass for a reply
-    logging.getLogger("stochseg.jit").disabled = True
+    logging.getLogger("stochseg.core.jit").disabled = True
     # Each run does this too, but one that ends would undo it for another that goes on.
     threadpool_limits(1, "blas")
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from stochseg.core.jit import float32, kernel
+from stochseg.core.threads import ALONE, Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms, data_cost, seed_at
 from stochseg.energy.pyramid import Pyramid
 from stochseg.energy.sweeper import Sweeper
-from stochseg.jit import float32, kernel
 from stochseg.optimize.rims import without_false_rims
-from stochseg.workers import ALONE, Workers
 
 _COOLING = ((0.6, 4), (0.1, 2))  # heat and sweeps on each level
 # A block leaves its parent's label when the evidence pays this share of an island's boundary.

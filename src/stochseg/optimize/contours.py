@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from stochseg.core.jit import kernel
+from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import Index, State, Terms, data_cost, seed_at
-from stochseg.jit import kernel
 from stochseg.levelset import Front
 from stochseg.levelset.grid import Indices, Values, neighbours
 from stochseg.levelset.stepping import stable_steps
 from stochseg.optimize.pieces import relabel
-from stochseg.workers import Workers
 
 Noise = Callable[[Indices], Values]
 

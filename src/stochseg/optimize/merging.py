@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from stochseg.core.jit import kernel
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms
-from stochseg.jit import kernel
 
 
 def merged(energy: BoundEnergy, state: State) -> tuple[BoundEnergy, State]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.energy.pyramid import Pyramid
@@ -11,7 +12,6 @@ from stochseg.optimize.descent import descend
 from stochseg.optimize.fusion import fuse
 from stochseg.optimize.search import Search
 from stochseg.options import Segmenting
-from stochseg.workers import Workers
 
 METHODS = ("auto", "descent", "anneal")
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from stochseg.core.jit import kernel
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import Index, State, Terms, apply_flip, may_flip
-from stochseg.jit import kernel
 
 _MOST_CALLS = 16  # of `extra` for one set of pieces; beyond that, neighbouring pieces are judged together
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from stochseg.core.jit import inlined, kernel
+from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms, apply_flip, flip_cost, may_flip
-from stochseg.jit import inlined, kernel
-from stochseg.workers import Workers
 
 _ROUNDING = 1e-5  # of an island's cost; a smaller gain may be an error of single precision, and could cycle
 _PIXELS_PER_CALL = 2**22  # bounds the time for which Ctrl-C waits

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from stochseg.core.threads import Workers
 from stochseg.energy.blur import decoded
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.energy.sweeper import Sweeper
-from stochseg.workers import Workers
 
 _DEPTH = 2.3  # of such a layer along an axis, in widths of the blur; from 1.7 to 3 it matters little on phantoms
 # Heat and sweeps. The tips of the real middle region go with the layers, and need warmth to grow back.

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.energy.pyramid import Pyramid
 from stochseg.options import Progress
-from stochseg.workers import Workers
 
 # Gains count as progress once they add up to this share of the outline's cost. Smaller ones move stray pixels only.
 _NOTABLE = 0.002

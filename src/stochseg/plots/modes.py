@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from matplotlib.figure import Figure
 
-from stochseg.geometry import Geometry
+from stochseg.core.geometry import Geometry
 from stochseg.plots.figures import draw_level, new_figure, show
 from stochseg.plots.layers import backdrop
 from stochseg.plots.planes import turned_by

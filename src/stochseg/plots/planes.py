@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stochseg.geometry import Geometry
+from stochseg.core.geometry import Geometry
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.plots.sections import Section, cut_axes, sections
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from stochseg.measure.comparison import Comparison
 from stochseg.plots.colours import REGIONS
 from stochseg.report.markup import data_url, filled, listed
 from stochseg.report.numbers import Measurement, Number, Row, is_true, measurements, quantity_name, scale_of, unit_of
 from stochseg.report.overview import thumbnail
-from stochseg.results.comparison import Comparison
 
 _MAIN = ("volume", "fraction", "count")
 _MOST_REGIONS = 3  # whose numbers fit in a row

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
-from stochseg import installation
+from stochseg.core import installation
 from stochseg.plots.colours import DOUBT
 from stochseg.store.choices import name_of
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from stochseg import installation
 from stochseg.api.shared import SharedModel
+from stochseg.core import installation
+from stochseg.fitted.scene import Scene
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.plots.planes import Result, diagnostics_of
 from stochseg.plots.sections import cut_axes
 from stochseg.report.numbers import Measurement, scene_unit
-from stochseg.results.scene import Scene
 from stochseg.store.choices import name_of
 from stochseg.uncertainty.simulation import TRIALS
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from stochseg.results.scene import Scene
+from stochseg.fitted.scene import Scene
 from stochseg.uncertainty.estimate import Estimate, rounded
 
 Row = Mapping[str, Any]  # its values may also be the text that the file holds

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from stochseg.fitted.scene import Scene, Settings
 from stochseg.results.saved import spatial_axes, write_scene
-from stochseg.results.scene import Scene, Settings
 from stochseg.store.archive import Writer, writing
 
 if TYPE_CHECKING:

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 
 from stochseg.energy.flips import measure_dissent
 from stochseg.energy.lattice import named
+from stochseg.fitted.scene import Scene
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.mcmc.draws import Draws
+from stochseg.measure.objects.table import Objects
+from stochseg.measure.quantities import define
 from stochseg.options import Picking, refuse_unknown, takes
 from stochseg.results import saved
-from stochseg.results.objects import Objects
 from stochseg.results.outline import Outline
-from stochseg.results.quantities import define
-from stochseg.results.scene import Scene
 from stochseg.store.archive import Reader, Writer
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.modes import Mode, find_modes

@@ -5,10 +5,10 @@ from dataclasses import asdict
 
 import numpy as np
 
+from stochseg.core.geometry import Geometry
 from stochseg.energy.lattice import Lattice, named
-from stochseg.geometry import Geometry
+from stochseg.fitted.scene import Scene
 from stochseg.mcmc.diagnostics import Diagnostics
-from stochseg.results.scene import Scene
 from stochseg.store.archive import Reader, Writer
 from stochseg.store.choices import described, rebuilt
 from stochseg.store.draws import restored, write_changes

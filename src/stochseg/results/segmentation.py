@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.energy.lattice import named
+from stochseg.fitted.scene import Scene
 from stochseg.mcmc.draws import Draws
+from stochseg.measure.quantities import define
 from stochseg.results import saved, subpixel
 from stochseg.results.outline import Outline
-from stochseg.results.quantities import define
-from stochseg.results.scene import Scene
 from stochseg.store.archive import Reader, Writer
 from stochseg.uncertainty.estimate import plain
 from stochseg.uncertainty.quantity import Quantity

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from stochseg import installation
+from stochseg.core import installation
 from stochseg.store.atomic import staged
 
 # docs/saving.md specifies it. Raise it only if older readers would go wrong, and go on reading every older one.

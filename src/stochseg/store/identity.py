@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from stochseg import installation
+from stochseg.core import installation
 from stochseg.energy.extra import Extra
 from stochseg.energy.lattice import Lattice
 from stochseg.store.choices import name_of

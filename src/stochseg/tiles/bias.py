@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from stochseg.core.threads import Workers
+from stochseg.fitted.scene import Scene
 from stochseg.mcmc.reporter import Reporter
 from stochseg.mcmc.sampler import run_chains
 from stochseg.options import Sampling
 from stochseg.results.posterior import Posterior
-from stochseg.results.scene import Scene
 from stochseg.tiles.crew import Crew
 from stochseg.tiles.learn import Learnt
 from stochseg.uncertainty.simulation import Simulation, can_simulate
-from stochseg.workers import Workers
 
 _DRAWS = 18  # in each of four chains; the errors are far wider than what so few leave in doubt
 _QUANTITIES = ("volume", "surface", "count", "intensity")

@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.threads import Workers
 from stochseg.energy.pyramid import Pyramid
 from stochseg.features.standardise import Scale, standardised
-from stochseg.fit.fitted import Fitted
-from stochseg.fit.light import Light
-from stochseg.fit.pilot import Pilot
-from stochseg.fit.resolve import Choices, Fit, fit
-from stochseg.fit.shading import follows_objects, narrowest_windows, windows_in
+from stochseg.fitting.light import Light
+from stochseg.fitting.pilot import Pilot
+from stochseg.fitting.resolve import Choices, Fit, fit
+from stochseg.fitting.shading import follows_objects, narrowest_windows, windows_in
 from stochseg.mcmc.reporter import Reporter
 from stochseg.models import MODELS, LocalMeans
 from stochseg.optimize.coarse_to_fine import CoarseToFine
 from stochseg.tiles.crew import Crew
 from stochseg.tiles.folder import Folder
+from stochseg.tiles.frozen import Fitted
 from stochseg.tiles.grid import CellSums, Index, cell_sums, coarse_map, corner_of, dimensions
 from stochseg.tiles.mosaic import Mosaic, blank_energy
 from stochseg.tiles.survey import Survey
-from stochseg.workers import Workers
 
 _SCARCE = 2000  # pixels on a region's boundary, with fewer of which its mean and the blur are poorly known
 _CELLS = {2: 2**20, 3: 2**18}  # of the grid that holds uneven light

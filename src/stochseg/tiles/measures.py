@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stochseg.fitted.scene import Scene, checked_index
 from stochseg.mcmc.diagnostics import Diagnostics
+from stochseg.measure.blocks import checked_grid
+from stochseg.measure.quantities import INTENSITY_UNIT
 from stochseg.options import Picking, takes
-from stochseg.results.blocks import checked_grid
-from stochseg.results.quantities import INTENSITY_UNIT
-from stochseg.results.scene import Scene, checked_index
 from stochseg.tiles.bias import Bias
 from stochseg.tiles.crew import Crew
 from stochseg.tiles.folder import Folder

@@ -6,8 +6,8 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from stochseg.core.threads import available_cores
 from stochseg.tiles.grid import HALO, SAMPLE_PIXELS, Grid, dimensions
-from stochseg.workers import available_cores
 
 BASE = 300 * 2**20  # Python, the libraries and the compiled kernels
 # Bytes a pixel, here and below, are from `benchmarks/large.py cases`.

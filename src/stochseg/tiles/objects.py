@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from stochseg.fitted.scene import Scene, checked_index
+from stochseg.measure.objects.table import OBJECT_QUANTITIES, Objects, diameters
+from stochseg.measure.quantities import INTENSITY_UNIT
 from stochseg.options import one_of
-from stochseg.results.objects import OBJECT_QUANTITIES, Objects, diameters
-from stochseg.results.quantities import INTENSITY_UNIT
-from stochseg.results.scene import Scene, checked_index
 from stochseg.tiles.lazy import by_tile
 from stochseg.tiles.measures import Measures
 from stochseg.tiles.territories import JoinedTerritories

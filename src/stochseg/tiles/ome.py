@@ -7,7 +7,7 @@ import numpy as np
 import zarr
 from numpy.typing import DTypeLike
 
-from stochseg.geometry import short_unit
+from stochseg.core.geometry import short_unit
 from stochseg.plots.colours import colour
 from stochseg.tiles.grid import Box, Grid
 

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import dask.array as da
 import numpy as np
 
+from stochseg.core.geometry import Geometry
 from stochseg.energy.lattice import Lattice
-from stochseg.geometry import Geometry
+from stochseg.fitted.scene import Scene
 from stochseg.options import Picking, refuse_unknown, takes
 from stochseg.results.outline import Outline
-from stochseg.results.scene import Scene
 from stochseg.results.subpixel import level_function
 from stochseg.store.atomic import staged
 from stochseg.store.choices import rebuilt

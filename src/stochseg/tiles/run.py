@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from stochseg.fit.resolve import Choices
+from stochseg.core.threads import Workers
+from stochseg.fitted.scene import Scene
+from stochseg.fitting.resolve import Choices
 from stochseg.optimize.minimise import minimise
 from stochseg.options import MOST_REGIONS, Segmenting
-from stochseg.results.scene import Scene
 from stochseg.store.choices import described
 from stochseg.tiles.bias import sample_mosaic
 from stochseg.tiles.crew import Crew
@@ -22,7 +23,6 @@ from stochseg.tiles.ome import create_group, label_metadata, probability_metadat
 from stochseg.tiles.specimen import mask_specimen
 from stochseg.tiles.survey import Survey
 from stochseg.tiles.tile import run_tile
-from stochseg.workers import Workers
 
 _BLUR_REACH = 4  # widths of the blur by which a halo is wider than `_BEYOND_BLUR`
 _BEYOND_BLUR = 4

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
-from stochseg.installation import lacking
-from stochseg.workers import TICK_SECONDS, available_cores
+from stochseg.core.installation import lacking
+from stochseg.core.threads import TICK_SECONDS, available_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

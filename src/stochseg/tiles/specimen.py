@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from stochseg.features.specimen import specimen_blocks, specimen_depth
-from stochseg.fit.light import enlarged
+from stochseg.fitting.light import enlarged
 from stochseg.tiles.crew import Crew
 from stochseg.tiles.folder import Folder
 from stochseg.tiles.grid import CellSums, Index, cell_sums, coarse_map, corner_of, shape_of

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.energy.lattice import Lattice
+from stochseg.fitted.scene import Scene
 from stochseg.mcmc.draws import Draws
+from stochseg.measure.objects.territories import LEAST_SIDE, PRESENT, Territories
+from stochseg.measure.totals import Zones, totals
 from stochseg.options import Picking
-from stochseg.results.scene import Scene
-from stochseg.results.territories import LEAST_SIDE, PRESENT, Territories
-from stochseg.results.totals import Zones, totals
 from stochseg.tiles.bias import doubt_in
 from stochseg.tiles.crew import Crew
 from stochseg.tiles.folder import LABELS, PROBABILITY, Folder

@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.lattice import Lattice, named, ranks
 from stochseg.energy.pyramid import Pyramid
-from stochseg.fit.fitted import Fitted
 from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.sampler import run_chains
+from stochseg.measure import surface
+from stochseg.measure.totals import Zones, totals
 from stochseg.optimize.minimise import minimise
 from stochseg.options import Sampling, Segmenting
-from stochseg.results import surface
-from stochseg.results.totals import Zones, totals
 from stochseg.tiles.bias import doubt_in
 from stochseg.tiles.folder import LABELS, PROBABILITY, Folder
+from stochseg.tiles.frozen import Fitted
 from stochseg.tiles.grid import Box, Index, corner_of, shape_of, within
 from stochseg.tiles.mosaic import blank_energy
 from stochseg.tiles.scheduler import check_wanted
-from stochseg.workers import Workers
 
 
 def run_tile(folder: Folder, tile: Index) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.results.totals import Zones, pixel_counts
+from stochseg.measure.totals import Zones, pixel_counts
 from stochseg.tiles.bias import doubt_in
 from stochseg.tiles.crew import Crew
 from stochseg.tiles.folder import Folder

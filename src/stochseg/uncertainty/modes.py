@@ -7,7 +7,7 @@ import numpy as np
 
 from stochseg.energy.lattice import named
 from stochseg.mcmc.draws import Draws
-from stochseg.uncertainty.votes import Votes
+from stochseg.uncertainty.subsample import Votes
 
 _AXES = 4  # the principal axes along which a cluster may be cut
 _FEWEST = 4  # draws in a mode

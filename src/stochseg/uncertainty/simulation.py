@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.jit import kernel
+from stochseg.core.threads import Workers
 from stochseg.energy.blur import Smear, decoded, looked_up
 from stochseg.energy.bound import BoundEnergy
-from stochseg.fit.instrument import with_blur
-from stochseg.fit.regression import Regression, regress, shortfall
-from stochseg.fit.smoothness import other_smoothness
-from stochseg.jit import kernel
+from stochseg.fitting.instrument import with_blur
+from stochseg.fitting.regression import Regression, regress, shortfall
+from stochseg.fitting.smoothness import other_smoothness
 from stochseg.mcmc.chain import Chain
 from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.moves.move import WarmUp
 from stochseg.mcmc.schedules import SCHEDULES
 from stochseg.models import Gaussian, LocalMeans
-from stochseg.workers import Workers
 
 TRIALS = 8
 STUDENT_END = 1.894578605090007  # the 95% point of Student's t for so many, which spares every run SciPy's import

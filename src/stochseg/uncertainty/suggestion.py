@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.mcmc.draws import Draws
-from stochseg.uncertainty.votes import Votes
+from stochseg.uncertainty.subsample import Votes
 
 
 class Suggestion(NamedTuple):

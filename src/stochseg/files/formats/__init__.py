@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.geometry import Geometry
+from stochseg.core.geometry import Geometry
 
 
 class Format(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from stochseg.geometry import Geometry
-from stochseg.image import Image
+from stochseg.core.geometry import Geometry
+from stochseg.core.image import Image
 
 SPACE = "ZYX"
 _CHUNK_BYTES = 2**22

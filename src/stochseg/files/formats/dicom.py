@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from stochseg.core.image import Image
 from stochseg.files.formats import itk
 from stochseg.files.formats.dicom_layout import layout_of
 from stochseg.files.formats.errors import reading
 from stochseg.files.formats.limits import check_fits, check_whole
 from stochseg.files.formats.stacks import stacked
-from stochseg.image import Image
 
 _IO = "GDCMImageIO"
 _SERIES, _DESCRIPTION, _INSTANCE, _POSITION, _BITS = "0020|000e", "0008|103e", "0008|0018", "0020|0032", "0028|0100"

@@ -8,10 +8,10 @@ from typing import Any
 import h5py
 import numpy as np
 
+from stochseg.core.image import Image
 from stochseg.files.formats.axes import image_of
 from stochseg.files.formats.limits import check_fits
 from stochseg.files.formats.on_disk import OnDisk
-from stochseg.image import Image
 
 
 def read(path: Path, labels: bool, lazy: bool) -> Image:

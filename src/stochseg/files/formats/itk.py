@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stochseg.core.geometry import LPS, Geometry, sides_of, to_world
+from stochseg.core.image import Image
+from stochseg.core.installation import lacking
 from stochseg.files.formats.axes import arranged
-from stochseg.geometry import LPS, Geometry, sides_of, to_world
-from stochseg.image import Image
-from stochseg.installation import lacking
 
 try:
     import SimpleITK

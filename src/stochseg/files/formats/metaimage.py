@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from stochseg.core.geometry import Geometry
+from stochseg.core.image import Image
 from stochseg.files.formats import itk
 from stochseg.files.formats.limits import AGAIN, bytes_of, check_fits, check_whole
-from stochseg.geometry import Geometry
-from stochseg.image import Image
 
 _IO = "MetaImageIO"
 

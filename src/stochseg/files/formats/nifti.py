@@ -9,10 +9,10 @@ import nibabel
 import numpy as np
 from nibabel.arrayproxy import ArrayProxy
 
+from stochseg.core.geometry import LPS, Geometry, sides_of, unit_ratio
+from stochseg.core.image import Image
 from stochseg.files.formats.axes import arranged, viewable
 from stochseg.files.formats.limits import AGAIN, bytes_of, check_fits, check_whole
-from stochseg.geometry import LPS, Geometry, sides_of, unit_ratio
-from stochseg.image import Image
 
 _UNITS = {1: "m", 3: "um"}  # viewers take all else for millimetres
 _MOST_DEFLATION = 1032

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
+from stochseg.core.image import Image
 from stochseg.files.formats.limits import bytes_of, check_fits, check_whole
-from stochseg.image import Image
 
 
 def read(path: Path, labels: bool, lazy: bool) -> Image:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from stochseg.core.geometry import Geometry, short_unit
+from stochseg.core.image import Image
 from stochseg.files.formats import itk
 from stochseg.files.formats.limits import bytes_of, check_fits, check_whole
-from stochseg.geometry import Geometry, short_unit
-from stochseg.image import Image
 
 _IO = "NrrdImageIO"
 

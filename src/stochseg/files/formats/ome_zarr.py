@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from stochseg.core.geometry import Geometry, short_unit, unit_ratio
+from stochseg.core.image import Image
 from stochseg.files.formats.axes import SPACE, image_of
-from stochseg.geometry import Geometry, short_unit, unit_ratio
-from stochseg.image import Image
 
 
 def is_zarr(path: Path) -> bool:

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from PIL import BmpImagePlugin, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
 
+from stochseg.core.image import Image
 from stochseg.files.formats.limits import check_fits
-from stochseg.image import Image
 
 _GRAY = ("1", "L", "I", "I;16", "F")
 

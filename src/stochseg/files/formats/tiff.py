@@ -12,11 +12,11 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
+from stochseg.core.geometry import Geometry, origin_of, short_unit, unit_ratio
+from stochseg.core.image import Image
 from stochseg.files.formats.axes import image_of, viewable
 from stochseg.files.formats.limits import AGAIN, check_fits, check_whole
 from stochseg.files.formats.on_disk import OnDisk
-from stochseg.geometry import Geometry, origin_of, short_unit, unit_ratio
-from stochseg.image import Image
 
 _SCREEN_DPI = 72, 96  # which converters also give per centimetre
 _GEOMETRY_TAGS = 270, 282, 283  # the description and the resolutions

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from stochseg.core.threads import ALONE, Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
-from stochseg.workers import ALONE, Workers
 
 Lesson = TypeVar("Lesson")
 

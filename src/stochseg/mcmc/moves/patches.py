@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
+from stochseg.core.jit import inlined, kernel
 from stochseg.energy.flips import State, Terms, apply_flip, flip_cost, seed_at
 from stochseg.energy.streams import Stream, advance, below, new_key, open_stream, uniform
-from stochseg.jit import inlined, kernel
 from stochseg.mcmc.disputes import Disputes, find_disputes
 from stochseg.mcmc.moves.move import Move, WarmUp
 

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from stochseg.core.threads import ALONE, Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.mcmc.moves.move import Move
-from stochseg.workers import ALONE, Workers
 
 _ACCEPTANCE = 0.4  # of a batch, by `extra`; warm-up sizes batches to it
 _MOST_CALLS = 8  # of `extra` in a sweep; if it needs smaller batches, sweeps do less

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
+from stochseg.core.jit import float32, kernel
+from stochseg.core.threads import ALONE, Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms, apply_flip
 from stochseg.energy.metropolis import accepts, make_offer
 from stochseg.energy.streams import Stream, advance, below, new_key, open_stream, uniform
 from stochseg.energy.sweeper import Sweeper
-from stochseg.jit import float32, kernel
 from stochseg.mcmc.moves.reversible import ReversibleMove
-from stochseg.workers import ALONE, Workers
 
 
 class Scatter(ReversibleMove):

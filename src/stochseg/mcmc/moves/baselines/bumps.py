@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.jit import inlined, kernel
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms, data_cost
-from stochseg.jit import inlined, kernel
 from stochseg.mcmc.moves.baselines.curve import BACKGROUND, SHAPE, flip_all, normal, respaced, swept_pixels, turn
 
 _REACHES = (4, 8, 16, 32)  # half a bump's length in pixels, drawn evenly, so that no one choice decides the comparison

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
+from stochseg.core.jit import inlined, kernel
 from stochseg.energy.flips import OUTSIDE, Index, State, Terms, apply_flip, may_flip
-from stochseg.jit import inlined, kernel
 
 BACKGROUND, SHAPE = np.uint8(1), np.uint8(2)
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from stochseg.core.threads import ALONE, Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.mcmc.moves.baselines.bumps import Proposal, move_curve
 from stochseg.mcmc.moves.baselines.curve import SHAPE, outlines
 from stochseg.mcmc.moves.reversible import ReversibleMove
-from stochseg.workers import ALONE, Workers
 
 _ACCEPTANCE = 0.3  # warm-up tunes the bumps' height to it
 _SPREADS = (0.02, 4.0)  # in pixels: the limits of that tuning

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.jit import inlined
 from stochseg.energy.lattice import Lattice
 from stochseg.energy.streams import Stream, uniform
-from stochseg.jit import inlined
 
 
 class Balls(NamedTuple):

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.jit import inlined, kernel
 from stochseg.energy.flips import Index, State, Terms, apply_flip, may_flip
 from stochseg.energy.streams import Stream, advance, below, new_key, open_stream, uniform
-from stochseg.jit import inlined, kernel
 from stochseg.mcmc.moves.levelsets.balls import Balls, pick_ball
 from stochseg.mcmc.moves.levelsets.phi import LevelSet, LevelSetMove, is_free, other_label, pick_level_set, sign_at
 from stochseg.mcmc.moves.move import WarmUp

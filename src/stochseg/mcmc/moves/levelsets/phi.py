@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.jit import inlined
+from stochseg.core.threads import ALONE, Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import Index, State, Terms, seed_at
 from stochseg.energy.streams import Stream, advance, below
-from stochseg.jit import inlined
 from stochseg.mcmc.moves.levelsets.balls import Balls
 from stochseg.mcmc.moves.reversible import ReversibleMove
-from stochseg.workers import ALONE, Workers
 
 _FLAT = 0.05  # the mean of a flat |phi|, times the ball's size; a step lifts by about 1 / size, and so turns it whole
 _FALL = 4.0  # each ball gets this much less work than the next smaller, since on a rough phi it seldom turns a pixel

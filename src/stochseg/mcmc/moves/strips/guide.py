@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.jit import float32, inlined, int64, kernel
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import Index, Terms, data_cost, seed_at
-from stochseg.jit import float32, inlined, int64, kernel
 from stochseg.mcmc.moves.strips.layout import FIRST, LEVEL, MIDDLE, PIXEL, STEEPEST, STOP, WINDOW, Layout
 
 HEIGHTS = WINDOW + 1  # at height h, the window's first h pixels have the lower label

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from stochseg.core.jit import inlined, kernel
 from stochseg.energy.flips import OUTSIDE
-from stochseg.jit import inlined, kernel
 
 WINDOW = 15  # pixels across the outline, which makes 16 heights: a whole number of SIMD vectors
 STEEPEST = 2  # rise from one column to the next

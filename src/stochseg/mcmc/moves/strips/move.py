@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.jit import float32, inlined, int64, kernel
+from stochseg.core.threads import ALONE
 from stochseg.energy.flips import Index, State, Terms, apply_flip
 from stochseg.energy.rounds import in_rounds
 from stochseg.energy.streams import Stream, advance, new_key, open_stream, uniform
-from stochseg.jit import float32, inlined, int64, kernel
 from stochseg.mcmc.moves.move import Move, WarmUp
 from stochseg.mcmc.moves.strips.guide import FLAT, MOST_SLOPE, STEP, Guide, guide_for, slope_class
 from stochseg.mcmc.moves.strips.layout import PIXEL, Layout, lay_out, rounds_of
 from stochseg.mcmc.moves.strips.paths import draw_paths
 from stochseg.mcmc.moves.strips.window import outline_near
-from stochseg.workers import ALONE
 
 _SWEEPS_PER_PASS = 3
 _STOCK = 14  # paths that are drawn at once

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.jit import float32, inlined, int64, kernel
 from stochseg.energy.flips import Index
 from stochseg.energy.streams import Stream, advance, open_stream, uniform
-from stochseg.jit import float32, inlined, int64, kernel
 from stochseg.mcmc.moves.strips.guide import CLASSES, FLAT, HEIGHTS, MOST_SLOPE, STEP, Guide, slope_class
 from stochseg.mcmc.moves.strips.layout import STEEPEST, Layout
 

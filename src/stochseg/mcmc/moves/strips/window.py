@@ -3,8 +3,8 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
+from stochseg.core.jit import inlined, int64
 from stochseg.energy.flips import Index, State, Terms
-from stochseg.jit import inlined, int64
 from stochseg.mcmc.moves.strips.layout import FIRST, PIXEL, STOP, WINDOW
 
 

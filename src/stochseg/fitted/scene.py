@@ -1,0 +1,143 @@
+"""What a result remembers of its problem."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stochseg.core.geometry import Geometry
+from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.lattice import Lattice
+from stochseg.models import MODELS, RegionModel
+
+if TYPE_CHECKING:
+    from stochseg.plots.sections import Section
+
+
+def gray_picture(values: np.ndarray) -> np.ndarray:
+    """A byte a pixel, from standardised values, whose bulk lies within 1 of 0."""
+    gray = (
+        values @ np.full(values.shape[-1], 127 / values.shape[-1], np.float32)
+        if values.shape[-1] > 1
+        else values[..., 0] * 127
+    )
+    gray += 128.5
+    return np.fmax(np.clip(gray, 1, 255, out=gray), 0, out=gray).astype(np.uint8)
+
+
+def checked_index(name: str, value: object, count: int) -> int:
+    """The number of an axis or a channel. A negative one counts from the end."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not -count <= value < count:
+        raise ValueError(f"{name} is {value!r}, which the image does not have; choose from {list(range(count))}")
+    return int(value) % count
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    lattice: Lattice
+    ids: np.ndarray
+    unit: str | None
+    model: str | RegionModel | None
+    smoothness: float
+    temperature: float
+    blur: tuple[float, ...]
+    gray: np.ndarray | None  # the image, to draw it with: from 1 to 255, and 0 for no data
+    cautions: tuple[str, ...] = ()
+    pixels: np.ndarray | None = None  # (*spatial, channels): all of the image, to measure intensities in
+    appearance: dict[str, Any] = field(default_factory=dict)  # the options that say what of the image was segmented
+    geometry: Geometry | None = None
+
+    @classmethod
+    def of(
+        cls,
+        energy: BoundEnergy,
+        ids: np.ndarray,
+        unit: str | None,
+        gray: np.ndarray | None,
+        cautions: tuple[str, ...] = (),
+    ) -> "Scene":
+        model = next((name for name, model in MODELS.items() if model is energy.model), energy.model)
+        model = "none" if model is None and energy.palette is not None else model
+        blur = np.zeros(len(energy.lattice.shape))
+        blur[energy.lattice.axes] = np.multiply(energy.blur.widths, energy.lattice.sides) if energy.blur else 0
+        return cls(
+            energy.lattice,
+            ids,
+            unit,
+            model,
+            energy.smoothness,
+            energy.temperature,
+            tuple(blur.round(6).tolist()),
+            gray,
+            cautions,
+        )
+
+    def place(self, region: int | None) -> int:
+        """A region's position among the ids."""
+        if region not in (ids := self.ids.tolist()):
+            raise ValueError(f"there is no region {region!r}; choose from {ids}")
+        return ids.index(region)
+
+    @property
+    def channels(self) -> int:
+        return 0 if self.pixels is None else self.pixels.shape[-1]
+
+    def unit_to(self, power: int) -> str:
+        """The unit of a length, an area or a volume. A spacing that was given without a unit is not in pixels."""
+        unit = self.unit or ("px" if set(self.lattice.spacing) == {1} else "units")
+        return unit + (f"^{power}" if power > 1 else "")
+
+    def intensities(self, channel: int | None = None) -> np.ndarray:
+        """One channel or all, as flat (size, channels) float32."""
+        if self.pixels is None:
+            raise ValueError("there are only costs, so no intensity; measure a function that looks at your image")
+        if channel is None:
+            return self.lattice.pad(self.pixels, np.float32)
+        return self.lattice.pad(self.pixels[..., [checked_index("channel", channel, self.channels)]], np.float32)
+
+    def picture(self, section: "Section") -> np.ndarray:
+        """A section of the image in gray, with NaN where there are no data."""
+        gray = section.of(np.broadcast_to(0, self.lattice.shape) if self.gray is None else self.gray)
+        return np.where(gray, gray, np.nan)
+
+    def __str__(self) -> str:
+        blur = f", blur=({', '.join(f'{width:.3g}' for width in self.blur)})" if any(self.blur) else ""
+        data = "given costs" if self.model is None else f"model={self.model!r}"
+        return (
+            f"{' x '.join(map(str, self.lattice.shape))} pixels in {len(self.ids)} regions; "
+            f"{data}, smoothness={self.smoothness:g}, temperature={self.temperature:g}{blur}"
+        )
+
+
+class Settings:
+    """The choices behind an energy or a result. Passed back as options, they state the same energy."""
+
+    scene: Scene
+
+    @property
+    def ids(self) -> tuple[int, ...]:
+        """The label of each region."""
+        return tuple(self.scene.ids.tolist())
+
+    @property
+    def model(self) -> str | RegionModel | None:
+        """The region model, as given or as chosen. None for given costs."""
+        return self.scene.model
+
+    @property
+    def smoothness(self) -> float:
+        return self.scene.smoothness
+
+    @property
+    def temperature(self) -> float:
+        return self.scene.temperature
+
+    @property
+    def blur(self) -> tuple[float, ...]:
+        """The instrument's blur along each axis, in the units of the spacing. 0 where none is modelled."""
+        return self.scene.blur
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """In plain words, each sign that the model does not fit the image."""
+        return self.scene.cautions

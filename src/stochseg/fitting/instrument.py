@@ -1,0 +1,58 @@
+"""The instrument's blur, fitted together with the regions' means by stochastic expectation-maximisation."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from stochseg.core.threads import Workers
+from stochseg.energy.blur import Blur
+from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.sweeper import Sweeper
+from stochseg.fitting.pilot import Pilot
+from stochseg.fitting.regression import Regression, regress
+from stochseg.fitting.residuals import residual_temperature
+from stochseg.fitting.tuning import Tuning
+from stochseg.optimize.rims import without_false_rims
+
+LEAST_WIDTH = 0.5  # in pixels; a narrower blur changes too little to be told from none
+# The fewest and the most. Thick shapes settle in a few; thin ones never do, as their size trades against contrast.
+_ROUNDS = (3, 8)
+_SWEEPS = 12  # in a round
+_SETTLED = 0.01
+_MOST_FLIP_COST = 6.0  # real objects are not made of whole pixels, so no fit is good enough to forbid single flips
+
+
+def fit_blur(pilot: Pilot, widths: tuple[float, ...] | None, tuning: Tuning, workers: Workers) -> Pilot:
+    """The pilot with a blur of these widths, or of fitted ones; unchanged if those come to nothing."""
+    energy, labels, rng = pilot.energy, pilot.state.labels.copy(), np.random.default_rng(0)
+    current, history = widths or (LEAST_WIDTH,) * len(energy.lattice.sides), []
+    for number in range(_ROUNDS[1]):
+        for _ in range(1 if number or widths else 3):
+            regression = regress(energy, labels, current)
+            current = widths or regression.widths
+        if not widths and number < 2:  # labels that were fitted without blur hide it
+            current = tuple(max(width, LEAST_WIDTH) for width in current)
+        if not widths and max(current) < LEAST_WIDTH and number > 1:
+            return pilot
+        energy = with_blur(energy, current, regression)
+        from_residuals = partial(residual_temperature, residuals=regression.residuals)
+        energy, state, _ = tuning.applied(Pilot(energy, energy.state(labels), 0), from_residuals)
+        state = without_false_rims(energy, state, rng, workers) if number in (1, 3) else state
+        Sweeper(energy, workers).run(state, _SWEEPS, rng)
+        labels = state.labels
+        history.append([*np.add(current, 1), np.ptp(regression.means)])
+        if number + 1 >= _ROUNDS[0] and np.allclose(history[-1], history[-3], rtol=_SETTLED):
+            break
+    return Pilot(energy, state, 0)
+
+
+def with_blur(energy: BoundEnergy, widths: tuple[float, ...], regression: Regression) -> BoundEnergy:
+    assert energy.palette is not None
+    means = np.append(0, regression.means).astype(np.float32)
+    blur = Blur(energy.lattice, energy.palette.means[:, 0], energy.codes, widths, means, 1.0)
+    flip = np.diff(np.sort(regression.means)).min() ** 2 * np.prod([taps.max() for taps in blur.taps]) / 2
+    variance = max(
+        float(np.nanmean(regression.residuals**2, dtype=float)), flip / (_MOST_FLIP_COST * energy.temperature), 1e-5
+    )
+    return replace(energy, blur=replace(blur, variance=variance))

@@ -1,0 +1,1 @@
+"""Objects that marks or a box pick out."""

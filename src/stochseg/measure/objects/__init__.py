@@ -1,0 +1,1 @@
+"""The separate objects of a region, matched across draws."""
