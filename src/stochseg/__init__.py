@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from stochseg.api.compare import compare as compare
     from stochseg.api.energy import Energy as Energy
     from stochseg.api.evolve import evolve as evolve
+    from stochseg.api.fit import fit as fit
     from stochseg.api.load import load as load
     from stochseg.api.sample import sample as sample
     from stochseg.api.segment import segment as segment
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from stochseg.files.exports import write_outlines as write_outlines
     from stochseg.files.read import read as read
     from stochseg.files.results import write_results as write_results
+    from stochseg.fitted.model import Model as Model
     from stochseg.measure.comparison import Comparison as Comparison
     from stochseg.measure.objects.table import Objects as Objects
     from stochseg.models import Gaussian as Gaussian
@@ -39,6 +41,7 @@ _HOMES = {
     "Gaussian": "models",
     "KernelDensity": "models",
     "Mixture": "models",
+    "Model": "fitted.model",
     "Objects": "measure.objects.table",
     "Posterior": "results.posterior",
     "Segmentation": "results.segmentation",
@@ -46,6 +49,7 @@ _HOMES = {
     "calibrate": "api.calibrate",
     "compare": "api.compare",
     "evolve": "api.evolve",
+    "fit": "api.fit",
     "load": "api.load",
     "read": "files.read",
     "sample": "api.sample",

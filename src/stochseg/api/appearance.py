@@ -1,30 +1,13 @@
-"""What of an image is segmented, what is kept to be measured, and how images that will be compared share a model."""
+"""What of an image is segmented, and what is kept to be measured."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from stochseg.fitted.scene import Scene, Settings, checked_index
+from stochseg.fitted.scene import Scene, checked_index
 from stochseg.options import Appearance
 
 _SHARED = ("features", "channels", "edge_blur")
-
-
-def with_shared_model(options: dict[str, Any]) -> dict[str, Any]:
-    """The options, with those that are left open taken from `like`."""
-    if (like := options.get("like")) is None:
-        return options
-    if not isinstance(like, Settings) or like.model is None:
-        raise ValueError(
-            f"like is {'made from costs' if isinstance(like, Settings) else f'a {type(like).__name__}'}, which holds "
-            "no model; give the result of sample or segment on an image, or its Energy"
-        )
-    shared = like.scene.appearance | {"model": like.model, "smoothness": like.smoothness, "regions": len(like.ids)}
-    # Only some models can hold a blur, so it goes with the model.
-    if options.get("model") in (None, like.model):
-        shared["blur"] = like.blur if any(like.blur) else 0
-    return shared | {name: value for name, value in options.items() if value is not None}
 
 
 def chosen_channels(pixels: np.ndarray, appearance: Appearance) -> np.ndarray:

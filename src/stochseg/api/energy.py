@@ -7,28 +7,31 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochseg.api.appearance import chosen_channels, with_image, with_shared_model
+from stochseg.api.appearance import chosen_channels, with_image
 from stochseg.api.marks import picks, with_corrections
 from stochseg.api.masks import image_mask
+from stochseg.api.picked import picked_from_image
+from stochseg.api.reuse import Reuse, reuse
 from stochseg.api.setup import blank_energy, layout, with_costs, with_edges
 from stochseg.core.image import Image, channels_last, checked_blur, label_array, real_array
 from stochseg.core.threads import Workers
-from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.lattice import ranks
 from stochseg.features.catalogue import named_features, users_features
 from stochseg.features.colour import perceptual
-from stochseg.features.edges import blurred, contrast_weights, edge_weights
+from stochseg.features.edges import edge_weights
 from stochseg.features.standardise import standardised
-from stochseg.fitted.scene import Scene, Settings, gray_picture
-from stochseg.fitting.marks.picking import CONTRAST_SMOOTHNESS, PICKED_MODEL, contrast_boundary, fit_picked
-from stochseg.fitting.marks.reach import reach_in_costs, reach_in_image
+from stochseg.fitted.model import Model
+from stochseg.fitted.scene import Resolved, Scene, gray_picture
+from stochseg.fitting.marks.picking import PICKED_MODEL, fit_picked
+from stochseg.fitting.marks.reach import reach_in_costs
+from stochseg.fitting.numbering import looks_under, numbered_like, region_looks
 from stochseg.fitting.resolve import Choices, Fit, fit
 from stochseg.models import AUTOMATIC, MODELS, RegionModel
 from stochseg.options import MOST_REGIONS, Appearance, Problem, one_of, refuse_unknown, takes
 from stochseg.uncertainty.calibration import Calibration, checked_calibration
 
 
-class Energy(Settings):
+class Energy(Resolved):
     """A segmentation problem. Called with labels it gives their energy E, and `sample` draws labels from exp(-E).
 
     Attributes
@@ -55,7 +58,8 @@ class Energy(Settings):
             self._describe(image, options, workers)
 
     def _describe(self, image: ArrayLike | Image, options: dict[str, Any], workers: Workers) -> None:
-        options = with_shared_model(options)
+        reused = reuse(image, options)
+        options, model = reused.options, reused.model
         appearance, problem = Appearance.take(options), Problem.take(options)
         refuse_unknown(options, Appearance, Problem)
         named = (
@@ -69,8 +73,10 @@ class Energy(Settings):
         whole = channels_last(real_array(source.data, "image"), channel_axis, spacing is not None)
         pixels = chosen_channels(whole, appearance)
         mask, cautions = image_mask(pixels, replace(problem, spacing=spacing))
-        blank, ids = blank_energy(pixels.shape[:-1], replace(problem, spacing=spacing, mask=mask))
-        self.calibration = checked_calibration(problem.calibration, len(ids))
+        blank, ids = blank_energy(
+            pixels.shape[:-1], replace(problem, spacing=spacing, mask=mask), model.ids if model else ()
+        )
+        self.calibration = checked_calibration(problem.calibration or (model and model.calibration), len(ids))
         inside = blank.lattice.crop(blank.inside)
         values = standardised(pixels, inside)
         picture = gray_picture(values)
@@ -87,12 +93,15 @@ class Energy(Settings):
         wants_edges = np.ndim(problem.edges) == 0 and problem.edges
         edges = edge_weights(values, blank.lattice.spacing, appearance.edge_blur) if wants_edges else problem.edges
         if picks(problem):
-            self.fit = _picked_from_image(energy, values, edges, problem, appearance.edge_blur, choices)
+            self.fit = picked_from_image(energy, values, edges, problem, appearance.edge_blur, choices)
         else:
             del values
             self.fit = fit(with_edges(energy, edges, problem.balloon), choices, workers)
+        if model and model.looks and self.fit.energy.seeds is None and self.fit.energy.field is None:
+            self.fit = numbered_like(self.fit, pixels, model.looks)
         scene = Scene.of(self.fit.energy, ids, source.unit, picture, cautions + self.fit.cautions)
-        self.scene = with_image(replace(scene, geometry=source.geometry), whole, appearance)
+        scene = with_image(replace(scene, geometry=source.geometry), whole, appearance)
+        self.scene = replace(scene, settled=_settled(reused, scene, self.fit, pixels, problem))
         self._correct(problem.corrections)
 
     @classmethod
@@ -180,16 +189,14 @@ class Energy(Settings):
         return f"<Energy of {self.scene}>"
 
 
-def _picked_from_image(
-    energy: BoundEnergy, values: np.ndarray, edges: ArrayLike | None, problem: Problem, blur: float, choices: Choices
-) -> Fit:
-    smooth = blurred(values, energy.lattice.spacing, blur)
-    reach = reach_in_image(energy, values, np.stack(smooth, -1), problem.connected)
-    if edges is None:
-        edges = contrast_boundary(contrast_weights(smooth, energy.lattice.spacing, ~np.isnan(values[..., 0])), reach)
-        if choices.smoothness is None:
-            choices = choices._replace(smoothness=CONTRAST_SMOOTHNESS[len(energy.lattice.sides)])
-    return fit_picked(with_edges(energy, edges, problem.balloon), reach, choices)
+def _settled(reused: Reuse, scene: Scene, found: Fit, pixels: np.ndarray, problem: Problem) -> Model | None:
+    """The model that was given, unless seeds have taught other ids."""
+    model, energy = reused.settled(scene), found.energy
+    if problem.seeds is None or energy.seeds is None or (model and model.looks and model.ids == tuple(scene.ids)):
+        return model
+    if picks(problem):  # what is picked out need not look like the rest of its region, so only the marks tell
+        return scene.choices(region_looks([(pixels, energy.lattice.crop(energy.seeds))], energy.regions))
+    return scene.choices(looks_under(found, pixels))
 
 
 def candidates(model: object, suited: tuple[str, ...], is_picked: bool) -> list[RegionModel]:

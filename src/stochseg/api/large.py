@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from stochseg.api.appearance import chosen_channels, with_shared_model
+from stochseg.api.appearance import chosen_channels
 from stochseg.api.energy import Energy, candidates
+from stochseg.api.reuse import reuse
 from stochseg.api.running import generator
 from stochseg.api.setup import layout
 from stochseg.api.sources import as_image, image_reader, layer_reader, pixel_shape
@@ -79,7 +80,7 @@ def in_tiles(image: Any, options: dict[str, Any], run: Running, tiling: Tiling) 
     from stochseg.tiles.run import run_tiles
     from stochseg.tiles.scheduler import connected
 
-    options = with_shared_model(options)
+    options = reuse(image, options).options
     _check_tileable(image, options | vars(run), tiling)
     source, appearance, problem = as_image(image), Appearance.take(options), Problem.take(options)
     spacing, channel_axis = layout(source, appearance, problem)

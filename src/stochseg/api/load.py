@@ -1,11 +1,13 @@
-"""`load`: a saved run."""
+"""`load`: a saved run or model."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stochseg.fitted.model import Model
 from stochseg.results.posterior import Posterior
-from stochseg.results.saved import read_scene
+from stochseg.results.saved_scene import read_scene
 from stochseg.results.segmentation import Segmentation
+from stochseg.store import model_file
 from stochseg.store.archive import reading
 from stochseg.tiles.folder import is_tiled
 
@@ -15,21 +17,26 @@ if TYPE_CHECKING:
 _KINDS: dict[str, type[Posterior] | type[Segmentation]] = {"posterior": Posterior, "segmentation": Segmentation}
 
 
-def load(path: str | Path) -> "Posterior | Segmentation | Tiled":
-    """Open a run that `save` wrote, with this release or an earlier one. It runs no code from the files.
+def load(path: str | Path) -> "Posterior | Segmentation | Tiled | Model":
+    """Open a run or a model that `save` wrote, with this release or an earlier one. It runs no code from the files.
 
     Parameters
     ----------
     path : str or Path
-        The saved run, or a folder of results that holds one as `run.zarr`.
+        The saved run or model, or a folder of results that holds one as `run.zarr`.
 
     Returns
     -------
-    Posterior or Segmentation
+    Posterior, Segmentation or Model
         Whole and in memory, so the files may then be moved. The `output` of a run in tiles opens as it was returned,
         and is read only as needed.
     """
     path = Path(path).expanduser()
+    if model_file.is_model_file(path):
+        try:
+            return Model.from_entries(model_file.read(path))
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from error
     path = path / "run.zarr" if (path / "run.zarr").exists() else path
     if is_tiled(path):
         from stochseg.tiles.result import load_tiled

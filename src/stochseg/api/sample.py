@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from stochseg.api.energy import Energy
 from stochseg.api.large import check_fits, in_tiles
+from stochseg.api.reuse import reuse
 from stochseg.api.running import generator, initial_state
 from stochseg.core.image import Image
 from stochseg.core.threads import Workers
@@ -67,6 +68,9 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
 def _checkpoint(image: object, options: dict[str, Any], run: Sampling, root: np.random.Generator) -> "Checkpoint":
     from stochseg.store.checkpoint import Checkpoint
 
+    if not isinstance(image, Energy):
+        options, model, _ = reuse(image, options)
+        options = options | {"like": model and model.digest}
     given = {each.name: options.get(each.name, each.default) for each in fields(Appearance) + fields(Problem)}
     given |= {name: getattr(run, name) for name in sorted(run.names() - {"rng", "workers", "callback", "checkpoint"})}
     source = {"the Energy": image.fit.energy} if isinstance(image, Energy) else {"the image": image}

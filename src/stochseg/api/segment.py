@@ -46,7 +46,7 @@ def segment(image: ArrayLike | Image | Energy, /, **options: Any) -> Segmentatio
     is_open = not isinstance(image, Energy) and all(each is None for each in given)
     with Workers(run.workers) as workers:
         problem = Reporter(run.callback, "fitting").during(lambda: Energy.of(image, options, workers))
-        if problem.calibration is not None:
+        if problem.calibration is not problem.fitted.calibration:
             raise ValueError("a calibration tells how outlines scatter, which one outline cannot show; use sample")
         (energy, pyramid, costs, _), scene = problem.fit, problem.scene
         search = minimise(energy, pyramid, costs, initial_state(problem, run), run, rng, workers)

@@ -28,13 +28,16 @@ def layout(image: Image, appearance: Appearance, problem: Problem) -> tuple[Any,
     return spacing, image.channel_axis if appearance.channel_axis is None else appearance.channel_axis
 
 
-def blank_energy(shape: tuple[int, ...], problem: Problem) -> tuple[BoundEnergy, np.ndarray]:
-    """The energy without its data term, and the regions' ids."""
+def blank_energy(
+    shape: tuple[int, ...], problem: Problem, taught_ids: tuple[int, ...] = ()
+) -> tuple[BoundEnergy, np.ndarray]:
+    """The energy without its data term, and the regions' ids: those of the marks, or else those that were taught."""
     lattice = Lattice(shape, checked_spacing(problem.spacing, len(shape)))
     inside = np.ones(shape, bool) if problem.mask is None else mask_array(problem.mask, shape)
     if not inside.any():
         raise ValueError("mask is zero everywhere, so no pixel takes part; make it nonzero on the pixels to segment")
     ids, marks = checked_marks(problem, inside)
+    ids = np.array(taught_ids) if taught_ids and marks is None else ids
     ids = ids.astype(np.min_scalar_type(ids[-1]))
     blank = BoundEnergy(
         Domain(lattice, lattice.pad(inside)),

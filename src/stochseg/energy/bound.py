@@ -66,6 +66,7 @@ class BoundEnergy:
     blur: Blur | None = None
     keeps_topology: bool = False
     extra: Extra | None = None
+    numbering: tuple[int, ...] = ()  # each region's place by rising mean, from 0, if marks have taught another order
 
     @property
     def lattice(self) -> Lattice:
@@ -139,13 +140,18 @@ class BoundEnergy:
         """The state with regions numbered by rising mean, or by rising variance where means cannot be told apart."""
         if self.palette is None or not self.is_symmetric:
             return state
-        order = np.concatenate([[0], 1 + self.palette.rank(state.counts[:-1, 1:])])
+        order = np.append(0, 1 + self.palette.rank(state.counts[:-1, 1:])[list(self.numbering) or slice(None)])
         if (np.diff(order) > 0).all():
             return state
         labels = np.argsort(order).astype(np.uint8)[state.labels]
         return state._replace(
             labels=labels, counts=state.counts.take(order, axis=1), costs=state.costs.take(order, axis=1)
         )
+
+    def renumbered(self, order: np.ndarray) -> "BoundEnergy":
+        """With the regions that were numbered by rising mean in this order, which counts them from 0."""
+        blur = self.blur and replace(self.blur, means=self.blur.means[[0, *(1 + order)]])
+        return replace(self, numbering=tuple(order.tolist()), blur=blur)
 
     def fitted_costs(self, counts: np.ndarray) -> np.ndarray:
         """The table of costs under the parameters that fit a state's counts best."""

@@ -16,6 +16,7 @@ class Extra:
         if not callable(function):
             raise ValueError(f"extra is {function!r}, which cannot be called; give a function from labels to a number")
         self._function, self._lattice, self._ids = function, lattice, ids
+        self.identity = function, lattice, ids
         self._lock = threading.Lock()
 
     def __call__(self, labels: np.ndarray) -> float:

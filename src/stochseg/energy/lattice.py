@@ -30,6 +30,10 @@ class Lattice:
         self.reach = int(self.strides.sum())  # the largest of those
         self.neighbours = tuple(self.offsets.astype(np.uint64)), tuple(self.stencil.weights)  # as kernels take them
 
+    @property
+    def identity(self) -> tuple[tuple[float, ...], ...]:
+        return self.shape, self.spacing
+
     def pad(self, array: np.ndarray, dtype: DTypeLike | None = None, fill: float = 0) -> np.ndarray:
         """Lay out an array of shape (*self.shape, ...) as (self.size, ...)."""
         flat = np.full((self.size, *array.shape[len(self.shape) :]), fill, dtype or array.dtype)

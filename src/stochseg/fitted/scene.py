@@ -1,6 +1,7 @@
 """What a result remembers of its problem."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from stochseg.core.geometry import Geometry
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.lattice import Lattice
+from stochseg.fitted.model import Model
+from stochseg.fitting.numbering import Looks
 from stochseg.models import MODELS, RegionModel
 
 if TYPE_CHECKING:
@@ -46,6 +49,7 @@ class Scene:
     pixels: np.ndarray | None = None  # (*spatial, channels): all of the image, to measure intensities in
     appearance: dict[str, Any] = field(default_factory=dict)  # the options that say what of the image was segmented
     geometry: Geometry | None = None
+    settled: Model | None = None  # the model that was given, or that marks have taught
 
     @classmethod
     def of(
@@ -70,6 +74,29 @@ class Scene:
             tuple(blur.round(6).tolist()),
             gray,
             cautions,
+        )
+
+    @cached_property
+    def fitted(self) -> Model:
+        return self.settled or self.choices()
+
+    def choices(self, looks: Looks = ()) -> Model:
+        """Its choices, as a model for other images. The regions keep their ids only if their looks are known."""
+        chosen = self.appearance.get("channels")
+        channels = None if chosen is None else tuple(np.ravel(chosen).tolist())
+        return Model(
+            ids=tuple(self.ids.tolist() if looks else range(1, 1 + len(self.ids))),
+            region_model=self.model,
+            smoothness=float(self.smoothness),
+            blur=self.blur,
+            features=self.appearance.get("features"),
+            channels=channels,
+            edge_blur=float(self.appearance.get("edge_blur", Model.edge_blur)),
+            ndim=len(self.lattice.axes),
+            channel_count=len(channels) if channels else self.channels,
+            spacing=self.lattice.spacing,
+            unit=self.unit,
+            looks=looks,
         )
 
     def place(self, region: int | None) -> int:
@@ -109,7 +136,7 @@ class Scene:
         )
 
 
-class Settings:
+class Resolved:
     """The choices behind an energy or a result. Passed back as options, they state the same energy."""
 
     scene: Scene
@@ -118,6 +145,11 @@ class Settings:
     def ids(self) -> tuple[int, ...]:
         """The label of each region."""
         return tuple(self.scene.ids.tolist())
+
+    @property
+    def fitted(self) -> Model:
+        """The model behind it, to pass as `model=` for other images, or to save."""
+        return self.scene.fitted
 
     @property
     def model(self) -> str | RegionModel | None:

@@ -3,12 +3,13 @@
 from stochseg.options.declaration import Options, one_of, option, refuse_unknown, takes
 from stochseg.options.picking import Picking
 from stochseg.options.problem import MOST_REGIONS, Appearance, Problem
-from stochseg.options.running import Progress, Running, Sampling, Segmenting
+from stochseg.options.running import Fitting, Progress, Running, Sampling, Segmenting
 from stochseg.options.tiling import Tiling
 
 __all__ = [
     "MOST_REGIONS",
     "Appearance",
+    "Fitting",
     "Options",
     "Picking",
     "Problem",

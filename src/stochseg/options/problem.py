@@ -20,7 +20,7 @@ class Appearance(Options):
         '"local": the same under uneven light, or with objects of differing brightness. "gaussian": each region has '
         'its own mean and covariance. "mixture": each is a mixture of Gaussians. "kde": each has a density of any '
         'shape. "none": only edges, balloon and seeds count. "auto" chooses among the first three, or '
-        "takes mixtures with connected or box.",
+        "takes mixtures with connected or box. It may also be a fitted Model, or on the command line its file.",
         str,
     )
     features: Any = option(
@@ -45,8 +45,8 @@ class Appearance(Options):
     )
     like: Any = option(
         None,
-        "A result or an Energy of an image that this one will be compared with. Its model, smoothness, blur, "
-        "features, channels and number of regions are used, unless given. The intensities and the noise are refitted.",
+        "A result or an Energy of an image that this one will be compared with. It means model=like.fitted, so its "
+        "choices are used unless they are given. The intensities and the noise are refitted.",
     )
 
 
@@ -101,6 +101,12 @@ class Problem(Options):
         "A box around one object, which is region 2; all outside is region 1. One slice for each spatial axis, "
         "as in `np.s_[20:180, 50:300]`, or the text `20:180,50:300`.",
         str,
+    )
+    prior: Any = option(
+        None,
+        "Another tool's answer, which is weighed together with the image: a mask, in which all but 0 is region 2, "
+        "the probability of region 2, or the probabilities of all regions along a first axis.",
+        Path,
     )
     edges: Any = option(
         None,

@@ -28,14 +28,9 @@ class Progress(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Running(Options):
-    """What all runs share."""
+class Fitting(Options):
+    """What all work shares."""
 
-    init: Any = option(
-        None,
-        'Labels to start from. A named method starts exactly there; "auto" takes them as one candidate among its own.',
-        Path,
-    )
     rng: Any = option(None, "A seed, or a NumPy Generator. The same seed gives the same result for any workers.", int)
     workers: int | None = option(None, "The number of cores to use. By default, all.", int, 1, 1024)
     callback: Callable[[Progress], object] | None = option(
@@ -44,7 +39,24 @@ class Running(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class Running(Fitting):
+    """What all runs share."""
+
+    init: Any = option(
+        None,
+        'Labels to start from. A named method starts exactly there; "auto" takes them as one candidate among its own.',
+        Path,
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Sampling(Running):
+    doubt: str = option(
+        "all",
+        'What the draws vary by. "all" takes in the doubt about the model, where it fails to explain the image. '
+        '"noise" gives the exact draws of the stated energy, whose intervals are too narrow on most real images.',
+        str,
+    )
     method: str = option(
         "auto",
         'The moves that the chains make. "auto" is the fastest schedule. "bfps", "ufps" and "gimh" move level sets, '

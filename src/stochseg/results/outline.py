@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stochseg.fitted.scene import Scene, Settings
-from stochseg.results.saved import spatial_axes, write_scene
+from stochseg.fitted.scene import Resolved, Scene
+from stochseg.results.saved_scene import spatial_axes, write_scene
 from stochseg.store.archive import Writer, writing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Outline(Settings, ABC):
+class Outline(Resolved, ABC):
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
 

@@ -17,6 +17,7 @@ from stochseg.measure.quantities import define
 from stochseg.options import Picking, refuse_unknown, takes
 from stochseg.results import saved
 from stochseg.results.outline import Outline
+from stochseg.results.saved_scene import spatial_axes
 from stochseg.store.archive import Reader, Writer
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.modes import Mode, find_modes
@@ -161,7 +162,7 @@ class Posterior(Outline):
     def _write(self, writer: Writer) -> None:
         writer.facts["kind"] = "posterior"
         saved.write_evidence(writer, self.scene, self._evidence)
-        writer.array("probability", self.probability, "region", *saved.spatial_axes(self.scene))
+        writer.array("probability", self.probability, "region", *spatial_axes(self.scene))
         saved.write_diagnostics(writer, self.diagnostics)
 
     @classmethod

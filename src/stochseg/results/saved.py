@@ -1,65 +1,17 @@
 """The parts of a result, to and from a saved run. Every name here is part of the format in docs/saving.md."""
 
 import math
-from dataclasses import asdict
 
 import numpy as np
 
-from stochseg.core.geometry import Geometry
-from stochseg.energy.lattice import Lattice, named
+from stochseg.energy.lattice import named
 from stochseg.fitted.scene import Scene
 from stochseg.mcmc.diagnostics import Diagnostics
+from stochseg.results.saved_scene import spatial_axes
 from stochseg.store.archive import Reader, Writer
-from stochseg.store.choices import described, rebuilt
 from stochseg.store.draws import restored, write_changes
 from stochseg.uncertainty.quantity import Evidence
 from stochseg.uncertainty.simulation import Simulation, Trial
-
-
-def spatial_axes(scene: Scene) -> list[str]:
-    """Not z, y and x, since the axes keep the order of the image's own file."""
-    return [f"axis_{axis}" for axis in range(len(scene.lattice.shape))]
-
-
-def write_scene(writer: Writer, scene: Scene) -> None:
-    writer.facts |= {
-        "shape": described(scene.lattice.shape),
-        "spacing": described(scene.lattice.spacing),
-        "unit": scene.unit,
-        "geometry": scene.geometry and asdict(scene.geometry),
-        "model": described(scene.model),
-        "smoothness": float(scene.smoothness),
-        "temperature": float(scene.temperature),
-        "blur": described(scene.blur),
-        "appearance": {name: described(choice) for name, choice in scene.appearance.items()},
-        "cautions": list(scene.cautions),
-    }
-    writer.array("region", scene.ids, "region")
-    if scene.pixels is not None:
-        writer.array("image", scene.pixels, *spatial_axes(scene), "channel")
-    if scene.gray is not None:
-        writer.array("gray", scene.gray, *spatial_axes(scene))
-
-
-def read_scene(reader: Reader) -> Scene:
-    facts = reader.facts
-    if facts["shape"] != facts["arrays"]["labels"]["shape"]:
-        raise ValueError("its shape is not that of its labels")
-    geometry = facts["geometry"]
-    return Scene(
-        lattice=Lattice(facts["shape"], facts["spacing"]),
-        ids=reader.array("region"),
-        unit=facts["unit"],
-        model=rebuilt("model", facts["model"]),
-        smoothness=facts["smoothness"],
-        temperature=facts["temperature"],
-        blur=tuple(facts["blur"]),
-        gray=reader.array("gray") if "gray" in reader else None,
-        cautions=tuple(facts["cautions"]),
-        pixels=reader.array("image") if "image" in reader else None,
-        appearance={name: rebuilt(name, choice) for name, choice in facts["appearance"].items()},
-        geometry=geometry and Geometry(geometry["format"], geometry["affine"], geometry["header"]),
-    )
 
 
 def read_labels(reader: Reader, name: str, scene: Scene) -> np.ndarray:

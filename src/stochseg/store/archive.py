@@ -158,7 +158,10 @@ def _damaged(path: Path, cause: str) -> ValueError:
 
 def _facts(path: Path) -> dict[str, Any]:
     if not path.is_dir():
-        cause = "is a file, but a saved run is a folder; unpack it, or open an image with stochseg.read"
+        cause = (
+            "is a file, but no saved model or a damaged one, and a saved run is a folder; "
+            "unpack it, or open an image with stochseg.read"
+        )
         raise ValueError(f"{path} {cause if path.exists() else 'does not exist; check the name'}")
     if not (path / _ROOT).is_file():
         if (path / "labels" / _ROOT).is_file():

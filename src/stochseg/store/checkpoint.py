@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from stochseg.core import installation
+from stochseg.core.digest import digest
 from stochseg.mcmc.memory import Snapshot
-from stochseg.store.identity import digest, release, summary
 from stochseg.store.snapshots import READ_ERRORS, SnapshotFolder
 
 Result = TypeVar("Result")
@@ -73,7 +74,7 @@ class Checkpoint:
 
     @cached_property
     def _identity(self) -> dict[str, Any]:
-        return {"release": release(), "given": {name: summary(value) for name, value in self._given.items()}}
+        return {"release": _release(), "given": {name: _summary(value) for name, value in self._given.items()}}
 
     @cached_property
     def _header(self) -> dict[str, Any]:
@@ -95,6 +96,24 @@ class Checkpoint:
             raise ValueError(
                 f"the checkpoint {self._folder.path} is damaged ({error}); delete it to start afresh"
             ) from error
+
+
+def _release() -> str:
+    """The version, and a digest of the source, which changes between releases too."""
+    sources = sorted(installation.SOURCE.rglob("*.py"))
+    return f"{installation.version()} ({digest([source.read_bytes() for source in sources])[:8]})"
+
+
+def _summary(value: Any) -> str:
+    """A simple value as it would be typed, and a digest, which starts with #, of any other."""
+    if isinstance(value, list | tuple) and len(value) <= 4:
+        parts = [_summary(each) for each in value]
+        return f"#{digest(parts)}" if any("#" in part for part in parts) else f"({', '.join(parts)})"
+    if isinstance(value, np.generic | np.ndarray) and value.size <= 4:
+        return _summary(value.tolist())
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return repr(value) if isinstance(value, int | str | None) else f"#{digest(value)}"
 
 
 def _usable(path: str | Path) -> Path:

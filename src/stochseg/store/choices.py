@@ -20,7 +20,7 @@ class Unsaved:
 
     def __call__(self, *arguments: object) -> NoReturn:
         raise ValueError(
-            f"like is a loaded run that was made with your own {self.option}, {self.name}, of which only the name "
+            f"this model was loaded, and was made with your own {self.option}, {self.name}, of which only the name "
             f"could be saved; pass it again as {self.option}="
         )
 
@@ -47,6 +47,9 @@ def described(choice: Any) -> Any:
 def rebuilt(option: str, description: Any) -> Any:
     if not isinstance(description, dict):
         return description
-    if "unsaved" in description:
-        return Unsaved(option, description["unsaved"])
-    return _BUILT_IN[description["class"]](**description["settings"])
+    try:
+        if "unsaved" in description:
+            return Unsaved(option, str(description["unsaved"]))
+        return _BUILT_IN[description["class"]](**description["settings"])
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"its {option} is damaged, or of a later release: {description}") from error

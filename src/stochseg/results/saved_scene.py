@@ -1,0 +1,100 @@
+"""A result's scene, to and from a saved run. Every name here is part of the format in docs/saving.md."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from stochseg.core.geometry import Geometry
+from stochseg.core.image import checked_spacing
+from stochseg.energy.lattice import Lattice, ranks
+from stochseg.fitted.model import Model
+from stochseg.fitted.scene import Scene
+from stochseg.fitting.numbering import region_looks
+from stochseg.store.archive import Reader, Writer
+from stochseg.store.choices import described, rebuilt
+
+
+@dataclass
+class _GeometryFacts:
+    format: str
+    affine: list[list[float]] | None
+    header: dict[str, Any]
+
+
+@dataclass
+class _AppearanceFacts:
+    features: str | dict[str, Any] | None = None
+    channels: int | list[int] | None = None
+    edge_blur: float = 1.0
+
+
+@dataclass
+class _SceneFacts:
+    shape: Annotated[list[int], msgspec.Meta(min_length=2, max_length=3)]
+    spacing: list[float]
+    unit: str | None
+    geometry: _GeometryFacts | None
+    model: str | dict[str, Any] | None
+    smoothness: float
+    temperature: float
+    blur: tuple[float, ...]
+    appearance: _AppearanceFacts
+    cautions: tuple[str, ...]
+    fitted: dict[str, Any] | None = None
+
+
+def spatial_axes(scene: Scene) -> list[str]:
+    """Not z, y and x, since the axes keep the order of the image's own file."""
+    return [f"axis_{axis}" for axis in range(len(scene.lattice.shape))]
+
+
+def write_scene(writer: Writer, scene: Scene) -> None:
+    writer.facts |= {
+        "shape": described(scene.lattice.shape),
+        "spacing": described(scene.lattice.spacing),
+        "unit": scene.unit,
+        "geometry": scene.geometry and asdict(scene.geometry),
+        "model": described(scene.model),
+        "smoothness": float(scene.smoothness),
+        "temperature": float(scene.temperature),
+        "blur": described(scene.blur),
+        "appearance": {name: described(choice) for name, choice in scene.appearance.items()},
+        "cautions": list(scene.cautions),
+        "fitted": scene.fitted.entries(),
+    }
+    writer.array("region", scene.ids, "region")
+    if scene.pixels is not None:
+        writer.array("image", scene.pixels, *spatial_axes(scene), "channel")
+    if scene.gray is not None:
+        writer.array("gray", scene.gray, *spatial_axes(scene))
+
+
+def read_scene(reader: Reader) -> Scene:
+    facts = msgspec.convert(reader.facts, _SceneFacts)
+    if facts.shape != reader.facts["arrays"]["labels"]["shape"]:
+        raise ValueError("its shape is not that of its labels")
+    scene = Scene(
+        lattice=Lattice(facts.shape, checked_spacing(facts.spacing, len(facts.shape))),
+        ids=reader.array("region"),
+        unit=facts.unit,
+        model=rebuilt("model", facts.model),
+        smoothness=facts.smoothness,
+        temperature=facts.temperature,
+        blur=facts.blur,
+        gray=reader.array("gray") if "gray" in reader else None,
+        cautions=facts.cautions,
+        pixels=reader.array("image") if "image" in reader else None,
+        appearance={name: rebuilt(name, choice) for name, choice in vars(facts.appearance).items()},
+        geometry=Geometry(**vars(facts.geometry)) if facts.geometry else None,
+    )
+    return replace(scene, settled=Model.from_entries(facts.fitted) if facts.fitted else _implied_model(reader, scene))
+
+
+def _implied_model(reader: Reader, scene: Scene) -> Model:
+    """Of a run that holds none. Ids that do not count up from 1 came from seeds, and its labels show their looks."""
+    if scene.pixels is None or scene.ids[-1] == len(scene.ids):
+        return scene.choices()
+    pixels = scene.pixels[..., np.ravel(scene.fitted.channels or range(scene.channels))]
+    return scene.choices(region_looks([(pixels, ranks(reader.array("labels"), scene.ids))], len(scene.ids)))
