@@ -5,9 +5,9 @@ import pytest
 from reported import PASSING, halves, page_of, row, stated, words
 
 import stochseg as ss
-from stochseg.api.shared import SharedModel
 
 IMAGE = halves((32, 32)) + np.random.default_rng(0).normal(0, 0.4, (32, 32))
+MODEL = ss.Model(ids=(1, 2), region_model="means", smoothness=2, blur=(0, 0), ndim=2, channel_count=1, spacing=(1, 1))
 
 
 def methods(result, rows=None, **settings):
@@ -49,7 +49,7 @@ def test_a_segmentation_names_its_search():
     ("settings", "scene", "said"),
     [
         ({"like": object()}, {}, "model and smoothness were taken from a reference image. The temperature was set"),
-        ({"like": SharedModel(2.0)}, {}, "model and smoothness were chosen once, and shared between the images."),
+        ({"model": MODEL}, {}, "model and smoothness were chosen once, and shared between the images."),
         ({"mask": "specimen"}, {}, "detected specimen"),
         ({"mask": halves()}, {}, "inside a mask"),
         ({"seeds": halves()}, {}, "marked beforehand"),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stochseg.api.shared import SharedModel
+from stochseg.fitted.model import Model
 from stochseg.core import installation
 from stochseg.fitted.scene import Scene
 from stochseg.mcmc.diagnostics import Diagnostics
@@ -112,11 +112,13 @@ def _parameters(scene: Scene, given: Settings) -> Iterator[str]:
         else "Boundaries were not penalised (smoothness 0), and the data term was"
     ) + f" divided by a temperature of {scene.temperature:.3g}."
     names = ["smoothness"] if scene.model is None else ["model", "smoothness", "temperature"]
-    left = [name for name in [*names, *["blur"] * any(scene.blur)] if str(given.get(name, "auto")) == "auto"]
-    shared = [name for name in left if "like" in given and name not in (*given, "temperature")]
+    reused = given["model"] if isinstance(given.get("model"), Model) else given.get("like")
+    own = {name: value for name, value in given.items() if value is not reused}
+    left = [name for name in [*names, *["blur"] * any(scene.blur)] if str(own.get(name, "auto")) == "auto"]
+    shared = [name for name in left if reused is not None and name not in (*own, "temperature")]
     automatic = [name for name in left if name not in shared]
-    is_of_batch = isinstance(given.get("like"), SharedModel)
-    source = "chosen once, and shared between the images" if is_of_batch else "taken from a reference image"
+    is_fitted = isinstance(reused, Model)
+    source = "chosen once, and shared between the images" if is_fitted else "taken from a reference image"
     for group, origin in ((shared, source), (automatic, "set automatically")):
         if group:
             yield f"The {_joined(group)} {'were' if len(group) > 1 else 'was'} {origin}."

@@ -19,7 +19,7 @@ from stochseg.store.choices import described, rebuilt
 @dataclass
 class _GeometryFacts:
     format: str
-    affine: list[list[float]] | None
+    affine: list[list[int | float]] | None
     header: dict[str, Any]
 
 
