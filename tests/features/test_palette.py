@@ -36,3 +36,11 @@ def test_a_hot_pixel_is_missing_data_but_a_bright_spot_is_not():
     image[5, 5], image[9, 9:11], image[50:53, 50:53] = 1e6, -1e4, 500
     palette, codes = palette_of(image)
     assert np.argwhere(codes == len(palette)).tolist() == [[5, 5], [9, 9], [9, 10]]
+
+
+def test_hundreds_of_channels_are_cut_to_the_few_directions_in_which_neighbours_agree():
+    rng, inside = np.random.default_rng(0), np.indices((64, 64))[1] < 24
+    values = inside[..., None] * rng.random(200) + rng.normal(0, 1, (64, 64, 200))
+    palette, codes = encode(values.astype(np.float32))
+    assert palette.moments.nbytes < 20e6
+    assert np.array_equal(palette.brightness[codes] > 50, inside)

@@ -4,7 +4,7 @@ from arviz_stats.base import array_stats
 from pictures import ball, noisy, patches
 
 import stochseg as ss
-from stochseg.mcmc.diagnostics import split_rhat_and_ess
+from stochseg.mcmc.diagnostics import rhat_and_ess
 from stochseg.mcmc.moves.flips import Flips
 from stochseg.mcmc.schedules import SCHEDULES
 
@@ -14,15 +14,23 @@ def test_rhat_and_ess_agree_with_arviz_and_the_closed_form(memory):
     traces = np.random.default_rng(0).normal(size=(4, 4000))
     for step in range(1, 4000):
         traces[:, step] += memory * traces[:, step - 1]
-    (rhat,), (ess,) = split_rhat_and_ess(traces[None])
-    assert rhat == pytest.approx(array_stats.rhat(traces, method="split"), abs=1e-6)
+    (rhat,), (ess,) = rhat_and_ess(traces[None])
+    assert rhat == pytest.approx(array_stats.rhat(traces, method="rank"), abs=1e-6)
     assert ess == pytest.approx(array_stats.ess(traces, method="mean"), rel=0.03)
     assert ess == pytest.approx(traces.size * (1 - memory) / (1 + memory), rel=0.2)
 
 
+def test_one_frozen_chain_among_moving_ones_fails():
+    traces = np.random.default_rng(0).normal(size=(4, 100))
+    traces[0] = 0
+    (rhat,), _ = rhat_and_ess(traces[None])
+    assert rhat == pytest.approx(array_stats.rhat(traces, method="rank"), abs=1e-6)
+    assert rhat > 1.3
+
+
 def test_chains_stuck_at_different_values_fail():
-    (rhat,), (ess,) = split_rhat_and_ess(np.repeat([[[1.0], [1.0], [2.0], [1.0]]], 50, axis=2))
-    assert rhat == np.inf
+    (rhat,), (ess,) = rhat_and_ess(np.repeat([[[1.0], [1.0], [2.0], [1.0]]], 50, axis=2))
+    assert rhat > 1e6
     assert ess < 10
 
 

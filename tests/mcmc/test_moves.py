@@ -67,7 +67,7 @@ def test_sweeping_a_list_of_the_present_boundary_is_rejected():
     assert not run_alone(ChasesTheBoundary, CASES[0], copies=10_000).is_exact
 
 
-def test_the_lottery_reaches_pixels_far_from_any_boundary():
+def test_proposals_reach_pixels_far_from_any_boundary():
     """With a weak boundary term, lone pixels come and go at a rate that has a closed form."""
     import stochseg as ss
 

@@ -5,12 +5,12 @@ from enumeration import CASES, distribution, run_alone
 
 import stochseg as ss
 from stochseg.core.threads import ALONE
-from stochseg.mcmc.moves.patches import Parts
+from stochseg.mcmc.moves.patches import ObjectParts
 from stochseg.mcmc.starts import starts_apart
 
 
 def test_parts_match_enumeration():
-    verdict = run_alone(Parts, CASES[3], copies=170_000, rounds=6)
+    verdict = run_alone(ObjectParts, CASES[3], copies=170_000, rounds=6)
     assert verdict.is_exact
     assert verdict.is_sharp
 

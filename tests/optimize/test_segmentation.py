@@ -91,17 +91,10 @@ def test_the_plot_outlines_every_section(shape, panels):
     assert curve.get_ylabel() == "energy"
 
 
-def test_a_region_too_faint_for_any_one_outline_is_pointed_out():
-    image = noisy(patches((128, 128), seed=1), 2, seed=1)
-    best = ss.segment(ss.Energy(image), rng=0)
-    assert len(np.unique(best.labels)) == 1
-    assert "is empty" in best.cautions[0]
-
-
-def test_a_chosen_smoothness_that_would_leave_the_image_blank_is_lowered():
+def test_regions_too_faint_for_any_one_outline_to_beat_a_blank_image_are_still_drawn():
     truth = patches((128, 128), seed=1)
     image = noisy(truth, 2, seed=1)
-    best = ss.segment(image, rng=0)
+    energy, best = ss.Energy(image), ss.segment(image, rng=0)
     assert np.mean(best.labels != truth) < 0.15
-    assert best.smoothness < ss.Energy(image).smoothness
-    assert ss.Energy(image, smoothness=best.smoothness)(best.labels) == pytest.approx(best.energy, rel=1e-3)
+    assert np.array_equal(best.labels, ss.segment(energy, rng=0).labels)
+    assert energy(best.labels) == pytest.approx(best.energy, rel=1e-6)

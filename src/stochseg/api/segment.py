@@ -1,6 +1,5 @@
 """`segment`: the segmentation of least energy."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,9 @@ from stochseg.api.running import generator, initial_state
 from stochseg.core.image import Image
 from stochseg.core.threads import Workers
 from stochseg.mcmc.reporter import Reporter
-from stochseg.optimize.minimise import METHODS, minimise
+from stochseg.optimize.minimise import METHODS, minimise, unless_blank
 from stochseg.options import Appearance, Problem, Segmenting, Tiling, one_of, refuse_unknown, takes
 from stochseg.results.segmentation import Segmentation
-
-_RELAXED, _RELAXATIONS = 0.6, 2
 
 
 @takes(Appearance, Problem, Segmenting, Tiling)
@@ -42,22 +39,14 @@ def segment(image: ArrayLike | Image | Energy, /, **options: Any) -> Segmentatio
         return in_tiles(image, options, run, tiling)
     check_fits(image, options, tiling, draws=False)
     rng = generator(run.rng)
-    given = [options.get("smoothness"), options.get("like"), run.init]
-    is_open = not isinstance(image, Energy) and all(each is None for each in given)
     with Workers(run.workers) as workers:
         problem = Reporter(run.callback, "fitting").during(lambda: Energy.of(image, options, workers))
         if problem.calibration is not problem.fitted.calibration:
             raise ValueError("a calibration tells how outlines scatter, which one outline cannot show; use sample")
         (energy, pyramid, costs, _), scene = problem.fit, problem.scene
         search = minimise(energy, pyramid, costs, initial_state(problem, run), run, rng, workers)
-        # The smoothness is chosen for draws, whose many outlines together outweigh a blank image that beats each one.
-        may_relax = is_open and energy.model is not None and not scene.cautions
-        for _ in range(_RELAXATIONS if may_relax else 0):
-            if np.count_nonzero(search.best.state.counts[:, 1:].any(0)) != 1:
-                break
-            energy = replace(energy, smoothness=round(_RELAXED * energy.smoothness, 2))
-            scene = replace(scene, smoothness=energy.smoothness)
-            search = minimise(energy, pyramid, costs, None, run, rng, workers)
+        if energy.model is not None and energy.local is energy and run.init is None and not problem.fit.cautions:
+            search = unless_blank(search, costs)
     if search.best.value == np.inf:
         raise ValueError(
             "extra returned inf for all the labels that were tried, so none is allowed; give an init that it allows, "

@@ -18,6 +18,7 @@ from stochseg.models import RegionModel
 # The price of dissent beyond half of all neighbours, in units of the length that it cuts. It leaves smooth shapes
 # alone and makes stray pixels rare. Chosen by the Brier score and the volume error on phantoms.
 ROUGHNESS = {2: 3.0, 3: 4.0}
+_BARRED = 50.0  # a cost that no pixel's flip overcomes
 
 
 @lru_cache(maxsize=64)
@@ -67,6 +68,7 @@ class BoundEnergy:
     keeps_topology: bool = False
     extra: Extra | None = None
     numbering: tuple[int, ...] = ()  # each region's place by rising mean, from 0, if marks have taught another order
+    is_blank: bool = False  # the image shows only noise, so the table of costs bars every region but the first
 
     @property
     def lattice(self) -> Lattice:
@@ -109,7 +111,8 @@ class BoundEnergy:
     @property
     def is_symmetric(self) -> bool:
         """Whether renumbering the regions leaves the energy as it is."""
-        return self.field is None and self.seeds is None and not (self.blur or self.extra or self.keeps_topology)
+        is_special = self.blur or self.extra or self.keeps_topology or self.is_blank
+        return self.field is None and self.seeds is None and not is_special
 
     def on_values(self, values: np.ndarray, luminance: np.ndarray | None = None) -> "BoundEnergy":
         """The same energy on other (*spatial, channels) pixel values, as `encode` takes them."""
@@ -168,6 +171,8 @@ class BoundEnergy:
         elif self.model is not None and self.palette is not None:
             parameters = getattr(self.model, estimator)(self.palette, counts[:-1, 1:] / self.temperature, *arguments)
             costs[:-1, 1:] = self.model.costs(self.palette, parameters) / self.temperature
+        if self.is_blank:
+            costs[:, 2:] = costs[:, 1:2] + _BARRED
         return costs
 
     def value(self, state: State) -> float:

@@ -19,8 +19,8 @@ _SWEEPS_PER_VISIT = 24  # of one block, before its neighbours get their turn
 _PIXELS_PER_CALL = 2**21  # bounds the time for which Ctrl-C waits
 _VISITS_FOR_LANES = 12  # sweeps of a block; with fewer, waking threads takes longer than the work
 _BATCH = 256
-_LUCK = 3.5
-_LEAST_LOTTERY = 1 / 1024
+_FAVOURABLE_NOISE = 3.5  # nats that a pixel's noise may pay towards its flip
+_LEAST_INTERIOR_RATE = 1 / 1024
 
 
 class Sweeper:
@@ -34,9 +34,11 @@ class Sweeper:
         self.blocks = np.array([*range(0, count, 2), *range(1, count, 2)])
         self.colours = [0, (count + 1) // 2, count]
         self.blocks_per_call = -(-count * _PIXELS_PER_CALL // size)
-        # Away from the boundary, proposals come about as often as a pixel with lucky noise would let them succeed.
-        lottery = max(math.exp(min(_LUCK - energy.island_cost, 0)), _LEAST_LOTTERY)
-        self.plan = Plan(edges, lottery, 1 if energy.blur else _BATCH, np.zeros(0, np.uint32), np.zeros(1, np.int64))
+        # Away from the boundary, proposals come about as often as favourable noise would let them succeed.
+        interior_rate = max(math.exp(min(_FAVOURABLE_NOISE - energy.island_cost, 0)), _LEAST_INTERIOR_RATE)
+        self.plan = Plan(
+            edges, interior_rate, 1 if energy.blur else _BATCH, np.zeros(0, np.uint32), np.zeros(1, np.int64)
+        )
 
     def focused(self, chosen: np.ndarray) -> Plan:
         """A plan in which most sweeps visit only the pixels of this flat boolean array."""

@@ -15,6 +15,7 @@ _VARIANCE_FLOOR = 1e-5
 # Codes go first to directions in which neighbours agree; this is the weight left for pure noise.
 _NOISE_WEIGHT = 0.02
 _VECTOR_CODES = 2048
+_MOST_AXES = 24  # that are kept of many channels, since each code holds a covariance. Its codes resolve far fewer
 _DISTINCT = 0.15  # two means differ once they are this many standard deviations of a pixel apart
 
 
@@ -70,14 +71,21 @@ def encode(values: np.ndarray, luminance: np.ndarray | None = None) -> tuple[Pal
 
     `luminance` weighs the channels for brightness; by default they count alike.
     """
-    rows = values.reshape(-1, values.shape[-1])
-    codes, count = gray_codes(rows[:, 0]) if rows.shape[1] == 1 else _multichannel_codes(values)
+    rows = turned = values.reshape(-1, values.shape[-1])
+    luminance = np.ones(rows.shape[1]) if luminance is None else luminance
+    if rows.shape[1] > 1:
+        turn, covariance = _turn(values)
+        turned = rows @ turn
+        if rows.shape[1] > _MOST_AXES:
+            luminance = np.linalg.solve(turn.T @ covariance @ turn, turn.T @ covariance @ luminance)
+            rows, values = turned, turned.reshape(*values.shape[:-1], -1)
+    codes, count = gray_codes(turned[:, 0]) if turned.shape[1] == 1 else vector_codes(turned, _VECTOR_CODES)
+    del turned
     sizes, means, scatter = _moments(rows, codes, count)
     _, centre, covariance = _pool(sizes, means, scatter)
     axes = coherent_axes(values, covariance)[0] if rows.shape[1] > 1 else covariance**-0.5
     scatter = axes.T @ scatter @ axes + _VARIANCE_FLOOR * np.eye(axes.shape[1])
-    brightness = means.sum(1) if luminance is None else means @ luminance
-    return Palette((means - centre) @ axes, scatter, sizes, brightness), codes.reshape(values.shape[:-1])
+    return Palette((means - centre) @ axes, scatter, sizes, means @ luminance), codes.reshape(values.shape[:-1])
 
 
 class Codebook(NamedTuple):
@@ -89,7 +97,7 @@ class Codebook(NamedTuple):
     @classmethod
     def of(cls, values: np.ndarray) -> "Codebook":
         """With the codes that `encode` finds for these values."""
-        turn = _turn(values) if values.shape[-1] > 1 else np.ones((1, 1), np.float32)
+        turn = _turn(values)[0] if values.shape[-1] > 1 else np.ones((1, 1), np.float32)
         turned = values.reshape(-1, values.shape[-1]) @ turn
         if turned.shape[1] > 1:
             return cls(turn, Tree.grown(turned, _VECTOR_CODES))
@@ -99,16 +107,12 @@ class Codebook(NamedTuple):
         return self.tree.codes(values.reshape(-1, values.shape[-1]) @ self.turn)[0].reshape(values.shape[:-1])
 
 
-def _multichannel_codes(values: np.ndarray) -> tuple[np.ndarray, int]:
-    turned = values.reshape(-1, values.shape[-1]) @ _turn(values)
-    return gray_codes(turned[:, 0]) if turned.shape[1] == 1 else vector_codes(turned, _VECTOR_CODES)
-
-
-def _turn(values: np.ndarray) -> np.ndarray:
+def _turn(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(channels, axes) weights for the directions along which codes are cut, and the channels' covariance."""
     rows = values.reshape(-1, values.shape[-1])
     *_, covariance = _pool(*_moments(rows, np.isnan(rows[:, 0]).astype(np.uint16), 1))
     axes, coherence = coherent_axes(values, covariance)
-    return (axes * np.sqrt(coherence.clip(0) + _NOISE_WEIGHT)).astype(np.float32)
+    return (axes * np.sqrt(coherence.clip(0) + _NOISE_WEIGHT))[:, :_MOST_AXES].astype(np.float32), covariance
 
 
 def _moments(rows: np.ndarray, codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

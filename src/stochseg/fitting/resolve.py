@@ -56,6 +56,11 @@ class Fit(NamedTuple):
     costs: np.ndarray
     cautions: tuple[str, ...] = ()
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether the image showed only noise. All of it is then region 1, and its choices suit no other image."""
+        return self.energy.is_blank
+
 
 def fit(problem: BoundEnergy, choices: Choices, workers: Workers) -> Fit:
     ndim = len(problem.lattice.sides)
@@ -93,7 +98,7 @@ def _checked(
             plain = plain.changed(temperature=noise_temperature(plain))
         if choices.smoothness is None:
             plain = plain.changed(smoothness=WITHOUT_EVIDENCE[len(plain.energy.lattice.sides)])
-        return plain.improved(pyramid), (NOISE,)
+        return plain.changed(is_blank=True).improved(pyramid), (NOISE,)
     is_uneven = pilot.energy.temperature > 1 or pilot.energy.model != MODELS["means"]
     return pilot, too_many_regions(pilot) or (too_few_regions(plain, pyramid) if is_uneven else ())
 

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
+from statistics import NormalDist
 
 import numpy as np
 
@@ -23,7 +25,8 @@ class Diagnostics:
     Attributes
     ----------
     rhat, ess : dict
-        Split R-hat and effective sample size of the "energy" and of each region's volume, as "volume 1" and so on.
+        Ranked and folded R-hat, and the effective sample size, of the "energy" and of each region's volume, as
+        "volume 1" and so on.
     map_ess : float
         The effective sample size of the probability map, where that is in doubt.
     chains, draws, sweeps : int
@@ -88,7 +91,7 @@ def diagnose(traces: np.ndarray, draws: Draws, sweeps: int, started_apart: bool)
     rhat = ess = np.full(len(names), np.nan)
     map_ess = math.nan
     if length >= _FEWEST_DRAWS:
-        rhat, ess = split_rhat_and_ess(np.moveaxis(traces, 2, 0))
+        rhat, ess = rhat_and_ess(np.moveaxis(traces, 2, 0))
         map_ess = _map_ess(draws)
         if math.isnan(map_ess) and started_apart:
             map_ess = len(draws)
@@ -96,14 +99,36 @@ def diagnose(traces: np.ndarray, draws: Draws, sweeps: int, started_apart: bool)
     return Diagnostics(rhats, sizes, map_ess, chains, length, sweeps, started_apart)
 
 
-def split_rhat_and_ess(traces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of (quantities, chains, draws) traces, after Vehtari et al. 2021, with Geyer's monotone sequence.
+def rhat_and_ess(traces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of (quantities, chains, draws) traces, after Vehtari et al. 2021. Importing ArviZ for these outlasts ten runs.
 
-    A quantity that never varies passes here; `diagnose` decides whether a chain that never moves may.
+    R-hat is the worse of two: on the draws' ranks, and on those of their distances from the median, which tell a
+    frozen chain from moving ones. A quantity that never varies passes here; `diagnose` decides whether it may.
     """
     length = traces.shape[2] // 2
     halves = np.concatenate([traces[..., :length], traces[..., -length:]], axis=1)
-    halves = halves - halves[:, :1, :1]
+    folded = abs(halves - np.median(halves, (1, 2), keepdims=True))
+    rhat, ess = _plain_rhat_and_ess(np.array([*halves, *map(_normal_scores, [*halves, *folded])]))
+    return rhat.reshape(3, -1)[1:].max(0), ess[: len(traces)]
+
+
+def _normal_scores(values: np.ndarray) -> np.ndarray:
+    """The normal quantile of each value's rank. Ties share their mean rank."""
+    ordered = np.sort(values, None)
+    return _normal_quantiles(values.size)[ordered.searchsorted(values) + ordered.searchsorted(values, "right") - 1]
+
+
+@lru_cache(maxsize=32)
+def _normal_quantiles(count: int) -> np.ndarray:
+    """For the ranks 1, 1.5, 2 and so on up to `count`."""
+    return np.array(
+        [*map(NormalDist().inv_cdf, ((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4)).tolist())]
+    )
+
+
+def _plain_rhat_and_ess(halves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The effective sample size is by Geyer's monotone sequence."""
+    length, halves = halves.shape[2], halves - halves[:, :1, :1]
     means, total = halves.mean(2, keepdims=True), halves[0].size
     spectrum = abs(np.fft.rfft(halves - means, 2 * length)) ** 2
     covariance = np.fft.irfft(spectrum.mean(1))[:, :length] / length

@@ -39,8 +39,8 @@ class Ensemble:
         self.sweeps = 0  # of each chain, when the present stage ends
         self._resumes_at = self._warmed_at = 0  # the same for the snapshot's stage, and for the latest warm-up
         self._steady: dict[int, np.ndarray] = {}  # in warm-up, each chain's labels where they have not changed
-        self._lesson: list[np.ndarray] = []  # what the moves last adapted to
-        self._verdicts: dict[str, Diagnostics] = {}
+        self._adapted_to: list[np.ndarray] = []  # the labels that the moves last adapted to
+        self._diagnostics: dict[str, Diagnostics] = {}
         self._drop_draws()
         reporter.progress = lambda: Progress("starting", 0, 1, self._preview)
         self._adapt([chain.state.labels for chain in chains], [chain.state.labels for chain in chains], has_run=False)
@@ -74,10 +74,10 @@ class Ensemble:
             self.traces[number].append(chain.summary())
 
         if self._stage("sampling", more * thin, record):
-            self._verdicts[str(self.sweeps)] = self.reporter.during(
+            self._diagnostics[str(self.sweeps)] = self.reporter.during(
                 lambda: diagnose(np.array(self.traces), self.draws, self.sweeps, self.started_apart)
             )
-        return self._verdicts[str(self.sweeps)]
+        return self._diagnostics[str(self.sweeps)]
 
     def finish(self) -> None:
         if self.keeper and self.keeper.is_due(is_last=True):
@@ -122,30 +122,30 @@ class Ensemble:
         self._adapt(labels, steady)
         self._warmed_at = self.sweeps
         if self.keeper:
-            self._lesson = [*map(np.copy, labels), *map(np.packbits, steady)]
+            self._adapted_to = [*map(np.copy, labels), *map(np.packbits, steady)]
         if not hasattr(self.energy.model, "draw"):
             costs = self.energy.fitted_costs(np.mean([chain.state.counts for chain in self.chains], axis=0))
             for chain in self.chains:
                 chain.state.costs[:] = costs
 
     def _adapt(self, labels: list[np.ndarray], steady: list[np.ndarray], has_run: bool = True) -> None:
-        def teach(copies: tuple[Move, ...]) -> None:
+        def adapt(copies: tuple[Move, ...]) -> None:
             for move in copies:
                 move.adapt(warm_up)
 
         warm_up = WarmUp(self.energy, labels, steady, has_run)
-        self.workers.map(teach, zip(*(chain.moves for chain in self.chains), strict=True), self.reporter)
+        self.workers.map(adapt, zip(*(chain.moves for chain in self.chains), strict=True), self.reporter)
 
     def _snapshot(self) -> Snapshot:
         present = {
             "sweeps": self.sweeps,
             "dropped_at": self._dropped_at,
             "warmed_at": self._warmed_at,
-            "verdicts": {at: asdict(verdict) for at, verdict in self._verdicts.items()},
+            "verdicts": {at: asdict(each) for at, each in self._diagnostics.items()},
             "energies": [self.energy.value(chain.state) for chain in self.chains],
             "reference": self.draws.reference,
         }
-        logs = {f"{self._warmed_at}-lesson": self._lesson}
+        logs = {f"{self._warmed_at}-lesson": self._adapted_to}
         for number, chain in enumerate(self.chains):
             present |= {f"chain{number}/{key}": value for key, value in chain.memory().items()}
             present[f"steady{number}"] = self._steady.get(number)
@@ -156,10 +156,10 @@ class Ensemble:
     def _resume(self, snapshot: Snapshot, keeper: Keeper) -> None:
         (present, logs), count = snapshot, len(self.chains)
         self._resumes_at, self._dropped_at, self._warmed_at = map(present.pop, ("sweeps", "dropped_at", "warmed_at"))
-        self._verdicts = {at: Diagnostics(**verdict) for at, verdict in present["verdicts"].items()}
-        self.draws.reference, self._lesson = present["reference"], logs[f"{self._warmed_at}-lesson"]
-        if labels := self._lesson[:count]:
-            held = zip(labels, self._lesson[count:], strict=True)
+        self._diagnostics = {at: Diagnostics(**each) for at, each in present["verdicts"].items()}
+        self.draws.reference, self._adapted_to = present["reference"], logs[f"{self._warmed_at}-lesson"]
+        if labels := self._adapted_to[:count]:
+            held = zip(labels, self._adapted_to[count:], strict=True)
             self._adapt(labels, [each * np.unpackbits(bits, count=len(each)) for each, bits in held])
         for number, chain in enumerate(self.chains):
             own = f"chain{number}/"

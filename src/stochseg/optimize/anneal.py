@@ -18,7 +18,7 @@ _SOURCE_SPACING = (3.0, 32.0)
 _WATCHED = 16  # steps whose rises in energy set the first temperature
 
 
-class Thermostat:
+class CoolingSchedule:
     """T = T₀ / √n, where T₀ is the median of the rises in energy that the first steps asked for."""
 
     def __init__(self) -> None:
@@ -35,11 +35,11 @@ class Thermostat:
 
 def anneal(search: Search, run: Segmenting) -> None:
     search.resume_from_best()
-    energy, rng, thermostat = search.energy, search.rng, Thermostat()
+    energy, rng, schedule = search.energy, search.rng, CoolingSchedule()
     contours, step = Contours(energy, search.present.state, search.workers), 0
     while search.goes_on("annealing", run.patience or _PATIENCE):
         step += 1
-        present, heat = search.present, thermostat.at(step)
+        present, heat = search.present, schedule.at(step)
         for front in contours.fronts.values():
             front.checkpoint()
         if run.births and step % 2 == 0:
@@ -49,13 +49,13 @@ def anneal(search: Search, run: Segmenting) -> None:
         limit = present.value
         if run.piecewise:
             mixed = present.state.copy()
-            thermostat.observe(take_pieces(energy, mixed, proposal.state.labels, heat, rng))
+            schedule.observe(take_pieces(energy, mixed, proposal.state.labels, heat, rng))
             # Pieces are judged under the present parameters. Refitting may show a gain in all of them together, or,
             # with a fit such as k-means, a loss that has yet to be accepted.
             limit = max(limit, energy.value(mixed))
             proposal = lower(proposal, judged(energy, mixed))
         else:
-            thermostat.observe(np.array([proposal.value - present.value]))
+            schedule.observe(np.array([proposal.value - present.value]))
         if proposal.value <= limit + heat * rng.exponential():
             search.step_to(proposal)
         else:

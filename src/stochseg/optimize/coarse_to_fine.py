@@ -15,7 +15,7 @@ from stochseg.optimize.rims import without_false_rims
 _COOLING = ((0.6, 4), (0.1, 2))  # heat and sweeps on each level
 # A block leaves its parent's label when the evidence pays this share of an island's boundary.
 # It is below 1 since blocks that cannot stand alone may stand together; sweeps remove the rest.
-_LOYALTY = 0.6
+_PARENT_BONUS = 0.6
 
 
 class CoarseToFine:
@@ -35,10 +35,10 @@ class CoarseToFine:
             energy = replace(energy, smoothness=energy.smoothness * stiffness) if stiffness != 1 else energy
             costs = self._costs_on(level)
             if labels is None:
-                labels, loyalty = energy.inside.astype(np.uint8), 0.0
+                labels, bonus = energy.inside.astype(np.uint8), 0.0
             else:
-                labels, loyalty = self.pyramid.spread(labels, level + 1, level), _LOYALTY * energy.island_cost
-            _nucleate(energy.terms, costs, loyalty, labels)
+                labels, bonus = self.pyramid.spread(labels, level + 1, level), _PARENT_BONUS * energy.island_cost
+            _nucleate(energy.terms, costs, bonus, labels)
             state = energy.state(labels, costs)
             sweeper, face = Sweeper(energy, workers), self.pyramid.levels[level].face
             for heat, sweeps in _COOLING:
@@ -61,13 +61,13 @@ class CoarseToFine:
 
 
 @kernel
-def _nucleate(terms: Terms, costs: np.ndarray, loyalty: float, labels: np.ndarray) -> None:
-    """Give each pixel its cheapest label, counting its present one cheaper by `loyalty`."""
+def _nucleate(terms: Terms, costs: np.ndarray, bonus: float, labels: np.ndarray) -> None:
+    """Give each pixel its cheapest label, counting its present one cheaper by `bonus`."""
     for x in range(len(labels)):
         old = labels[x]
         if old != OUTSIDE:
             best, least = old, float32(np.inf)
             for label in range(1, costs.shape[1]):
-                cost = data_cost(terms, costs, Index(x), np.uint8(label)) - float32(loyalty) * (label == old)
+                cost = data_cost(terms, costs, Index(x), np.uint8(label)) - float32(bonus) * (label == old)
                 best, least = (np.uint8(label), cost) if cost < least else (best, least)
             labels[x] = seed_at(terms.seeds, Index(x)) or best

@@ -29,8 +29,8 @@ def without_false_rims(energy: BoundEnergy, state: State, rng: np.random.Generat
         dark, bright = order[lowest[between]], order[highest[between]]
         values = decoded(energy.blur.values, codes[between])[0]
         lattice.boxed(labels)[between] = np.where(2 * values > means[dark] + means[bright], bright, dark)
-    rivals, sweeper = [state, energy.state(energy.obeying(labels))], Sweeper(energy, workers)
-    for rival in rivals:
+    versions, sweeper = [state, energy.state(energy.obeying(labels))], Sweeper(energy, workers)
+    for version in versions:
         for heat, sweeps in _SETTLING:
-            sweeper.run(rival, sweeps, rng, heat)
-    return min(rivals, key=energy.value)
+            sweeper.run(version, sweeps, rng, heat)
+    return min(versions, key=energy.value)

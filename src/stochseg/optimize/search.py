@@ -14,22 +14,22 @@ from stochseg.options import Progress
 _NOTABLE = 0.002
 
 
-class Candidate(NamedTuple):
+class Solution(NamedTuple):
     """A state whose parameters are fitted to its labels, and its energy. Nothing writes to it."""
 
     state: State
     value: float
 
 
-def judged(energy: BoundEnergy, state: State) -> Candidate:
-    """Fit the parameters of a state, which the candidate then owns."""
+def judged(energy: BoundEnergy, state: State) -> Solution:
+    """Fit the parameters of a state, which the solution then owns."""
     state.costs[:] = energy.fitted_costs(state.counts)
-    return Candidate(state, energy.value(state))
+    return Solution(state, energy.value(state))
 
 
-def lower(*candidates: Candidate) -> Candidate:
+def lower(*solutions: Solution) -> Solution:
     """The first of those with least energy."""
-    return min(candidates, key=lambda candidate: candidate.value)
+    return min(solutions, key=lambda solution: solution.value)
 
 
 class Search:
@@ -42,10 +42,10 @@ class Search:
         self.progress = Progress("starting", 0, 1)
         self._idle, self._mark = 0, self.best.value
 
-    def step_to(self, candidate: Candidate) -> None:
+    def step_to(self, solution: Solution) -> None:
         self.workers.check()
-        self.present, self.best = candidate, lower(self.best, candidate)
-        self.history.append(candidate.value)
+        self.present, self.best = solution, lower(self.best, solution)
+        self.history.append(solution.value)
         self._idle += 1
         if self.best.value < self._mark - _NOTABLE * self._outline_cost():
             self._idle, self._mark = 0, self.best.value

@@ -11,7 +11,7 @@ from stochseg.core.threads import ALONE, Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 
-Lesson = TypeVar("Lesson")
+Learnt = TypeVar("Learnt")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class WarmUp:
     labels: list[np.ndarray]  # of each chain, now
     steady: list[np.ndarray]  # the same where they have not changed in this stretch, and 0 elsewhere
     has_run: bool = True  # False before the first stretch, when the labels are the starts
-    _lessons: dict[Callable[..., Any], Any] = field(default_factory=dict)
+    _learnt: dict[Callable[..., Any], Any] = field(default_factory=dict)
 
     @cached_property
     def agreed(self) -> np.ndarray:
@@ -32,11 +32,11 @@ class WarmUp:
             agreed *= steady == agreed
         return agreed
 
-    def once(self, learn: Callable[["WarmUp"], Lesson]) -> Lesson:
+    def once(self, learn: Callable[["WarmUp"], Learnt]) -> Learnt:
         """`learn(self)`, shared by all chains that ask for it."""
-        if learn not in self._lessons:
-            self._lessons[learn] = learn(self)
-        return self._lessons[learn]
+        if learn not in self._learnt:
+            self._learnt[learn] = learn(self)
+        return self._learnt[learn]
 
 
 class Move:

@@ -15,7 +15,7 @@ from stochseg.energy.streams import Stream, advance, below, new_key, open_stream
 from stochseg.mcmc.disputes import Disputes, find_disputes
 from stochseg.mcmc.moves.move import Move, WarmUp
 
-_PICKINESS = 2  # a version is picked with odds that fall as this power of its distance
+_DISTANCE_POWER = 2  # a version is picked with odds that fall as this power of its distance
 _LEAST_LOG_ODDS = -100.0  # of a proposal, so that a product of chances does not underflow unnoticed
 
 
@@ -35,7 +35,7 @@ class Patches(Move):
                 turn_patches(self.energy.terms, state, self.disputes, new_key(rng))
 
 
-class Parts(Patches):
+class ObjectParts(Patches):
     """For picked objects, whose disputed patches are whole parts. A try then costs as much as many sweeps."""
 
     sweeps_per_try, tries_starts = 36, True
@@ -79,7 +79,7 @@ def _weigh_versions(state: State, pixels: np.ndarray, versions: np.ndarray, pick
         differing = 0
         for i in range(len(pixels)):
             differing += versions[version, i] != state.labels[pixels[i]]
-        picks[version] = _PICKINESS * math.log1p(differing)
+        picks[version] = _DISTANCE_POWER * math.log1p(differing)
     _to_chances(picks)
 
 
@@ -131,8 +131,8 @@ def _to_chances(costs: np.ndarray) -> None:
 
 @inlined
 def _pick(chances: np.ndarray, stream: Stream) -> int:
-    ticket, index = uniform(stream), 0
+    rest, index = uniform(stream), 0
     for i in range(len(chances) - 1):
-        ticket -= chances[i]
-        index += ticket >= 0
+        rest -= chances[i]
+        index += rest >= 0
     return index

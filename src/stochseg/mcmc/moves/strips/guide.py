@@ -12,7 +12,7 @@ import numpy as np
 from stochseg.core.jit import float32, inlined, int64, kernel
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import Index, Terms, data_cost, seed_at
-from stochseg.mcmc.moves.strips.layout import FIRST, LEVEL, MIDDLE, PIXEL, STEEPEST, STOP, WINDOW, Layout
+from stochseg.mcmc.moves.strips.layout import FIRST, LEVEL, MIDDLE, PIXEL, STEEPEST, STOP, WINDOW, StripLayout
 
 HEIGHTS = WINDOW + 1  # at height h, the window's first h pixels have the lower label
 CLASSES, FLAT = 5, 2
@@ -28,7 +28,7 @@ class Guide(NamedTuple):
     bends: np.ndarray  # (axes, CLASSES, CLASSES) float32: the cost of the slopes into and out of a column
 
 
-def guide_for(energy: BoundEnergy, layout: Layout, costs: np.ndarray, agreed: np.ndarray) -> Guide:
+def guide_for(energy: BoundEnergy, layout: StripLayout, costs: np.ndarray, agreed: np.ndarray) -> Guide:
     """`agreed` holds the labels that are beyond doubt, and 0 elsewhere."""
     slopes, bends, rims = zip(*(_boundary_costs(energy, *pair) for pair in permutations(layout.strides)), strict=True)
     heights = np.empty((len(layout.columns), HEIGHTS), np.uint8)
@@ -58,7 +58,7 @@ def slope_class(slope: int) -> int:
 
 @kernel
 def _cost_heights(
-    terms: Terms, costs: np.ndarray, agreed: np.ndarray, layout: Layout, rims: np.ndarray, heights: np.ndarray
+    terms: Terms, costs: np.ndarray, agreed: np.ndarray, layout: StripLayout, rims: np.ndarray, heights: np.ndarray
 ) -> None:
     """An outline that lies on the image's border or the mask's is none, and so earns back its axis's cost in `rims`."""
     totals = np.empty(HEIGHTS, np.float32)

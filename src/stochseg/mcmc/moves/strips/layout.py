@@ -20,7 +20,7 @@ _CELL = 16  # the side of the squares by which strips are kept apart
 _APART = 1  # as far as a flip reads and writes
 
 
-class Layout(NamedTuple):
+class StripLayout(NamedTuple):
     """Strip s has the columns from `starts[s]` to `starts[s + 1]`, with `labels[s, 0]` below `labels[s, 1]`."""
 
     starts: np.ndarray
@@ -33,7 +33,7 @@ class Layout(NamedTuple):
 PIXEL, LEVEL, FIRST, STOP = range(4)
 
 
-def lay_out(versions: list[np.ndarray], strides: np.ndarray) -> Layout:
+def lay_out(versions: list[np.ndarray], strides: np.ndarray) -> StripLayout:
     """Strips for the outlines in any of the flat label arrays."""
     parts, (served, is_face) = [], np.zeros((2, len(versions[0])), bool)
     for axis, (across, along) in enumerate(permutations(strides.tolist())):
@@ -44,10 +44,10 @@ def lay_out(versions: list[np.ndarray], strides: np.ndarray) -> Layout:
             lengths, pairs, columns = _link_faces(labels, faces, across, along, served)
             parts.append((lengths, pairs, columns, np.full(len(lengths), axis)))
     lengths, pairs, columns, axes = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    return Layout(np.concatenate([[0], np.cumsum(lengths)]), pairs, columns, axes, strides)
+    return StripLayout(np.concatenate([[0], np.cumsum(lengths)]), pairs, columns, axes, strides)
 
 
-def rounds_of(layout: Layout, size: int) -> tuple[np.ndarray, list[int]]:
+def rounds_of(layout: StripLayout, size: int) -> tuple[np.ndarray, list[int]]:
     """The strips' numbers, and the edges that cut those into sets of strips that are out of each other's reach."""
     width = layout.strides[0]
     rounds = _first_free_rounds(layout, np.zeros((size // width // _CELL + 1, width // _CELL + 1), np.int64))
@@ -55,7 +55,7 @@ def rounds_of(layout: Layout, size: int) -> tuple[np.ndarray, list[int]]:
 
 
 @kernel
-def _first_free_rounds(layout: Layout, taken: np.ndarray) -> np.ndarray:
+def _first_free_rounds(layout: StripLayout, taken: np.ndarray) -> np.ndarray:
     """`taken` has a bit for each round in which a square is used. A strip that finds none free gets its own."""
     rounds = np.zeros(len(layout.labels), np.int64)
     for strip in range(len(rounds)):

@@ -17,7 +17,7 @@ from stochseg.energy.rounds import in_rounds
 from stochseg.energy.streams import Stream, advance, new_key, open_stream, uniform
 from stochseg.mcmc.moves.move import Move, WarmUp
 from stochseg.mcmc.moves.strips.guide import FLAT, MOST_SLOPE, STEP, Guide, guide_for, slope_class
-from stochseg.mcmc.moves.strips.layout import PIXEL, Layout, lay_out, rounds_of
+from stochseg.mcmc.moves.strips.layout import PIXEL, StripLayout, lay_out, rounds_of
 from stochseg.mcmc.moves.strips.paths import draw_paths
 from stochseg.mcmc.moves.strips.window import outline_near
 
@@ -30,7 +30,7 @@ _COLUMNS_FOR_LANES = 2**14  # with fewer, waking threads takes longer than the w
 class Course(NamedTuple):
     """What all chains' passes go by."""
 
-    layout: Layout
+    layout: StripLayout
     guide: Guide
     strips: np.ndarray
     rounds: list[int]
@@ -66,7 +66,7 @@ def _course(warm_up: WarmUp) -> Course:
 
 @kernel
 def trade_stretches(
-    terms: Terms, layout: Layout, guide: Guide, path: np.ndarray, key: Stream, state: State, strips: np.ndarray
+    terms: Terms, layout: StripLayout, guide: Guide, path: np.ndarray, key: Stream, state: State, strips: np.ndarray
 ) -> None:
     """Offer each stretch of these strips the heights of `path`, which gets the outline's in return."""
     outline = np.empty(len(path), np.uint8)
