@@ -43,7 +43,7 @@ def segment(image: ArrayLike | Image | Energy, /, **options: Any) -> Segmentatio
         problem = Reporter(run.callback, "fitting").during(lambda: Energy.of(image, options, workers))
         if problem.calibration is not problem.fitted.calibration:
             raise ValueError("a calibration tells how outlines scatter, which one outline cannot show; use sample")
-        (energy, pyramid, costs, _), scene = problem.fit, problem.scene
+        (energy, pyramid, costs, *_), scene = problem.fit, problem.scene
         search = minimise(energy, pyramid, costs, initial_state(problem, run), run, rng, workers)
         if energy.model is not None and energy.local is energy and run.init is None and not problem.fit.cautions:
             search = unless_blank(search, costs)

@@ -68,7 +68,7 @@ class BoundEnergy:
     keeps_topology: bool = False
     extra: Extra | None = None
     numbering: tuple[int, ...] = ()  # each region's place by rising mean, from 0, if marks have taught another order
-    is_blank: bool = False  # the image shows only noise, so the table of costs bars every region but the first
+    sole_label: int = 0  # if the image shows only noise, the region that fills it; the table of costs bars the others
 
     @property
     def lattice(self) -> Lattice:
@@ -107,6 +107,10 @@ class BoundEnergy:
         """The boundary term of one pixel that differs from all around it."""
         weights, shares = self.lattice.stencil.weights, self.terms.dissent_costs
         return float(shares[weights.sum()] + shares[weights].sum())
+
+    @property
+    def is_blank(self) -> bool:
+        return self.sole_label > 0
 
     @property
     def is_symmetric(self) -> bool:
@@ -172,7 +176,7 @@ class BoundEnergy:
             parameters = getattr(self.model, estimator)(self.palette, counts[:-1, 1:] / self.temperature, *arguments)
             costs[:-1, 1:] = self.model.costs(self.palette, parameters) / self.temperature
         if self.is_blank:
-            costs[:, 2:] = costs[:, 1:2] + _BARRED
+            costs[:, 1:] = costs[:, [self.sole_label]] + _BARRED * (np.arange(self.regions) + 1 != self.sole_label)
         return costs
 
     def value(self, state: State) -> float:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stochseg.core.doubt import Doubt
 from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.pyramid import Pyramid
@@ -42,6 +43,7 @@ class Choices(NamedTuple):
     temperature: float | None
     reach: int = 0  # of the features
     blur: tuple[float, ...] | None = None  # in the units of the spacing
+    background: int = 1  # the label, from 1 up, that fills an image of noise alone
 
     @property
     def tuning(self) -> Tuning:
@@ -55,10 +57,12 @@ class Fit(NamedTuple):
     pyramid: Pyramid
     costs: np.ndarray
     cautions: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()  # what the fit knows of its own unreliability
+    edge_doubt: float = 1.0  # scales the doubt about where edges lie, which the image's misfit gives
 
     @property
     def is_blank(self) -> bool:
-        """Whether the image showed only noise. All of it is then region 1, and its choices suit no other image."""
+        """Whether the image showed only noise. All of it is then background, and its choices suit no other image."""
         return self.energy.is_blank
 
 
@@ -98,7 +102,7 @@ def _checked(
             plain = plain.changed(temperature=noise_temperature(plain))
         if choices.smoothness is None:
             plain = plain.changed(smoothness=WITHOUT_EVIDENCE[len(plain.energy.lattice.sides)])
-        return plain.changed(is_blank=True).improved(pyramid), (NOISE,)
+        return plain.changed(sole_label=choices.background).improved(pyramid), (NOISE,)
     is_uneven = pilot.energy.temperature > 1 or pilot.energy.model != MODELS["means"]
     return pilot, too_many_regions(pilot) or (too_few_regions(plain, pyramid) if is_uneven else ())
 
