@@ -15,7 +15,6 @@ from stochseg.api.sources import as_image
 from stochseg.core.image import Image
 from stochseg.core.threads import Workers
 from stochseg.fitted.model import Model
-from stochseg.fitting.misfit import NOISE
 from stochseg.fitting.numbering import region_looks
 from stochseg.mcmc.reporter import Reporter
 from stochseg.options import Appearance, Fitting, Problem, refuse_unknown, takes
@@ -79,7 +78,7 @@ def _proposals(given: ImageSet, regions: dict[str, int], workers: Workers) -> li
         except ValueError as error:
             errors.append(error)
             continue
-        (blank if NOISE in energy.cautions else found).append(replace(energy.fitted, calibration=energy.calibration))
+        (blank if energy.fit.is_blank else found).append(replace(energy.fitted, calibration=energy.calibration))
         if len(found) == _ENOUGH:
             break
     if not found + blank:

@@ -51,7 +51,7 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
     root = checkpoint.root if checkpoint else root
     with Workers(run.workers) as workers:
         problem = Reporter(run.callback, "fitting").during(lambda: Energy.of(image, options, workers))
-        energy, pyramid, costs, _ = problem.fit
+        energy, pyramid, costs, *_ = problem.fit
         if checkpoint:
             checkpoint.bind((energy, costs))
         init = initial_state(problem, run)

@@ -31,7 +31,7 @@ def sample_mosaic(
     learnt: Learnt, ids: np.ndarray, rng: np.random.Generator, crew: Crew, workers: Workers
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The costs for all tiles, and the arrays that `Bias` takes."""
-    energy, pyramid, costs, _ = learnt.fit
+    energy, pyramid, costs, *_ = learnt.fit
     run = Sampling(draws=_DRAWS, callback=crew.fitting)
     draws, traces, diagnostics, thin = run_chains(energy, pyramid, costs, ids, None, run, rng, workers)
     counts = [energy.counts(draws.flat(number)) for number in range(0, len(draws), len(draws) // _STATES)]

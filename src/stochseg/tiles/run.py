@@ -76,7 +76,7 @@ def _fit_model(folder: Folder, choices: Choices, crew: Crew, fingerprint: str, c
     ids, rng = _ids(survey, plan), np.random.default_rng(np.random.SeedSequence(plan["seed"], spawn_key=(0,)))
     with Workers(crew.threads) as workers:
         learnt = Learner(folder, ids, choices, crew, workers).learn(survey)
-        energy, pyramid, costs, found = learnt.fit
+        energy, pyramid, costs, found, *_ = learnt.fit
         if plan["kind"] == "sample":
             costs, bias = sample_mosaic(learnt, ids, rng, crew, workers)
         else:
