@@ -10,9 +10,9 @@ from tiled import QUICK, blobs, seen
 import stochseg as ss
 from stochseg.features.palette import Codebook
 from stochseg.mcmc.diagnostics import Diagnostics
+from stochseg.measure.seams import Seams, overlapping
 from stochseg.tiles.bias import Bias
 from stochseg.tiles.grid import Grid
-from stochseg.tiles.seams import Seams, overlapping
 from stochseg.tiles.verdict import TiledDiagnostics
 
 

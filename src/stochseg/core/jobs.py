@@ -51,11 +51,12 @@ class JobPool:
         *,
         lost: Callable[[Item], Result] | None = None,
         tick: Callable[[], object] = lambda: None,
+        isolate: bool = False,
     ) -> Generator[tuple[Item, Result], None, None]:
         """Each item with its result, in the order in which they end. `tick` is called on this thread meanwhile.
 
         `lost` gives the result of an item whose process was killed. A task's error is raised here. That, Ctrl-C or
-        closing the iterator cancels the remaining jobs.
+        closing the iterator cancels the remaining jobs. `isolate` starts a process even for one job at a time.
         """
         ended: SimpleQueue[Future] = SimpleQueue()
         cancelled, futures = threading.Event(), dict[Future, Item]()
@@ -64,7 +65,7 @@ class JobPool:
                 submit = partial(self.client.get_executor(pure=False).submit, task)
             else:
                 # A process takes seconds to start, which one job at a time cannot win back.
-                if self.processes and (self._workers or min(self.at_once, len(items)) > 1):
+                if isolate or (self.processes and (self._workers or min(self.at_once, len(items)) > 1)):
                     task = partial(self._in_process, task, lost)
                 threads = stack.enter_context(ThreadPoolExecutor(self.at_once))
                 submit = partial(threads.submit, _on_thread, cancelled, task)

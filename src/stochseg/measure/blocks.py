@@ -1,73 +1,167 @@
-"""How a region's fraction varies from place to place: by slice, and by block."""
+"""An image's draws, block by block. A measurement is a step for each block, and a step that combines their results.
 
-import math
-from collections.abc import Callable
-from functools import cache
+An image in memory is one block. The blocks of a tiled run are its tiles, which are read from disk.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial, reduce
+from itertools import product
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from stochseg.fitted.scene import checked_index
+from stochseg.energy.lattice import Lattice
+from stochseg.fitted.scene import Scene
 from stochseg.mcmc.draws import Draws
-from stochseg.measure.subject import Subject
-from stochseg.measure.totals import Zones, pixel_counts
-from stochseg.uncertainty.quantity import SHARE, Quantity
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Box = tuple[slice, ...]
+Position = tuple[int, ...]  # of a block in its grid
 
 
-def profile(subject: Subject, axis: int = 0) -> Quantity:
-    shape = subject.scene.lattice.shape
-    axis = checked_index("axis", axis, len(shape))
-    fractions = _fractions(subject, [n if each == axis else 1 for each, n in enumerate(shape)], whole_image=True)
-    return Quantity(subject.name, "", lambda draws, sizes: fractions(draws)[0], SHARE)
+class Grid(NamedTuple):
+    """An image, cut into cubes."""
+
+    shape: tuple[int, ...]
+    side: int
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return tuple(-(-n // self.side) for n in self.shape)
+
+    @property
+    def positions(self) -> list[Position]:
+        return list(product(*map(range, self.counts)))
+
+    def box(self, position: Position, margin: int = 0) -> Box:
+        return tuple(
+            slice(max(i * self.side - margin, 0), min((i + 1) * self.side + margin, n))
+            for i, n in zip(position, self.shape, strict=True)
+        )
 
 
-def by_block(subject: Subject, blocks: ArrayLike = 4) -> Quantity:
-    grid = checked_grid(blocks, subject.scene.lattice.shape)
-    fractions = _fractions(subject, grid)
-    return Quantity(subject.name, "", lambda draws, sizes: fractions(draws)[0].reshape(-1, *grid), SHARE)
+class Blocks(ABC):
+    """A block's draws cover just its box. Maps can be read over any box, so a step can look past its block."""
+
+    grid: Grid
+    spacing: tuple[float, ...]
+    ids: np.ndarray
+    bounds: np.ndarray  # (axes, 2): the first and the last place inside the mask
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of draws."""
+
+    @abstractmethod
+    def draws(self, position: Position, numbers: range | None = None) -> Draws:
+        """All draws of a block, or some."""
+
+    @abstractmethod
+    def lattice(self, position: Position) -> Lattice:
+        """That of a block's draws."""
+
+    @abstractmethod
+    def probability(self, label: int, box: Box) -> np.ndarray:
+        """The map that says where outlines and objects lie. Labels count from 1."""
+
+    @abstractmethod
+    def inside(self, box: Box) -> np.ndarray: ...
+
+    @abstractmethod
+    def pixels(self, box: Box) -> np.ndarray:
+        """(*spatial, channels)"""
+
+    @property
+    def positions(self) -> list[Position]:
+        """The blocks that have pixels inside the mask."""
+        return self.grid.positions
+
+    def map(self, step: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """The results in the order of the items. `step` may be pickled and run elsewhere, closure and all."""
+        return map(step, items)
+
+    def summed(self, step: "Callable[[Blocks, Position], np.ndarray]") -> np.ndarray:
+        return reduce(np.add, self.map(partial(step, self), self.positions))
+
+    def prepared(self, prepare: Callable[..., Result], *arguments: Any) -> Result:
+        """`prepare(self, *arguments)`, for what depends on the maps alone. In memory it is worked out once."""
+        return prepare(self, *arguments)
 
 
-def spread(subject: Subject, blocks: ArrayLike = 4) -> Quantity:
-    fractions = _fractions(subject, checked_grid(blocks, subject.scene.lattice.shape))
+class WholeImage(Blocks):
+    """Draws in memory. The maps are those of the `guide`: simulated trials are measured by the maps of their run."""
 
-    def in_each(draws: Draws, sizes: np.ndarray) -> np.ndarray:
-        shares, room = fractions(draws)
-        shares, weights = shares[:, room > 0], room[room > 0] / room.sum()
-        if len(weights) < 2:
-            raise ValueError(f"blocks is {blocks!r}, which leaves one block and so no spread; ask for more")
-        return np.sqrt((shares - (shares @ weights)[:, None]) ** 2 @ weights / (1 - weights @ weights))
+    def __init__(self, scene: Scene, draws: Draws, guide: Draws | None = None, memo: dict | None = None) -> None:
+        self.grid = Grid(scene.lattice.shape, max(scene.lattice.shape))
+        self.spacing, self.ids = scene.lattice.spacing, scene.ids
+        self._scene, self._draws, self._guide = scene, draws, draws if guide is None else guide
+        self._memo = {} if memo is None else memo
 
-    return Quantity(subject.name, "", in_each, SHARE)
+    def __len__(self) -> int:
+        return len(self._draws)
+
+    @cached_property
+    def bounds(self) -> np.ndarray:  # type: ignore[override]
+        return bounds_of(self.inside(self.grid.box(self.positions[0])))
+
+    def draws(self, position: Position, numbers: range | None = None) -> Draws:
+        return self._draws if numbers is None else some_of(self._draws, numbers)
+
+    def lattice(self, position: Position) -> Lattice:
+        return self._scene.lattice
+
+    def probability(self, label: int, box: Box) -> np.ndarray:
+        return self._scene.lattice.crop(self._guide.frequencies[label - 1])[box]
+
+    def inside(self, box: Box) -> np.ndarray:
+        return self._scene.lattice.crop(self._guide.reference)[box] > 0
+
+    def pixels(self, box: Box) -> np.ndarray:
+        assert self._scene.pixels is not None
+        return self._scene.pixels[box]
+
+    def prepared(self, prepare: Callable[..., Result], *arguments: Any) -> Result:
+        if (key := (self._guide, prepare, arguments)) not in self._memo:
+            self._memo[key] = prepare(self, *arguments)
+        return self._memo[key]
 
 
-def checked_grid(blocks: ArrayLike, shape: tuple[int, ...]) -> list[int]:
-    grid = np.asarray(blocks)
-    if grid.dtype.kind not in "iu" or grid.shape not in ((), (len(shape),)) or (grid < 1).any():
-        raise ValueError(f"blocks is {blocks!r}, which makes no grid; give a whole number from 1 up, or one per axis")
-    return np.minimum(grid, shape).tolist()
+class Subject:
+    """The region to be measured, and the name under which it was asked for."""
+
+    def __init__(self, name: str, scene: Scene, label: int, run: Draws | None) -> None:
+        self.name, self.scene, self.label, self._run = name, scene, label, run
+        self._memo: dict = {}
+
+    def blocks(self, draws: Draws | Blocks) -> Blocks:
+        return draws if isinstance(draws, Blocks) else WholeImage(self.scene, draws, self._run, self._memo)
+
+    def guide(self, draws: Draws) -> Draws:
+        return draws if self._run is None else self._run
 
 
-def _fractions(
-    subject: Subject, grid: list[int], *, whole_image: bool = False
-) -> Callable[[Draws], tuple[np.ndarray, np.ndarray]]:
-    """From draws to (draws, blocks) fractions, NaN outside the mask, and the number of pixels in each block.
+def some_of(draws: Draws, numbers: Sequence[int]) -> Draws:
+    records = [words for chain in draws.chains for words in chain]
+    chosen = Draws(draws.lattice, draws.reference, draws.ids, 1)
+    chosen.chains[0] += [records[number] for number in numbers]
+    return chosen
 
-    The grid covers the whole image, or else the box around the mask.
-    """
-    lattice = subject.scene.lattice
 
-    @cache
-    def divided(guide: Draws) -> tuple[Zones, np.ndarray]:
-        inside, numbers = lattice.crop(guide.reference) > 0, np.zeros((), np.int32)
-        for axis, (n, parts) in enumerate(zip(lattice.shape, grid, strict=True)):
-            others = tuple(other for other in range(inside.ndim) if other != axis)
-            first, last = (0, n - 1) if whole_image else np.flatnonzero(inside.any(others))[[0, -1]]
-            numbers = np.add.outer(numbers * parts, ((np.arange(n) - first) * parts // (last + 1 - first)).astype("i4"))
-        zones = Zones(lattice.pad((numbers + 1) * inside), math.prod(grid))
-        return zones, np.bincount(zones.numbers, minlength=1 + zones.total)[1:]
+def bounds_of(inside: np.ndarray) -> np.ndarray:
+    lines = (inside.any(tuple(set(range(inside.ndim)) - {axis})) for axis in range(inside.ndim))
+    return np.array([np.flatnonzero(line)[[0, -1]] for line in lines])
 
-    def fractions(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
-        zones, room = divided(subject.guide(draws))
-        return pixel_counts(draws, subject.label, zones) / np.where(room, room, np.nan), room
 
-    return fractions
+def corner_of(box: Box) -> tuple[int, ...]:
+    return tuple(each.start for each in box)
+
+
+def shape_of(box: Box) -> tuple[int, ...]:
+    return tuple(each.stop - each.start for each in box)
+
+
+def within(inner: Box, outer: Box) -> Box:
+    """Where one box lies in the array of another."""
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))

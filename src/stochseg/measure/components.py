@@ -1,5 +1,6 @@
 """The connected pieces of a region in one draw, found on runs of pixels along the last axis."""
 
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -7,8 +8,13 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from stochseg.core.jit import inlined, int64, kernel
+from stochseg.core.jobs import check_cancelled
 from stochseg.energy.flips import Index
 from stochseg.energy.lattice import Lattice
+from stochseg.measure.blocks import Blocks
+from stochseg.measure.seams import Faces, Seams, overlapping
+
+_DRAWS_AT_ONCE = 6  # that share one reading of each block; each holds the faces of a whole layer of blocks
 
 
 class Runs(NamedTuple):
@@ -31,14 +37,53 @@ def find_runs(lattice: Lattice, members: np.ndarray, *, corners: bool) -> Runs:
     return Runs(starts, stops, _join(starts, stops, rows[rows > 0], int(corners)))
 
 
-def spanning_share(lattice: Lattice, members: np.ndarray, axis: int, ends: tuple[int, int]) -> float:
-    """The share of the members in pieces that reach both `ends`, which are places along an axis of the padded box."""
-    runs = find_runs(lattice, members, corners=False)
-    lengths = runs.stops - runs.starts
-    first = runs.starts // lattice.strides[axis] % lattice.padded[axis]
-    last = first + lengths - 1 if lattice.strides[axis] == 1 else first
-    spans = (runs.by_piece(first == ends[0]) > 0) & (runs.by_piece(last == ends[1]) > 0)
-    return float(lengths[spans[runs.pieces]].sum() / max(lengths.sum(), 1))
+def spanning_shares(blocks: Blocks, label: int, axis: int) -> np.ndarray:
+    """For each draw, the share of a region in pieces that reach both ends of the mask. Pixels join across faces."""
+    groups = [range(len(blocks))[first : first + _DRAWS_AT_ONCE] for first in range(0, len(blocks), _DRAWS_AT_ONCE)]
+    return np.concatenate(list(blocks.map(partial(_spanning_shares, blocks, label, axis), groups)))
+
+
+def _spanning_shares(blocks: Blocks, label: int, axis: int, numbers: range) -> list[float]:
+    seams = [Seams(blocks.grid.counts, lambda low, high: overlapping(low, high)[0]) for _ in numbers]
+    tables: list[list[np.ndarray]] = [[] for _ in numbers]
+    for position in blocks.positions:
+        check_cancelled()
+        draws, start = blocks.draws(position, numbers), blocks.grid.box(position)[axis].start
+        for number, (seam, table) in enumerate(zip(seams, tables, strict=True)):
+            pieces = _Pieces(draws.lattice, draws.flat(number) == label)
+            table.append(np.array([pieces.sizes, *(pieces.reach(axis, end - start) for end in blocks.bounds[axis])]))
+            seam.add(position, len(pieces.sizes), pieces.faces() if len(blocks.positions) > 1 else [])
+    shares = []
+    for seam, table in zip(seams, tables, strict=True):
+        wholes = np.concatenate(list(seam.joined()[1].values()))
+        sizes, at_first, at_last = (np.bincount(wholes, row) for row in np.hstack(table))
+        shares.append(sizes[(at_first > 0) & (at_last > 0)].sum() / max(sizes.sum(), 1))
+    return shares
+
+
+class _Pieces:
+    """The pieces of one block in one draw, numbered from 1 up."""
+
+    def __init__(self, lattice: Lattice, members: np.ndarray) -> None:
+        self._lattice, self._runs = lattice, find_runs(lattice, members, corners=False)
+        self._numbers = np.cumsum(self._runs.pieces == np.arange(len(self._runs.pieces)))[self._runs.pieces]
+        self.sizes = np.bincount(self._numbers, self._runs.stops - self._runs.starts)[1:]
+
+    def reach(self, axis: int, place: int) -> np.ndarray:
+        """Whether each has a pixel in this slice, which may lie beyond the block."""
+        reaches = np.zeros(1 + len(self.sizes), bool)
+        if 0 <= place < self._lattice.shape[axis]:
+            reaches[self._slice(self._lattice.axes.index(axis), place)] = True
+        return reaches[1:]
+
+    def faces(self) -> Faces:
+        return [(self._slice(axis, 0), self._slice(axis, n - 1)) for axis, n in enumerate(self._lattice.extent)]
+
+    def _slice(self, axis: int, place: int) -> np.ndarray:
+        lines = [[place] if each == axis else range(n) for each, n in enumerate(self._lattice.extent)]
+        pixels = np.ravel_multi_index([line + 1 for line in np.ix_(*lines)], self._lattice.padded)
+        run = np.searchsorted(self._runs.starts, pixels, "right")
+        return np.append(0, self._numbers)[run] * (pixels < np.append(0, self._runs.stops)[run])
 
 
 @inlined

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from stochseg.fitted.scene import Scene, checked_index
 from stochseg.mcmc.draws import Draws
-from stochseg.measure import blocks, surface
-from stochseg.measure.components import spanning_share
+from stochseg.measure import fractions, surface
+from stochseg.measure.blocks import Blocks, Position, Subject
+from stochseg.measure.components import spanning_shares
 from stochseg.measure.objects.territories import Territories
-from stochseg.measure.subject import Subject
 from stochseg.measure.totals import totals
 from stochseg.options import Picking, one_of, takes
 from stochseg.uncertainty.quantity import POSITIVE, SHARE, Quantity
@@ -63,21 +63,25 @@ def _fraction(subject: Subject) -> Quantity:
 
 
 def _surface(subject: Subject) -> Quantity:
-    lattice = subject.scene.lattice
+    label = subject.label
 
-    @cache
-    def weights(guide: Draws, blur: float) -> np.ndarray:
-        return surface.flux_weights(lattice, guide.frequencies[subject.label - 1], guide.reference > 0, blur)
+    def fluxes(blocks: Blocks, position: Position) -> np.ndarray:
+        draws, weights = blocks.draws(position), blocks.prepared(surface.flux_weights, position, label, surface.FINE)
+        return np.array([(each.pixels[0], each.sums.item()) for each in totals(draws, label, values=weights)])
 
     def in_each(draws: Draws, sizes: np.ndarray) -> np.ndarray:
-        fluxes = totals(draws, subject.label, values=weights(subject.guide(draws), surface.FINE))
-        return np.array([max(each.sums.item(), 0) if each.pixels[0] else 0.0 for each in fluxes])
+        pixels, flux = subject.blocks(draws).summed(fluxes).T
+        return np.where(pixels, flux.clip(0), 0)
+
+    def change(blocks: Blocks, position: Position) -> np.ndarray:
+        fine, coarse = (blocks.prepared(surface.flux_weights, position, label, blur) for blur in surface.BLURS)
+        probability = blocks.lattice(position).pad(blocks.probability(label, blocks.grid.box(position)))
+        return ((fine - coarse)[:, 0] * probability).sum(dtype=float)
 
     def vagueness(draws: Draws) -> float:
-        change = weights(draws, surface.FINE) - weights(draws, surface.COARSE)
-        return abs(float((change[:, 0] * draws.frequencies[subject.label - 1]).sum(dtype=float)))
+        return abs(float(subject.blocks(draws).summed(change)))
 
-    unit = subject.scene.unit_to(len(lattice.shape) - 1)
+    unit = subject.scene.unit_to(len(subject.scene.lattice.shape) - 1)
     return Quantity(subject.name, unit, in_each, POSITIVE, vagueness=vagueness)
 
 
@@ -91,11 +95,23 @@ def _count(subject: Subject, **options: Any) -> Quantity:
 
 
 def _intensity(subject: Subject, channel: int | None = None) -> Quantity:
-    values = subject.scene.intensities(channel)
+    label, count = subject.label, subject.scene.channels
+    if not count:
+        raise ValueError("there are only costs, so no intensity; measure a function that looks at your image")
+    chosen = slice(None) if channel is None else slice(first := checked_index("channel", channel, count), first + 1)
+
+    def values(blocks: Blocks, position: Position) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return blocks.lattice(position).pad(blocks.pixels(blocks.grid.box(position))[..., chosen], np.float32)
+
+    def sums(blocks: Blocks, position: Position) -> np.ndarray:
+        tables = totals(blocks.draws(position), label, values=blocks.prepared(values, position))
+        return np.array([(each.sums[0].copy(), each.pixels[0] - each.gaps[0]) for each in tables])
 
     def in_each(draws: Draws, sizes: np.ndarray) -> np.ndarray:
-        means = np.array([each.means()[0] for each in totals(draws, subject.label, values=values)])
-        return means if values.shape[1] > 1 else means[:, 0]
+        total, known = subject.blocks(draws).summed(sums).swapaxes(0, 1)
+        means = total / np.where(known, known, np.nan)
+        return means if means.shape[1] > 1 else means[:, 0]
 
     return Quantity(subject.name, INTENSITY_UNIT, in_each, is_conditional=True)
 
@@ -105,15 +121,9 @@ def _connected(subject: Subject, axis: int = 0) -> Quantity:
     axis = checked_index("axis", axis, len(lattice.shape))
     if axis not in lattice.axes:
         raise ValueError(f"axis {axis} has a single slice, so there is nothing to cross; choose from {lattice.axes}")
-    along = lattice.axes.index(axis)
-
-    def in_each(draws: Draws, sizes: np.ndarray) -> np.ndarray:
-        others = tuple(other for other in range(len(lattice.axes)) if other != along)
-        first, last = np.flatnonzero(lattice.boxed(draws.reference).any(others))[[0, -1]] + 1
-        members = (draws.flat(number) == subject.label for number in range(len(draws)))
-        return np.array([spanning_share(lattice, each, along, (first, last)) for each in members])
-
-    return Quantity(subject.name, "", in_each, SHARE)
+    return Quantity(
+        subject.name, "", lambda draws, sizes: spanning_shares(subject.blocks(draws), subject.label, axis), SHARE
+    )
 
 
 def _percolates(subject: Subject, axis: int = 0) -> Quantity:
@@ -131,7 +141,7 @@ QUANTITIES: dict[str, Callable[..., Quantity]] = {
     "intensity": _intensity,
     "connected": _connected,
     "percolates": _percolates,
-    "profile": blocks.profile,
-    "blocks": blocks.by_block,
-    "spread": blocks.spread,
+    "profile": fractions.profile,
+    "blocks": fractions.by_block,
+    "spread": fractions.spread,
 }

@@ -12,30 +12,35 @@ import numpy as np
 from stochseg.core.jit import kernel
 from stochseg.energy.flips import Index
 from stochseg.energy.lattice import Lattice
+from stochseg.measure.blocks import Blocks, Position, shape_of, within
 
 # The blurs, in pixels, before normals are taken. The first leaves about 1% of a disc's or a ball's staircase.
 # What the second changes shows how much the answer depends on the scale.
-FINE, COARSE = 1.0, 1.5
+BLURS = FINE, COARSE = 1.0, 1.5
+_TRUNCATE = 3  # widths at which a blur is cut off
 _FLAT = 0.02  # a slope of the probability, per pixel, below which normals fade; wandering specks stay far under it
 
 
-def flux_weights(lattice: Lattice, probability: np.ndarray, inside: np.ndarray, blur: float) -> np.ndarray:
-    """Flat (size, 1) weights. Faces on the image's border or the mask's are no boundary."""
+def flux_weights(blocks: Blocks, position: Position, label: int, blur: float) -> np.ndarray:
+    """A block's flat (size, 1) weights. Faces on the image's border or the mask's are no boundary."""
     from scipy.ndimage import gaussian_filter
 
-    sides = np.array(lattice.sides)
+    sides = np.array(Lattice(blocks.grid.shape, blocks.spacing).sides)
     # Thick slices leave wide terraces, which take a wider blur to level.
     widths = blur * np.sqrt(sides.max() / sides)
+    outer = blocks.grid.box(position, math.ceil(_TRUNCATE * widths.max()) + 2)
+    lattice = Lattice(shape_of(outer), blocks.spacing)
 
     def blurred(flat: np.ndarray) -> np.ndarray:
         box = flat[: math.prod(lattice.padded)].reshape(lattice.padded)
-        return gaussian_filter(box, widths, output=np.float32, mode="constant", truncate=3).ravel()
+        return gaussian_filter(box, widths, output=np.float32, mode="constant", truncate=_TRUNCATE).ravel()
 
-    smooth, weights = blurred(probability), np.zeros(lattice.size, np.float32)
+    smooth, inside = blurred(lattice.pad(blocks.probability(label, outer))), lattice.pad(blocks.inside(outer))
     smooth /= blurred(inside.view(np.uint8)).clip(1e-6)
-    areas = math.prod(lattice.spacing) / sides
+    weights, areas = np.zeros(lattice.size, np.float32), math.prod(lattice.spacing) / sides
     _add_fluxes(smooth, inside, lattice.strides, sides, areas, _FLAT / sides.max(), weights)
-    return weights[:, None]
+    del smooth
+    return blocks.lattice(position).pad(lattice.crop(weights)[within(blocks.grid.box(position), outer)])[:, None]
 
 
 @kernel

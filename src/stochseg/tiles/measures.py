@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from stochseg.fitted.scene import Scene, checked_index
 from stochseg.mcmc.diagnostics import Diagnostics
-from stochseg.measure.blocks import checked_grid
+from stochseg.measure.fractions import checked_grid
 from stochseg.measure.quantities import INTENSITY_UNIT
 from stochseg.options import Picking, takes
 from stochseg.tiles.bias import Bias

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from stochseg.measure.seams import Seams, overlapping
 from stochseg.tiles.folder import Folder
 from stochseg.tiles.scheduler import check_wanted
-from stochseg.tiles.seams import Seams, overlapping
 from stochseg.tiles.tile import stored_draws
 
 

@@ -9,9 +9,11 @@ from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.lattice import Lattice, named, ranks
 from stochseg.energy.pyramid import Pyramid
+from stochseg.fitted.scene import Scene
 from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.sampler import run_chains
 from stochseg.measure import surface
+from stochseg.measure.blocks import WholeImage
 from stochseg.measure.totals import Zones, totals
 from stochseg.optimize.minimise import minimise
 from stochseg.options import Sampling, Segmenting
@@ -100,9 +102,10 @@ def _sums(draws: Draws, kept: Draws, core: Box, pixels: np.ndarray) -> dict[str,
     with np.errstate(over="ignore"):
         lattice.crop(values)[..., 1:] = pixels
     rows = []
-    for label, frequency in enumerate(draws.frequencies, 1):
+    whole = WholeImage(Scene(lattice, draws.ids, None, None, 0, 1, (), None), draws)
+    for label in range(1, 1 + len(draws.ids)):
         check_wanted()
-        values[:, :1] = surface.flux_weights(lattice, frequency, draws.reference > 0, surface.FINE)
+        values[:, :1] = surface.flux_weights(whole, whole.positions[0], label, surface.FINE)
         rows.append([np.hstack([table[0] for table in each]) for each in totals(kept, label, Zones(zone, 1), values)])
     table, columns = np.swapaxes(rows, 0, 1), values.shape[1]
     sizes, sums, gaps = table[..., 0], table[..., 1 : 1 + columns], table[..., 1 + columns :]
