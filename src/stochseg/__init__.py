@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from stochseg.api.audit import audit as audit
     from stochseg.api.boundaries import boundaries as boundaries
     from stochseg.api.calibrate import calibrate as calibrate
     from stochseg.api.compare import compare as compare
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from stochseg.files.read import read as read
     from stochseg.files.results import write_results as write_results
     from stochseg.fitted.model import Model as Model
+    from stochseg.measure.audit.result import Audit as Audit
     from stochseg.measure.comparison import Comparison as Comparison
     from stochseg.measure.objects.table import Objects as Objects
     from stochseg.models import Gaussian as Gaussian
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `stochseg --help` need not wait for Numba.
 _HOMES = {
+    "Audit": "measure.audit.result",
     "Calibration": "uncertainty.calibration",
     "Comparison": "measure.comparison",
     "Energy": "api.energy",
@@ -45,6 +48,7 @@ _HOMES = {
     "Objects": "measure.objects.table",
     "Posterior": "results.posterior",
     "Segmentation": "results.segmentation",
+    "audit": "api.audit",
     "boundaries": "api.boundaries",
     "calibrate": "api.calibrate",
     "compare": "api.compare",

@@ -144,7 +144,7 @@ def test_a_damaged_or_later_model_is_refused(model, tmp_path):
     harms = {
         text[:-40]: "damaged",
         text.replace('"edge_blur":1.0', '"edge_blur":2.0'): "damaged",
-        json.dumps(saved | {"model": []}): "damaged",
+        json.dumps(saved | {"content": []}): "damaged",
         json.dumps(saved | {"stochseg_model": 2}): "format 2.*upgrade",
     }
     for harmed, cause in harms.items():

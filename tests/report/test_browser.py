@@ -12,7 +12,7 @@ import pytest
 from reported import HOSTILE, PASSING, page_of, row, stated
 
 import stochseg as ss
-from stochseg.report import Contrast, Entry, overview_png, render_batch
+from stochseg.report import Contrast, Entry, overview_png, render_audit, render_batch
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = (
@@ -56,9 +56,9 @@ addEventListener("load", async () => {
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
 
 
-def opened(page, folder, width):
+def opened(page, folder, width, reader=READER):
     path = folder / "page.html"
-    path.write_text(page.replace("</title>", "</title>" + READER, 1), "utf-8")
+    path.write_text(page.replace("</title>", "</title>" + reader, 1), "utf-8")
     flags = [*FLAGS.split(), *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)]
     flags += [f"--user-data-dir={folder / 'profile'}", f"--window-size={width},900", "--virtual-time-budget=5000"]
     done = subprocess.run([CHROMIUM, *flags, "--dump-dom", path.as_uri()], capture_output=True, timeout=120, check=True)
@@ -104,3 +104,41 @@ def test_a_batch_renders_with_its_names_as_text(ball, tmp_path):
 def test_the_reader_notices_a_page_that_wants_a_file(ball, tmp_path):
     seen = opened(page_of(ball).replace("<footer>", '<footer><img src="absent.png">'), tmp_path, 1200)
     assert seen["wanted"] and seen["errors"]
+
+
+ANSWERER = """<script>
+addEventListener("load", async () => {
+  const seen = {points: []}, press = key => dispatchEvent(new KeyboardEvent("keydown", {key}));
+  const context = document.createElement("canvas").getContext("2d");
+  let saved;
+  URL.createObjectURL = file => { saved = file; return "#"; };
+  HTMLAnchorElement.prototype.click = () => {};
+  press("0"), press("ArrowLeft");
+  for (let point = 0; point < 19; point++) {
+    const shades = [...document.querySelectorAll(".point:not([hidden]) img")].map(image => {
+      context.drawImage(image, -(image.naturalWidth >> 1), -(image.naturalHeight >> 1));
+      return context.getImageData(0, 0, 1, 1).data[0];
+    });
+    seen.points.push(shades);
+    press(shades[0] > 127 ? "2" : "1");
+  }
+  seen.progress = document.querySelector("output").textContent;
+  press("S");
+  seen.table = await saved.text();
+  document.body.textContent = JSON.stringify(seen);
+});
+</script>"""
+
+
+def test_a_person_who_reads_the_middle_of_each_view_saves_the_right_answers(tmp_path):
+    speckle = np.random.default_rng(0).random((9, 12, 14)) < 0.5
+    turned = ss.Geometry("nrrd", [[0, 0, 1, 0], [0, -1, 0, 0], [2, 0, 0, 0], [0, 0, 0, 1]], {})
+    result = ss.segment(ss.Image(speckle * 1.0, (2, 1, 1), geometry=turned), smoothness=0.01, blur=0, rng=0)
+    asked = ss.audit(result, points=20, rng=0)
+    seen = opened(render_audit(asked, [result], name=HOSTILE), tmp_path, 1200, ANSWERER)
+    header, *rows = (line.split(",") for line in seen["table"].splitlines())
+    truth = speckle[tuple(asked.points.T)]
+    assert header == ["point", "image", "axis_0", "axis_1", "axis_2", "answer"] and seen["progress"] == "Point 20 of 20"
+    assert [row[2:5] for row in rows] == asked.points.astype(str).tolist()
+    assert [row[-1] for row in rows] == [*(1 + truth[:19]).astype(str), ""]
+    assert np.array_equal(np.array(seen["points"]) > 127, np.tile(truth[:19, None], 6))

@@ -11,8 +11,8 @@ from stochseg.core.digest import digest
 from stochseg.core.geometry import unit_ratio
 from stochseg.fitting.numbering import Looks
 from stochseg.options import MOST_REGIONS, Appearance, Problem
-from stochseg.store import model_file
 from stochseg.store.choices import described, rebuilt
+from stochseg.store.json_files import MODEL_FORMAT
 from stochseg.uncertainty.calibration import Calibration
 
 _SAME_SIZE = 1e-3  # pixels whose sides differ by less than this share come from one instrument
@@ -75,19 +75,19 @@ class Model:
         overwrite : bool
             Lets it replace a different saved model. Nothing else is ever replaced.
         """
-        model_file.write(Path(path).expanduser(), self.entries(), overwrite)
+        MODEL_FORMAT.write(Path(path).expanduser(), self.entries(), overwrite)
 
     def entries(self) -> dict[str, Any]:
         """All of it, as JSON holds it.
 
         :meta private:
         """
-        return model_file.entries(self._described())
+        return MODEL_FORMAT.entries(self._described())
 
     @classmethod
     def from_entries(cls, entries: Any) -> "Model":
         """:meta private:"""
-        model = model_file.parsed(entries, cls)
+        model = MODEL_FORMAT.parsed(entries, cls)
         return replace(
             model, region_model=rebuilt("model", model.region_model), features=rebuilt("features", model.features)
         )

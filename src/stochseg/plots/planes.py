@@ -43,14 +43,14 @@ def turned_by(geometry: Geometry | None, shape: tuple[int, ...], section: Sectio
 
 def plane_of(result: Result, section: Section) -> Plane:
     ranks = np.searchsorted(sorted(result.ids), section.of(result.labels), "right").astype(np.uint8)
-    plane = Plane(section.upright(_picture(result.scene, section)), section.upright(ranks), sorted(result.ids))
+    plane = Plane(section.upright(picture_of(result.scene, section)), section.upright(ranks), sorted(result.ids))
     if diagnostics_of(result) is None:
         return plane
     highest = np.asarray(result.probability[:, *section.cut].max(0))
     return plane._replace(doubt=section.upright(1 - highest))
 
 
-def _picture(scene: Any, section: Section) -> np.ndarray:
+def picture_of(scene: Any, section: Section) -> np.ndarray:
     """In colour if all of three channels were segmented."""
     gray = scene.picture(section).astype(np.float32)
     if scene.channels != 3 or scene.appearance.get("channels") is not None:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from stochseg.fitted.model import Model
 from stochseg.core import installation
+from stochseg.fitted.model import Model
 from stochseg.fitted.scene import Scene
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.plots.planes import Result, diagnostics_of
