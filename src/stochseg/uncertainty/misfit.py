@@ -1,0 +1,163 @@
+"""How much of an image its model leaves unexplained, and the doubt that follows about where the edges lie."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stochseg.energy.blur import Smear, looked_up
+from stochseg.energy.bound import BoundEnergy
+from stochseg.mcmc.draws import Draws
+from stochseg.uncertainty.shifts import Shift, likeliest, nearest_rivals, normal_levels
+
+_MOST_PIXELS = 2**14  # of each region, at which residuals are compared
+_FAR = 5  # pixels; the temperature accounts for the correlation of noise up to this distance
+# Noise is taken to explain this many standard errors, this share of its own variance, and this share of the contrast.
+_ERRORS, _TOLERANCE, _NEGLIGIBLE = 4.0, 0.03, 0.04
+_NEAR_OVER_FAR = 3.0  # how much more a texture correlates between neighbours than at that distance, in tissue and rock
+_BLIND = 0.5  # means are no guide to an edge if they part the regions less well than this share of what the model does
+# These were chosen on 40 images of nuclei, by the coverage of areas and the Brier score.
+_WIDTH = 1.3  # the probit by which an edge's level strays, over the unexplained share of the contrast
+_WOBBLE, _WOBBLE_LENGTH = 1.0, 2.0  # how much more it strays from place to place, and over how many pixels
+_SHAPE = 0.3  # the weight of the drawn shape beside the image, by which even a sharp edge can move a little
+_WIDEST = 1.0  # from here on, a pixel that a region fills by a third would be in it more often than one time in three
+_SMOOTH_NOISE = 0.1  # the image is smoothed until its noise is this share of the contrast
+_SMOOTHING = (0.7, 4.0)  # the least and the most, in pixels
+_LEAST_MARGIN = 0.25  # of that by shape alone; it holds where the image speaks against the draws
+
+
+class Misfit(NamedTuple):
+    """What a model leaves unexplained. Blocks of an image that share its palette and costs share this too."""
+
+    is_by_costs: bool  # whether pixels are told apart by the model's probabilities, and not by their values
+    axes: np.ndarray  # (values, axes): to the space that the regions' means span, where their noise is round
+    centres: np.ndarray  # (regions, axes)
+    spreads: np.ndarray  # (regions,): the unexplained standard deviation within each
+    smoothing: float  # in pixels
+
+
+def misfit(energy: BoundEnergy, costs: np.ndarray, draws: Draws) -> Misfit | None:
+    """None if the model explains the image.
+
+    Noise is alike in all regions, but for a white part that may grow with the signal, and it fades within a few
+    pixels. Whatever else the residuals of a draw show is texture or structure, for which the model has no account.
+    """
+    if energy.model is None or energy.palette is None:
+        return None
+    labels = draws.flat(0) * (energy.codes < len(energy.palette))
+    counts = energy.counts(labels)[:-1, 1:]
+    present = np.flatnonzero(counts.sum(0) > 1)
+    if len(present) < 2:
+        return None
+    by_values, by_costs = (_discriminant(_looks(energy, costs, each), counts) for each in (False, True))
+    is_by_costs = _gaps(by_values[1][present]).min() < min(_BLIND * _gaps(by_costs[1][present]).min(), 1)
+    axes, centres = by_costs if is_by_costs else by_values
+    table = _looks(energy, costs, is_by_costs) @ axes
+    if energy.blur is not None and not is_by_costs:
+        centres = energy.blur.means[1:, None] @ axes
+    if not (gaps := _gaps(centres[present])).min() > 0:
+        return None
+    expected = _blurred(energy, labels, centres[:, 0]) if energy.blur is not None and not is_by_costs else None
+    rows = []
+    for place, rival in zip(present, present[gaps.argmin(1)], strict=True):
+        way = (centres[rival] - centres[place]) / np.linalg.norm(centres[rival] - centres[place])
+        pixels = np.flatnonzero(labels == 1 + place)
+        pixels, size = pixels[:: len(pixels) // _MOST_PIXELS | 1], len(pixels)
+        ends = (pixels + _steps(energy)[..., None]).clip(max=len(labels) - 1)
+        residuals = (table @ way).astype(np.float32).take(energy.codes[ends], mode="clip")
+        residuals -= centres[place] @ way if expected is None else expected[ends] * way[0]
+        rows.append(_covariances(residuals, labels[ends] == 1 + place, energy.temperature * len(pixels) / size))
+    variance, near, far, allowance = np.transpose(rows)
+    unlike = (near - (near + allowance).min() - allowance).clip(0)
+    unexplained = np.minimum(unlike + _NEAR_OVER_FAR * (far - allowance).clip(0), near)
+    spreads = np.zeros(energy.regions)
+    spreads[present] = np.sqrt((unexplained - (_NEGLIGIBLE * gaps.min(1)) ** 2).clip(0))
+    if not spreads.any():
+        return None
+    white = np.sqrt((variance - near).clip(0).max()) / gaps.min()
+    smoothing = (white / _SMOOTH_NOISE) ** (2 / len(energy.lattice.sides)) / (4 * np.pi) ** 0.5
+    return Misfit(bool(is_by_costs), axes, centres, spreads, float(np.clip(smoothing, *_SMOOTHING)))
+
+
+def _looks(energy: BoundEnergy, costs: np.ndarray, is_by_costs: bool) -> np.ndarray:
+    """(codes, values)"""
+    assert energy.palette is not None
+    if not is_by_costs:
+        return energy.palette.means
+    weights = np.exp((costs[:-1, 1:].min(1, keepdims=True) - costs[:-1, 1:]).astype(float) * energy.temperature)
+    return weights[:, 1:] / weights.sum(1, keepdims=True)
+
+
+def _discriminant(looks: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fisher's axes, and the regions' means along them."""
+    sizes = counts.sum(0)
+    means = counts.T @ looks / sizes.clip(1)[:, None]
+    within = ((looks.T * counts.sum(1)) @ looks - (means.T * sizes) @ means) / sizes.sum()
+    variances, turn = np.linalg.eigh(within)
+    whiten = turn / np.sqrt(variances.clip(1e-6))
+    spanning = np.linalg.svd((means[sizes > 0] - sizes @ means / sizes.sum()) @ whiten)[2]
+    axes = whiten @ spanning[: np.count_nonzero(sizes) - 1].T
+    return axes, means @ axes
+
+
+def _gaps(centres: np.ndarray) -> np.ndarray:
+    """The distance between each two, and inf from itself."""
+    return np.linalg.norm(centres[:, None] - centres, axis=2) + np.diag(np.full(len(centres), np.inf))
+
+
+def _blurred(energy: BoundEnergy, labels: np.ndarray, means: np.ndarray) -> np.ndarray:
+    assert energy.blur is not None
+    boxed = energy.lattice.boxed(labels)
+    seen = Smear(boxed > 0, energy.blur.widths)(looked_up(np.append(0, means).astype(np.float32), boxed))
+    return energy.lattice.pad(seen.reshape(energy.lattice.shape))
+
+
+def _steps(energy: BoundEnergy) -> np.ndarray:
+    """(3, axes): to the pixel itself, its neighbour and a far one. Thick slices have little in common."""
+    lattice = energy.lattice
+    return np.outer([0, 1, _FAR], lattice.strides[np.array(lattice.sides) < 1.5 * min(lattice.sides)])
+
+
+def _covariances(residuals: np.ndarray, is_member: np.ndarray, overlap: float) -> tuple[float, float, float, float]:
+    """The variance, the near and the far covariance, and how much of those may be chance."""
+    pairs = is_member.sum((1, 2)).clip(1)
+    variance, near, far = (residuals * is_member * residuals[0]).sum((1, 2), dtype=float) / pairs
+    return variance, near, far, variance * (_ERRORS * ((1 + overlap) / pairs[1:].min()) ** 0.5 + _TOLERANCE)
+
+
+def edge_shift(energy: BoundEnergy, costs: np.ndarray, draws: Draws, found: Misfit, scale: float = 1.0) -> Shift:
+    """An edge may as well lie at another level between its two regions. That level is shared under one model."""
+    from scipy.special import ndtri
+
+    assert energy.palette is not None
+    lattice, own = energy.lattice, likeliest(draws)
+    widths = tuple(found.smoothing * min(lattice.sides) / side for side in lattice.sides)
+    rivals, shape = nearest_rivals(draws, own, widths)
+    codes = lattice.boxed(energy.codes)
+    known, table = codes < len(energy.palette), _looks(energy, costs, found.is_by_costs) @ found.axes
+    smear = Smear(known & lattice.boxed(own > 0), widths)
+    seen = np.zeros((lattice.size, table.shape[1]), np.float32)
+    for axis, column in enumerate(table.T.astype(np.float32)):
+        lattice.boxed(seen)[..., axis] = smear(looked_up(column, codes))
+
+    # Tables by (own region, rival). Far from any outline, the rival is the region that a pixel looks most like.
+    centres = np.pad(found.centres, ((1, 0), (0, 0))).astype(np.float32)
+    ways = centres - centres[:, None]
+    gaps = np.linalg.norm(ways, axis=2).clip(1e-9)
+    spreads = np.append(0, found.spreads)
+    strays = np.minimum(scale * _WIDTH * np.maximum.outer(spreads, spreads) / gaps, scale * _WIDEST).astype(np.float32)
+    margins = np.full(lattice.size, np.inf, np.float32)
+    for label in range(1, 1 + energy.regions):
+        pixels = np.flatnonzero((own == label) & (energy.codes < len(energy.palette)))
+        others = np.flatnonzero(strays[label, 1:] * (np.arange(1, 1 + energy.regions) != label)) + 1
+        if not others.size:
+            continue
+        towards = (seen[pixels] - centres[label]) @ (ways[label, others] / gaps[label, others, None] ** 2).T
+        near, nearest = rivals[pixels], towards.argmax(1) if others.size > 1 else np.zeros(len(pixels), int)
+        place = np.where(near > 0, np.searchsorted(others, near).clip(max=others.size - 1), nearest)
+        held = shape[pixels]
+        filled = (1 - _SHAPE) * (1 - towards[np.arange(len(pixels)), place].clip(0, 1)) + _SHAPE * held
+        is_open = (filled < 0.97) & ((near == 0) | (near == others[place]))
+        pixels, rival = pixels[is_open], others[place[is_open]]
+        least = _LEAST_MARGIN * ndtri(held[is_open].clip(0.55, 0.999))
+        rivals[pixels], margins[pixels] = rival, np.maximum(ndtri(filled[is_open]), least) / strays[label, rival]
+    return Shift(rivals, margins, normal_levels(len(draws), energy.regions), _WOBBLE, _WOBBLE_LENGTH)
