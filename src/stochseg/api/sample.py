@@ -1,5 +1,6 @@
 """`sample`: many plausible segmentations."""
 
+import zlib
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
@@ -10,18 +11,24 @@ from stochseg.api.energy import Energy
 from stochseg.api.large import check_fits, in_tiles
 from stochseg.api.reuse import reuse
 from stochseg.api.running import generator, initial_state
+from stochseg.core.digest import digest
 from stochseg.core.image import Image
 from stochseg.core.threads import Workers
 from stochseg.mcmc.reporter import Reporter
+from stochseg.mcmc.run import Run
 from stochseg.mcmc.sampler import run_chains
 from stochseg.mcmc.schedules import SCHEDULES
 from stochseg.options import Appearance, Problem, Sampling, Tiling, one_of, refuse_unknown, takes
 from stochseg.results.posterior import Posterior
-from stochseg.uncertainty.calibration import as_people_draw
+from stochseg.uncertainty.definition import with_doubt
+from stochseg.uncertainty.misfit import misfit
+from stochseg.uncertainty.quantity import Evidence, ExactDraws
 from stochseg.uncertainty.simulation import Simulation, can_simulate
 
 if TYPE_CHECKING:
     from stochseg.store.checkpoint import Checkpoint
+
+_NOT_THE_CHAINS = {"rng", "workers", "callback", "checkpoint", "doubt"}  # options that a resumed run may change
 
 
 @takes(Appearance, Problem, Sampling, Tiling)
@@ -43,6 +50,7 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
     run, tiling = Sampling.take(options), Tiling.take(options)
     refuse_unknown(options, Appearance, Problem, Sampling, Tiling)
     one_of("method", run.method, SCHEDULES)
+    one_of("doubt", run.doubt, ("all", "noise"))
     if tiling.output is not None:
         return in_tiles(image, options, run, tiling)
     check_fits(image, options, tiling)
@@ -51,18 +59,30 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
     root = checkpoint.root if checkpoint else root
     with Workers(run.workers) as workers:
         problem = Reporter(run.callback, "fitting").during(lambda: Energy.of(image, options, workers))
-        energy, pyramid, costs, *_ = problem.fit
+        energy, pyramid, costs = problem.fit[:3]
         if checkpoint:
             checkpoint.bind((energy, costs))
         init = initial_state(problem, run)
         result = run_chains(energy, pyramid, costs, problem.scene.ids, init, run, root, workers, checkpoint)
-    draws, sizes = result.draws, result.traces[..., 1:].reshape(len(result.draws), -1)
-    if problem.calibration is not None:
-        return Posterior(
-            problem.scene, *as_people_draw(draws, problem.calibration, root), result.diagnostics, calibrated=True
-        )
-    simulation = Simulation(energy, draws, result.thin, root, workers.count) if can_simulate(energy) else None
-    return Posterior(problem.scene, draws, sizes, result.diagnostics, simulation)
+    evidence = _evidence(problem, result, run.doubt == "all", root, workers.count)
+    return Posterior(problem.scene, diagnostics=result.diagnostics, **evidence._asdict())
+
+
+def _evidence(problem: Energy, run: Run, doubts_model: bool, rng: np.random.Generator, workers: int) -> Evidence:
+    """The chains' draws, with the doubt about the model, and the simulations that correct them."""
+    fit, evidence = problem.fit, Evidence(run.draws, run.traces[..., 1:].reshape(len(run.draws), -1))
+    calibration = problem.calibration if doubts_model else None
+    if doubts_model and not fit.is_blank:
+        found = None if calibration else misfit(fit.energy, fit.costs, run.draws, fit.edge_doubt)
+        # The images of a batch have one seed, but must not share their random fields.
+        seed = int(rng.spawn(1)[0].integers(2**63)), zlib.crc32(run.draws.reference.data)
+        if moved := with_doubt(run.draws, fit.energy, fit.costs, found, fit.doubts, calibration, seed=seed):
+            exact, definition = ExactDraws.of(run.draws, evidence.sizes), digest(problem.fitted.digest, calibration)
+            evidence = Evidence(*moved, None, calibration is not None, exact, definition)
+    if calibration is not None or not can_simulate(fit.energy):
+        return evidence
+    truths = (evidence.exact or evidence).draws
+    return evidence._replace(simulation=Simulation(fit.energy, truths, run.thin, rng, workers, len(run.draws)))
 
 
 def _checkpoint(image: object, options: dict[str, Any], run: Sampling, root: np.random.Generator) -> "Checkpoint":
@@ -72,6 +92,6 @@ def _checkpoint(image: object, options: dict[str, Any], run: Sampling, root: np.
         options, model, _ = reuse(image, options)
         options = options | {"like": model and model.digest}
     given = {each.name: options.get(each.name, each.default) for each in fields(Appearance) + fields(Problem)}
-    given |= {name: getattr(run, name) for name in sorted(run.names() - {"rng", "workers", "callback", "checkpoint"})}
+    given |= {name: getattr(run, name) for name in sorted(run.names() - _NOT_THE_CHAINS)}
     source = {"the Energy": image.fit.energy} if isinstance(image, Energy) else {"the image": image}
     return Checkpoint(run.checkpoint, source | given, root, run.rng is not None)

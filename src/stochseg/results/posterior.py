@@ -21,7 +21,7 @@ from stochseg.results.saved_scene import spatial_axes
 from stochseg.store.archive import Reader, Writer
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.modes import Mode, find_modes
-from stochseg.uncertainty.quantity import Evidence
+from stochseg.uncertainty.quantity import Evidence, ExactDraws
 from stochseg.uncertainty.simulation import Simulation
 from stochseg.uncertainty.suggestion import Suggestion, suggest
 
@@ -48,10 +48,12 @@ class Posterior(Outline):
         simulation: Simulation | None = None,
         *,
         calibrated: bool = False,
+        exact: ExactDraws | None = None,
+        definition: str | None = None,
     ) -> None:
         super().__init__(scene)
         self.draws, self.diagnostics = draws, diagnostics
-        self._evidence = Evidence(draws, sizes, simulation, calibrated)
+        self._evidence = Evidence(draws, sizes, simulation, calibrated, exact, definition)
 
     @property
     def converged(self) -> bool:
@@ -62,6 +64,11 @@ class Posterior(Outline):
     def calibrated(self) -> bool:
         """Whether a calibration has made the draws stand for the outlines that people would draw."""
         return self._evidence.calibrated
+
+    @property
+    def doubt(self) -> str:
+        """ "all" if the draws hold doubt about the model, and "noise" if they are exact draws of the energy."""
+        return "noise" if self._evidence.exact is None else "all"
 
     @cached_property
     def probability(self) -> np.ndarray:
@@ -170,8 +177,7 @@ class Posterior(Outline):
         # The maps follow from the draws. They are saved for other programs, and checked since those cannot.
         reader.verify("labels")
         reader.verify("probability")
-        draws, sizes, simulation, calibrated = saved.read_evidence(reader, scene)
-        return cls(scene, draws, sizes, saved.read_diagnostics(reader), simulation, calibrated=calibrated)
+        return cls(scene, diagnostics=saved.read_diagnostics(reader), **saved.read_evidence(reader, scene)._asdict())
 
     def __repr__(self) -> str:
         rows = [f"  region {region} {self.measure('volume', region)}" for region in self.ids]

@@ -10,7 +10,7 @@ from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.results.saved_scene import spatial_axes
 from stochseg.store.archive import Reader, Writer
 from stochseg.store.draws import restored, write_changes
-from stochseg.uncertainty.quantity import Evidence
+from stochseg.uncertainty.quantity import Evidence, ExactDraws
 from stochseg.uncertainty.simulation import Simulation, Trial
 
 
@@ -49,7 +49,7 @@ def number(value: float) -> float | str:
 
 def write_evidence(writer: Writer, scene: Scene, evidence: Evidence) -> None:
     draws, simulation, by_chain = evidence.draws, evidence.simulation, (len(evidence.draws.chains), -1)
-    writer.facts |= {"calibrated": evidence.calibrated, "simulation": None}
+    writer.facts |= {"calibrated": evidence.calibrated, "simulation": None, "definition": evidence.definition}
     # Trials may still have to run. They come first, so that a process that is killed meanwhile leaves no files.
     if simulation is not None:
         writer.facts["simulation"] = {"flattened": simulation.is_flattened, "trials": _write_trials(writer, simulation)}
@@ -57,6 +57,9 @@ def write_evidence(writer: Writer, scene: Scene, evidence: Evidence) -> None:
     writer.array("reference", named(scene.lattice.crop(draws.reference), scene.ids), *spatial_axes(scene))
     writer.array("ends", np.reshape(write_changes(writer, "changes", [draws]), by_chain), "chain", "draw")
     writer.array("sizes", evidence.sizes.astype(np.int64).reshape(*by_chain, len(scene.ids)), "chain", "draw", "region")
+    if (exact := evidence.exact) is not None:
+        ends = write_changes(writer, "exact_changes", [exact.draws])
+        writer.facts["exact"] = {"ends": ends, "sizes": exact.sizes.astype(np.int64).tolist()}
 
 
 def _write_trials(writer: Writer, simulation: Simulation) -> list[dict[str, object]]:
@@ -77,11 +80,16 @@ def read_evidence(reader: Reader, scene: Scene) -> Evidence:
     edges = np.column_stack([np.append(0, ends[:-1, -1]), ends])
     draws = restored(scene.lattice, read_labels(reader, "reference", scene), scene.ids, reader.array("changes"), edges)
     sizes, simulation = reader.array("sizes").reshape(len(draws), -1).astype(float), None
+    exact = None
+    if kept := reader.facts.get("exact"):
+        edges = np.array([[0, *kept["ends"]]])
+        unmoved = restored(scene.lattice, draws.reference, scene.ids, reader.array("exact_changes"), edges)
+        exact = ExactDraws(unmoved, np.array(kept["sizes"], float))
     if facts is not None:
-        trials, words, start = [], reader.array("trial_changes"), 0
+        truths, trials, words, start = exact.draws if exact else draws, [], reader.array("trial_changes"), 0
         for trial in facts["trials"]:
             edges, start = np.array([[start, *trial["ends"]]]), trial["ends"][-1]
-            own = restored(scene.lattice, draws.flat(trial["truth"]), scene.ids, words, edges)
+            own = restored(scene.lattice, truths.flat(trial["truth"]), scene.ids, words, edges)
             trials.append(Trial(trial["truth"], own, np.array(trial["sizes"], float), np.array(trial["unseen"])))
-        simulation = Simulation.finished(draws, trials, reader.array("order").ravel(), facts["flattened"])
-    return Evidence(draws, sizes, simulation, reader.facts["calibrated"])
+        simulation = Simulation.finished(truths, trials, reader.array("order").ravel(), facts["flattened"])
+    return Evidence(draws, sizes, simulation, reader.facts["calibrated"], exact, reader.facts.get("definition"))

@@ -1,7 +1,6 @@
 """How far people's outlines lie from the model's, and draws that are moved by as much."""
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
@@ -12,9 +11,12 @@ import numpy as np
 from stochseg.energy.flips import measure_dissent
 from stochseg.energy.lattice import Lattice
 from stochseg.mcmc.draws import Draws
+from stochseg.uncertainty.shifts import Shift, likeliest, normal_levels
 
 FORMAT = 1
 FEWEST_CASES = 3
+_ODD = 0.15  # the share of cases on either side that may lie anywhere without widening the prediction
+_MOST_FREEDOM = 4  # of Student's t; people's errors have a tail about this heavy
 _WOBBLE_LENGTH = 3.0  # pixels along an outline over which a hand strays one way
 
 
@@ -54,10 +56,10 @@ class Calibration:
             raise ValueError(f"{path} is no calibration ({error}); make one with stochseg calibrate") from error
 
     def __repr__(self) -> str:
-        last = np.array(self.shifts)[:, -1]
+        low, middle, high = np.quantile(np.array(self.shifts)[:, -1], [0.16, 0.5, 0.84])
         return (
-            f"<Calibration from {len(last)} outlines: people draw the last region "
-            f"{last.mean():.1%} ± {last.std(ddof=1):.1%} of a radius further out, with a wobble of {self.wobble:.1%}>"
+            f"<Calibration from {len(self.shifts)} outlines: people draw the last region "
+            f"{middle:.1%} ± {(high - low) / 2:.1%} of a radius further out, with a wobble of {self.wobble:.1%}>"
         )
 
 
@@ -111,56 +113,52 @@ def _thinnest(lattice: Lattice, labels: np.ndarray, within: np.ndarray, regions:
 
 
 def learn(cases: Sequence[tuple[np.ndarray, float]]) -> Calibration:
-    """The wobble is whatever, added to the shifts, gives the mean gap that was seen."""
-    shifts, gap = np.array([shift for shift, _ in cases]), np.mean([gap for _, gap in cases])
+    """The wobble is whatever, added to the shifts, gives the typical gap that was seen."""
+    shifts, gap = np.array([shift for shift, _ in cases]), np.median([gap for _, gap in cases])
     sizes, noise = abs(shifts).mean(1, keepdims=True), np.random.default_rng(0).standard_normal(1000)
     wobbles = np.linspace(0, 1.5 * gap, 60)
-    gaps = np.maximum.accumulate([abs(sizes + wobble * noise).mean() for wobble in wobbles])
+    gaps = np.maximum.accumulate([np.median(abs(sizes + wobble * noise).mean(1)) for wobble in wobbles])
     return Calibration(tuple(map(tuple, shifts.round(6).tolist())), float(np.interp(gap, gaps, wobbles)))
 
 
-def as_people_draw(draws: Draws, calibration: Calibration, rng: np.random.Generator) -> tuple[Draws, np.ndarray]:
-    """Each draw with its outlines moved as a new person's might be, and the (draws, regions) sizes then."""
+def thinnest_radius(draws: Draws) -> float:
+    """The length in which a calibration counts, in the units of the spacing."""
+    labels = likeliest(draws)
+    return _thinnest(draws.lattice, labels, labels > 0, len(draws.ids))[1]
+
+
+def people_shift(draws: Draws, calibration: Calibration, radius: float | None = None) -> Shift:
+    """Outlines move as far as a new person's might."""
     from scipy.ndimage import distance_transform_edt, gaussian_filter
 
-    lattice, labels = draws.lattice, range(1, len(draws.ids) + 1)
-    blur, inside = min(lattice.sides) / np.array(lattice.sides), lattice.boxed(draws.reference) > 0
-    likeliest = (draws.frequencies.argmax(0) + 1) * (draws.reference > 0)
-    consensus, radius = lattice.boxed(likeliest), _thinnest(lattice, likeliest, likeliest > 0, len(labels))[1]
-
-    def signed_distance(label: int) -> np.ndarray:
-        own, others = consensus == label, inside & (consensus != label)
-        if not (own.any() and others.any()):
-            return np.full(own.shape, 1e9 if own.any() else -1e9, np.float32)
-        depth = distance_transform_edt(~others, lattice.sides) - distance_transform_edt(~own, lattice.sides)
-        depth -= np.sign(depth) * min(lattice.sides) / 2
-        # Smoothing breaks the ties between pixels, so that a shift of part of one moves that share of them.
-        return (
-            depth + (gaussian_filter(depth, blur) - depth).clip(-0.45 * min(lattice.sides), 0.45 * min(lattice.sides))
-        ).astype(np.float32)
-
-    depths = [signed_distance(label) for label in labels]
-    wobble = gaussian_filter(rng.standard_normal(inside.shape, np.float32), _WOBBLE_LENGTH * blur, mode="wrap")
-    wobble = (wobble - wobble.mean()) * (radius * calibration.wobble * math.sqrt(2) / (wobble.std() or 1))
-    moved, sizes = Draws(lattice, draws.reference, draws.ids, len(draws.chains)), []
-    for number, shifts in enumerate(_new_shifts(radius * np.array(calibration.shifts), len(draws), rng)):
-        drawn, flat, highest = lattice.boxed(draws.flat(number)), np.zeros(lattice.size, np.uint8), -np.inf
-        for label, depth, shift in zip(labels, depths, shifts.tolist(), strict=True):
-            # A step of one pixel, blurred by one, stands about 0.4 high.
-            own = gaussian_filter((drawn == label).astype(np.float32) - (consensus == label), blur, truncate=2) * (
-                2.5 * min(lattice.sides)
-            )
-            level = depth + own + shift + np.roll(wobble, rng.integers(wobble.shape), tuple(range(wobble.ndim)))
-            lattice.boxed(flat)[inside & (level > highest)] = label
-            highest = np.maximum(highest, level)
-        moved.record(number // len(draws.chains[0]), flat)
-        sizes.append([np.count_nonzero(flat == label) for label in labels])
-    return moved, np.array(sizes, float)
+    lattice, own, regions = draws.lattice, likeliest(draws), len(draws.ids)
+    labels, pixel = lattice.boxed(own), min(lattice.sides)
+    rivals, margins = np.zeros_like(own), np.full(len(own), np.inf, np.float32)
+    present = np.unique(labels[labels > 0])
+    for label in present if len(present) > 1 else ():
+        members = labels == label
+        distances, nearest = distance_transform_edt(members | (labels == 0), lattice.sides, return_indices=True)
+        lattice.boxed(margins)[members] = distances[members] - pixel / 2
+        lattice.boxed(rivals)[members] = labels[tuple(nearest[:, members])]
+    plain = np.where(rivals, margins, 0)
+    for label in present:  # smoothing breaks the ties between pixels, so that a shift of part of one moves that share
+        depth = lattice.boxed(np.where(own == label, plain, -plain))
+        change = gaussian_filter(depth, pixel / np.array(lattice.sides)) - depth
+        lattice.boxed(margins)[labels == label] += change[labels == label].clip(-0.45 * pixel, 0.45 * pixel)
+    radius = thinnest_radius(draws) if radius is None else radius
+    scores = normal_levels(len(draws), regions) * (2 * regions / (regions - 1)) ** 0.5
+    shifts = [_predicted(seen, each) for seen, each in zip(np.transpose(calibration.shifts), scores.T, strict=True)]
+    # An interface moves by half the difference of its two regions' shifts.
+    return Shift(rivals, margins, radius / 2 * np.transpose(shifts), radius * calibration.wobble, _WOBBLE_LENGTH)
 
 
-def _new_shifts(seen: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Those seen, which keeps their skew, scattered further for the doubt that so few leave about mean and spread."""
-    cases, mean = len(seen), seen.mean(0)
-    picks = (seen - mean)[rng.permutation(count) % cases]
-    scale = np.sqrt(cases / rng.chisquare(cases - 1, (count, 1)))
-    return mean + scale * (picks + rng.permutation(picks) * rng.standard_normal((count, 1)) / math.sqrt(cases))
+def _predicted(seen: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """A new case's shift at these normal scores: Student's t about the median, with a scale from ranks on each side."""
+    from scipy.special import ndtr, stdtrit
+
+    cases, ordered = len(seen), np.sort(seen - np.median(seen))
+    odd, freedom = int(_ODD * cases), min(cases - 1, _MOST_FREEDOM)
+    sides = abs(ordered[[odd, -1 - odd]]) / stdtrit(freedom, (cases - odd) / (cases + 1))
+    # A few cases can leave one side short by chance.
+    below, above = np.maximum(sides, sides.mean()) * (1 + 2 / cases) ** 0.5
+    return np.median(seen) + np.where(scores < 0, below, above) * stdtrit(freedom, ndtr(scores))

@@ -14,11 +14,14 @@ _END = _NORMAL.inv_cdf(0.95)
 _ALIKE = (0.12, 0.3)
 
 
-def corrected(raw: np.ndarray, errors: np.ndarray, sizes: np.ndarray, simulation: Simulation) -> np.ndarray:
-    """Shift a measurement's draws by its bias, and widen them to what a new trial's error could be.
+def correction(raw: np.ndarray, errors: np.ndarray, sizes: np.ndarray, simulation: Simulation) -> np.ndarray:
+    """What to add to each draw of a measurement, to take out its bias and widen it to a new trial's error.
 
-    `errors` holds its error in each trial, and `sizes` the (draws, regions) sizes of the regions.
+    `raw` holds its value in exact draws, `sizes` the (draws, regions) sizes in those, and `errors` its error in each
+    trial. An entry that is ever NaN or infinite is left as it is.
     """
+    is_finite = np.isfinite(raw).all(0) & np.isfinite(errors).all(0)
+    raw, errors = np.where(is_finite, raw, 0), np.where(is_finite, errors, 0)
     # What is known only of sizes reaches any measurement through the way it varies with them among the draws.
     swings, offsets = sizes - sizes.mean(0), raw - raw.mean(0)
     unseen = np.mean([trial.unseen for trial in simulation.trials], axis=0)
@@ -28,6 +31,6 @@ def corrected(raw: np.ndarray, errors: np.ndarray, sizes: np.ndarray, simulation
     scatter = errors.std(0, ddof=1) * (1 + 1 / len(errors)) ** 0.5 * STUDENT_END / _END
     # The shift itself is trusted only by half, since the trials' truths are draws.
     added = (np.maximum(scatter, least) ** 2 - raw.var(0)).clip(0) + (bias / 2 / _END) ** 2
-    scores = np.array([_NORMAL.inv_cdf((rank + 0.5) / len(raw)) for rank in simulation.order])
+    scores = np.array([_NORMAL.inv_cdf((rank + 0.5) / len(simulation.order)) for rank in simulation.order])
     # Its sign follows the first region, so that what one region gains in a draw, another loses.
-    return raw - bias + np.multiply.outer(scores, np.copysign(np.sqrt(added), np.tensordot(swings[:, 0], offsets, 1)))
+    return np.multiply.outer(scores, np.copysign(np.sqrt(added), np.tensordot(swings[:, 0], offsets, 1))) - bias

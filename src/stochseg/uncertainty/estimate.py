@@ -1,11 +1,20 @@
 """A measurement, as its value in every draw."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
 _MOST_SHOWN = 4  # entries of an array, which then fit on one line
+_MOST_KEPT = 400  # draws in a summary
+_ADVICE = {
+    "noise": "Most of the width is noise. A longer exposure, or more specimens for a group, would narrow it.",
+    "instrument": "Most of the width comes from blur and from detail too fine to see. Finer pixels or sharper optics "
+    "would narrow it.",
+    "definition": "Most of the width is doubt about where the outline lies. Calibrating on a few outlined images, or "
+    "an audit, would settle it, and it largely cancels when images under one model are compared.",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +35,11 @@ class Estimate:
         Whether it is a count, or a yes (1) or no (0). The mean of a yes or no is the probability of yes.
     centre : float or None
         What `mean` gives in place of the draws' mean. A ratio's draws need not have one, so it has that of the means.
+    noise : float or None
+        The standard deviation among exact draws, if `raw` also holds doubt about the model. See `budget`.
+    definition : str or None
+        Names the model whose doubt the draws hold. Where two estimates have the same, their n-th draws took the same
+        definition of an outline, and `compare` pairs them.
     """
 
     draws: np.ndarray
@@ -35,15 +49,41 @@ class Estimate:
     is_corrected: bool = False
     is_whole: bool = False
     centre: float | None = None
+    noise: float | None = None
+    definition: str | None = None
 
     @property
     def mean(self) -> float:
-        return plain(self.draws.mean(0)) if self.centre is None else self.centre
+        with np.errstate(invalid="ignore"):
+            return plain(self.draws.mean(0)) if self.centre is None else self.centre
 
     @property
     def sd(self) -> float:
+        return spread(self.draws)
+
+    @property
+    def budget(self) -> dict[str, float]:
+        """The standard deviation that each source of doubt gives. They add in quadrature to `sd`.
+
+        "noise" is the scatter that the stated energy allows, and for a group also that between its replicates.
+        "instrument" is what simulated images add for blur, contrast and detail too fine to see. "definition" is the
+        doubt about where an outline lies and which pieces belong, and is 0 where the model explains the image.
+        """
         with np.errstate(invalid="ignore"):
-            return plain(np.where(np.isinf(self.draws).any(0), np.inf, self.draws.std(0)))
+            drawn = np.square(spread(self.raw))
+            noise = drawn if self.noise is None else np.fmin(np.square(self.noise), drawn)
+            parts = np.array([noise, np.square(spread(self.draws - self.raw)), drawn - noise])
+            # Limits, rounding and chance keep the parts from adding up exactly.
+            shares = np.nan_to_num(parts / parts.sum(0))
+        shares[0] += shares.sum(0) == 0
+        sds = np.sqrt(shares) * np.where(shares > 0, self.sd, 0)
+        return dict(zip(_ADVICE, map(plain, sds), strict=True))
+
+    @property
+    def advice(self) -> str:
+        """What would narrow the interval most. Empty if it has no width."""
+        variances = {source: np.nansum(np.square(sd)) for source, sd in self.budget.items()}
+        return _ADVICE[max(variances, key=variances.__getitem__)] if any(variances.values()) else ""
 
     def interval(self, level: float = 0.9) -> tuple[float, float]:
         """The central interval that holds this share of the draws."""
@@ -53,18 +93,30 @@ class Estimate:
         # Between whole numbers, or beside an infinite one, there is nothing to interpolate.
         ends = np.clip((len(self.draws) + 1) * np.array([1 - level, 1 + level]) / 2 - 1, 0, len(self.draws) - 1)
         ordered, below, above = np.sort(self.draws, 0), np.floor(ends).astype(int), np.ceil(ends).astype(int)
-        if self.is_whole or np.isinf(ordered[[0, -1]]).any():
-            low, high = ordered[below[0]], ordered[above[1]]
-        else:
-            low, high = (
-                ordered[i] + (end - i) * (ordered[j] - ordered[i]) for end, i, j in zip(ends, below, above, strict=True)
-            )
+        with np.errstate(invalid="ignore"):
+            between = (ordered[below].T + (ends - below) * (ordered[above] - ordered[below]).T).T
+        low, high = np.where(np.isfinite(between) & (not self.is_whole), between, ordered[[below[0], above[1]]])
         undefined = np.isnan(ordered[-1])
         return plain(np.where(undefined, np.nan, low)), plain(np.where(undefined, np.nan, high))
 
     def with_unit(self, unit: str) -> "Estimate":
         """The same numbers under another unit's name, for a function of your own or costs, which have none."""
         return replace(self, unit=unit)
+
+    def summary(self) -> dict[str, Any]:
+        """Plain values for JSON, with enough of the draws for `compare`.
+
+        :meta private:
+        """
+        # Draws that hold a model's levels must keep their numbers.
+        kept = slice(_MOST_KEPT) if self.definition else slice(None, None, -(-len(self.draws) // _MOST_KEPT))
+        arrays = {"draws": self.draws[kept], "raw": self.raw[kept], "centre": self.mean, "noise": self.noise}
+        return asdict(self) | {name: np.asarray(value).tolist() for name, value in arrays.items()}
+
+    @classmethod
+    def from_summary(cls, summary: dict[str, Any]) -> "Estimate":
+        """:meta private:"""
+        return cls(**summary | {name: np.array(summary[name], float) for name in ("draws", "raw")})
 
     def rounded(self) -> tuple[str, str, str]:
         """The mean and the ends of the 90% interval, to the digits that the interval supports.
@@ -94,12 +146,23 @@ def rounded(mean: float, low: float, high: float, *, is_whole: bool) -> tuple[st
     # A width near the rounding error of the sums is none.
     if not (math.isfinite(low) and math.isfinite(high) and high - low > 1e-9 * abs(mean)):
         style = ".7g" if math.isclose(low, mean) and math.isclose(mean, high) else ".3g"
-    elif -7 < (place := math.floor(math.log10(high - low))) < 12:
+    elif -7 < (place := math.floor(math.log10(_scale(mean, low, high)))) < 12:
         mean, low, high = (round(float(value), 1 - place) for value in (mean, low, high))
         style = f".{max(1 - place, 0)}f"
     else:
         style = f".{math.floor(math.log10(max(abs(low), abs(high)))) - place + 1}e"
     return f"{mean:z{style}}", f"{low:z{style}}", f"{high:z{style}}"
+
+
+def _scale(mean: float, low: float, high: float) -> float:
+    """The width, or the mean if that is smaller and of a sure sign, since it should keep two digits too."""
+    return min(high - low, mean) if 0 < low <= mean else high - low
+
+
+def spread(values: np.ndarray) -> float:
+    """The standard deviation along the first axis, which is infinite if a value is."""
+    with np.errstate(invalid="ignore"):
+        return plain(np.where(np.isinf(values).any(0), np.inf, values.std(0)))
 
 
 def plain(values: np.ndarray) -> float:

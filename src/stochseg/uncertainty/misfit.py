@@ -33,15 +33,16 @@ class Misfit(NamedTuple):
     centres: np.ndarray  # (regions, axes)
     spreads: np.ndarray  # (regions,): the unexplained standard deviation within each
     smoothing: float  # in pixels
+    scale: float  # of the doubt that follows
 
 
-def misfit(energy: BoundEnergy, costs: np.ndarray, draws: Draws) -> Misfit | None:
+def misfit(energy: BoundEnergy, costs: np.ndarray, draws: Draws, scale: float = 1.0) -> Misfit | None:
     """None if the model explains the image.
 
     Noise is alike in all regions, but for a white part that may grow with the signal, and it fades within a few
     pixels. Whatever else the residuals of a draw show is texture or structure, for which the model has no account.
     """
-    if energy.model is None or energy.palette is None:
+    if energy.model is None or energy.palette is None or not scale:
         return None
     labels = draws.flat(0) * (energy.codes < len(energy.palette))
     counts = energy.counts(labels)[:-1, 1:]
@@ -75,7 +76,7 @@ def misfit(energy: BoundEnergy, costs: np.ndarray, draws: Draws) -> Misfit | Non
         return None
     white = np.sqrt((variance - near).clip(0).max()) / gaps.min()
     smoothing = (white / _SMOOTH_NOISE) ** (2 / len(energy.lattice.sides)) / (4 * np.pi) ** 0.5
-    return Misfit(bool(is_by_costs), axes, centres, spreads, float(np.clip(smoothing, *_SMOOTHING)))
+    return Misfit(bool(is_by_costs), axes, centres, spreads, float(np.clip(smoothing, *_SMOOTHING)), scale)
 
 
 def _looks(energy: BoundEnergy, costs: np.ndarray, is_by_costs: bool) -> np.ndarray:
@@ -124,7 +125,7 @@ def _covariances(residuals: np.ndarray, is_member: np.ndarray, overlap: float) -
     return variance, near, far, variance * (_ERRORS * ((1 + overlap) / pairs[1:].min()) ** 0.5 + _TOLERANCE)
 
 
-def edge_shift(energy: BoundEnergy, costs: np.ndarray, draws: Draws, found: Misfit, scale: float = 1.0) -> Shift:
+def edge_shift(energy: BoundEnergy, costs: np.ndarray, draws: Draws, found: Misfit) -> Shift:
     """An edge may as well lie at another level between its two regions. That level is shared under one model."""
     from scipy.special import ndtri
 
@@ -144,7 +145,7 @@ def edge_shift(energy: BoundEnergy, costs: np.ndarray, draws: Draws, found: Misf
     ways = centres - centres[:, None]
     gaps = np.linalg.norm(ways, axis=2).clip(1e-9)
     spreads = np.append(0, found.spreads)
-    strays = np.minimum(scale * _WIDTH * np.maximum.outer(spreads, spreads) / gaps, scale * _WIDEST).astype(np.float32)
+    strays = found.scale * np.minimum(_WIDTH * np.maximum.outer(spreads, spreads) / gaps, _WIDEST).astype(np.float32)
     margins = np.full(lattice.size, np.inf, np.float32)
     for label in range(1, 1 + energy.regions):
         pixels = np.flatnonzero((own == label) & (energy.codes < len(energy.palette)))

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.mcmc.draws import Draws
-from stochseg.uncertainty.correction import corrected
-from stochseg.uncertainty.estimate import Estimate
+from stochseg.uncertainty.correction import correction
+from stochseg.uncertainty.estimate import Estimate, spread
 from stochseg.uncertainty.simulation import Simulation
 
 ANY, POSITIVE, SHARE = (-math.inf, math.inf), (0, math.inf), (0, 1)
+_EXACT_DRAWS = 32  # they give the noise to an eighth of itself
 _SHIFT_AS_DOUBT = 0.6  # a 90% interval then reaches 1.3 shifts, about what winding pores lose of their outline in noise
 
 
@@ -24,10 +25,51 @@ class Quantity(NamedTuple):
     is_conditional: bool = False  # NaN then marks a draw that lacks the thing measured
     # For a quantity that rests on detail finer than the image shows: its standard deviation for that reason.
     vagueness: Callable[[Draws], float] | None = None
+    # For the size or the fraction of a part of the image: what one pixel adds. Tiles share out the bias by it.
+    per_pixel: Callable[[Draws], float | np.ndarray] | None = None
 
     def of(self, draws: Draws, sizes: np.ndarray) -> np.ndarray:
         values = self.in_each(draws, sizes)
         return filled(values) if self.is_conditional else values
+
+
+def estimate(
+    quantity: Quantity,
+    raw: np.ndarray,
+    exact: np.ndarray | None = None,
+    correction: np.ndarray | None = None,
+    definition: str | None = None,
+    *,
+    is_calibrated: bool = False,
+) -> Estimate:
+    """From a quantity's value in each draw.
+
+    If the draws hold doubt about the model, `exact` has its value in some draws without, and `definition` names the
+    model whose levels they took. `correction` is what simulations say to add to each draw.
+    """
+    limits, is_whole = quantity.limits or _evident_limits(raw), quantity.is_whole or raw.dtype == bool
+    draws = raw = raw.astype(float, copy=False)
+    if correction is not None:
+        draws = raw + correction
+        draws = (draws.round() if is_whole else draws).clip(*limits) + 0.0  # which turns -0 into 0
+    is_corrected, noise = is_calibrated or correction is not None, None if exact is None else spread(exact)
+    return Estimate(
+        draws, raw, quantity.name, quantity.unit, is_corrected, is_whole, noise=noise, definition=definition
+    )
+
+
+class ExactDraws(NamedTuple):
+    """Some of a run's draws as they were before the doubt about the model moved them."""
+
+    draws: Draws
+    sizes: np.ndarray
+
+    @classmethod
+    def of(cls, draws: Draws, sizes: np.ndarray) -> "ExactDraws":
+        records, count = [words for chain in draws.chains for words in chain], min(len(draws), _EXACT_DRAWS)
+        numbers, kept = np.arange(count) * len(draws) // count, Draws(draws.lattice, draws.reference, draws.ids, 1)
+        kept.chains[0] += [records[number] for number in numbers]
+        return cls(kept, sizes[numbers])
 
 
 class Evidence(NamedTuple):
@@ -35,45 +77,50 @@ class Evidence(NamedTuple):
 
     draws: Draws
     sizes: np.ndarray
-    simulation: Simulation | None
-    calibrated: bool  # people's outlines have shown the bias of such draws, so they need no further correction
+    simulation: Simulation | None = None
+    calibrated: bool = False  # people's outlines have shown the bias of such draws, so they need no further correction
+    exact: ExactDraws | None = None  # None if the draws themselves are
+    definition: str | None = None  # the digest of the model whose levels the draws took
 
     def estimate(self, quantity: Quantity) -> Estimate:
         raw = quantity.of(self.draws, self.sizes)
-        limits, is_whole = quantity.limits or _evident_limits(raw), quantity.is_whole or raw.dtype == bool
-        draws = raw = raw.astype(float, copy=False)
+        exact = None if self.exact is None else quantity.of(*self.exact)
+        added = None
         if self.simulation is not None:
-            draws = corrected(raw, self._errors(quantity, raw, self.simulation), self.sizes, self.simulation)
-            draws = (draws.round() if is_whole else draws).clip(*limits) + 0.0  # which turns -0 into 0
-        is_corrected = self.calibrated or self.simulation is not None
-        return Estimate(draws, raw, quantity.name, quantity.unit, is_corrected, is_whole)
+            values, sizes = (raw if exact is None else exact).astype(float, copy=False), (self.exact or self).sizes
+            added = correction(values, _errors(quantity, values, self.simulation), sizes, self.simulation)
+        return estimate(quantity, raw, exact, added, self.definition, is_calibrated=self.calibrated)
 
-    def _errors(self, quantity: Quantity, raw: np.ndarray, simulation: Simulation) -> np.ndarray:
-        errors = []
-        for trial in simulation.trials:
-            misses = quantity.in_each(trial.draws, trial.sizes) - raw[trial.truth]
-            errors.append((filled(misses) if quantity.is_conditional else misses).mean(0))
-        if quantity.vagueness is None:
-            return np.array(errors)
-        # The trials' truths are draws, and as rough as those. The real outline may be so too, or smooth, so the mean
-        # error widens such a quantity and does not shift it. Signs alternate in step with none of the trials' settings.
-        shift = np.mean(errors)
-        doubt = math.hypot(quantity.vagueness(self.draws), _SHIFT_AS_DOUBT * shift)
-        return np.array(errors) - shift + doubt * np.resize([1, -1, -1, 1, -1, 1, 1, -1], len(errors))
+
+def _errors(quantity: Quantity, exact: np.ndarray, simulation: Simulation) -> np.ndarray:
+    errors = []
+    for trial in simulation.trials:
+        values = quantity.in_each(trial.draws, trial.sizes)
+        with np.errstate(invalid="ignore"):
+            misses = values - exact[trial.truth]
+            errors.append(np.nan_to_num(filled(misses)).mean(0) if quantity.is_conditional else misses.mean(0))
+    if quantity.vagueness is None:
+        return np.array(errors)
+    # The trials' truths are draws, and as rough as those. The real outline may be so too, or smooth, so the mean
+    # error widens such a quantity and does not shift it. Signs alternate in step with none of the trials' settings.
+    shift = np.mean(errors)
+    doubt = math.hypot(quantity.vagueness(simulation.draws), _SHIFT_AS_DOUBT * shift)
+    return np.array(errors) - shift + doubt * np.resize([1, -1, -1, 1, -1, 1, 1, -1], len(errors))
 
 
 def _evident_limits(values: np.ndarray) -> tuple[float, float]:
-    """Those of a yes or no, or of a count, if the values look like one."""
-    if not np.array_equal(values, np.rint(abs(values))):
+    """Those of a share or of a size, if the values look like one."""
+    if (values < 0).any():
         return ANY
-    return SHARE if values.max(initial=0) <= 1 else POSITIVE
+    return POSITIVE if (values > 1).any() else SHARE
 
 
 def filled(values: np.ndarray) -> np.ndarray:
-    """Draws without a value repeat those with one, which keeps their distribution. With none at all, it is 0."""
+    """Draws without a value repeat those with one, which keeps their distribution. With none at all, it stays NaN."""
     table = values.reshape(len(values), -1)
-    for column in np.flatnonzero(np.isnan(table).any(0)):
-        lacking = np.isnan(table[:, column])
+    gaps = np.isnan(table)
+    for column in np.flatnonzero(gaps.any(0) & ~gaps.all(0)):
+        lacking = gaps[:, column]
         known = table[~lacking, column]
-        table[lacking, column] = known[np.arange(lacking.sum()) * len(known) // lacking.sum()] if len(known) else 0
+        table[lacking, column] = known[np.arange(lacking.sum()) * len(known) // lacking.sum()]
     return table.reshape(values.shape)

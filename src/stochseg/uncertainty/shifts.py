@@ -93,7 +93,7 @@ def shifted(
     bands = [_band(energy, own, shift, corner) for shift in shifts]
     levels = [np.pad(shift.levels, ((0, 0), (1, 0))).astype(np.float32) for shift in shifts]
     rules = adjacency(lattice.stencil.steps) if energy.keeps_topology else None
-    field, moved = _field(len(lattice.sides)), Draws(lattice, own, draws.ids, len(draws.chains))
+    field, moved = _field(len(lattice.sides)), Draws(lattice, draws.reference, draws.ids, len(draws.chains))
     sizes = np.empty((count, len(draws.ids)))
     for number in range(count):
         labels = draws.flat(number)
@@ -112,7 +112,9 @@ def _band(energy: BoundEnergy, own: np.ndarray, shift: Shift, corner: Sequence[i
     is_free = (shift.margins < reach) & (shift.rivals > 0) & (own > 0)
     pixels = np.flatnonzero(is_free if energy.seeds is None else is_free & (energy.seeds == 0))
     if energy.field is not None:
-        pixels = pixels[energy.field[pixels, shift.rivals[pixels] - 1] - energy.field[pixels, own[pixels] - 1] < _BARRED]
+        pixels = pixels[
+            energy.field[pixels, shift.rivals[pixels] - 1] - energy.field[pixels, own[pixels] - 1] < _BARRED
+        ]
     if energy.keeps_topology:  # an outline can then move only from its edge onwards
         pixels = pixels[np.argsort(shift.margins[pixels])]
     places = _places(energy.lattice, pixels, corner, shift.length)

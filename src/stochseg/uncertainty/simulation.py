@@ -47,17 +47,20 @@ def can_simulate(energy: BoundEnergy) -> bool:
 
 
 class Simulation:
-    def __init__(self, energy: BoundEnergy, draws: Draws, thin: int, rng: np.random.Generator, workers: int) -> None:
-        self._energy, self._draws, self._thin, self._workers = energy, draws, thin, workers
+    def __init__(
+        self, energy: BoundEnergy, draws: Draws, thin: int, rng: np.random.Generator, workers: int, count: int = 0
+    ) -> None:
+        """`draws` are exact ones. They may be fewer than the `count` that are to be corrected."""
+        self._energy, self.draws, self._thin, self._workers = energy, draws, thin, workers
         self.is_flattened = isinstance(energy.model, LocalMeans)
         self._seeds = rng.integers(2**63, size=TRIALS)
-        self.order = rng.permutation(len(draws))  # in which the draws take their share of any added doubt
+        self.order = rng.permutation(count or len(draws))  # in which the draws take their share of any added doubt
 
     @classmethod
     def finished(cls, draws: Draws, trials: list[Trial], order: np.ndarray, is_flattened: bool) -> "Simulation":
         """One whose trials have been run, and which therefore needs no energy."""
         self = cls.__new__(cls)
-        self._draws, self.trials, self.order, self.is_flattened = draws, trials, order, is_flattened
+        self.draws, self.trials, self.order, self.is_flattened = draws, trials, order, is_flattened
         return self
 
     @cached_property
@@ -70,18 +73,18 @@ class Simulation:
     @cached_property
     def doubtful_pixels(self) -> np.ndarray:
         """How many pixels each region can be expected to hold or lack wrongly."""
-        return np.array([np.minimum(row, 1 - row).sum(dtype=float) for row in self._draws.frequencies])
+        return np.array([np.minimum(row, 1 - row).sum(dtype=float) for row in self.draws.frequencies])
 
     def _run(self, number: int, workers: Workers) -> Trial:
-        rng, truth = np.random.default_rng(self._seeds[number]), (2 * number + 1) * len(self._draws) // (2 * TRIALS)
-        labels, real = self._draws.flat(truth), self._energy
+        rng, truth = np.random.default_rng(self._seeds[number]), (2 * number + 1) * len(self.draws) // (2 * TRIALS)
+        labels, real = self.draws.flat(truth), self._energy
         energy = real.on_values(_image_like(real, labels, rng))
         signs = [1 - 2 * (number >> bit & 1) for bit in range(3)]
         energy = replace(energy, smoothness=other_smoothness(real, signs[0] * _SMOOTHNESS_DOUBT))
         if real.blur is not None:
             widths = tuple(width * (1 + signs[1] * _BLUR_DOUBT) for width in real.blur.widths)
             energy = _with_wrong_contrast(energy, labels, widths, signs[2])
-        draws = Draws(real.lattice, labels.copy(), self._draws.ids, 1)
+        draws = Draws(real.lattice, labels.copy(), self.draws.ids, 1)
         chain = Chain(energy, energy.state(labels), [move(energy, workers) for move in SCHEDULES["auto"](energy)], rng)
         for move in chain.moves:
             move.adapt(WarmUp(energy, [labels], [labels]))
