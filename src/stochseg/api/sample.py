@@ -15,8 +15,7 @@ from stochseg.core.digest import digest
 from stochseg.core.image import Image
 from stochseg.core.threads import Workers
 from stochseg.mcmc.reporter import Reporter
-from stochseg.mcmc.run import Run
-from stochseg.mcmc.sampler import run_chains
+from stochseg.mcmc.sampler import Sampled, run_chains
 from stochseg.mcmc.schedules import SCHEDULES
 from stochseg.options import Appearance, Problem, Sampling, Tiling, one_of, refuse_unknown, takes
 from stochseg.results.posterior import Posterior
@@ -68,7 +67,7 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
     return Posterior(problem.scene, diagnostics=result.diagnostics, **evidence._asdict())
 
 
-def _evidence(problem: Energy, run: Run, doubts_model: bool, rng: np.random.Generator, workers: int) -> Evidence:
+def _evidence(problem: Energy, run: Sampled, doubts_model: bool, rng: np.random.Generator, workers: int) -> Evidence:
     """The chains' draws, with the doubt about the model, and the simulations that correct them."""
     fit, evidence = problem.fit, Evidence(run.draws, run.traces[..., 1:].reshape(len(run.draws), -1))
     calibration = problem.calibration if doubts_model else None
