@@ -1,17 +1,18 @@
 """`calibrate`: learn from a few outlined images how people's outlines differ from the model's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.api.energy import Energy
+from stochseg.api.examples import ImageSet
 from stochseg.api.sample import sample
 from stochseg.core.image import Image, label_array
 from stochseg.energy.lattice import ranks
 from stochseg.options import Appearance, Problem, Sampling, takes
-from stochseg.uncertainty.calibration import FEWEST_CASES, Calibration, compare_outlines, learn
+from stochseg.uncertainty.calibration import FEWEST_CASES, Calibration, Outlines, learn_calibration
 
 _DRAWS = 10  # per chain; only the most probable labels are needed
 
@@ -28,24 +29,45 @@ def calibrate(
         Like those that will be measured, and segmented with the same options.
     truths : sequence of arrays
         For each image, the region ids that a person drew, with 0 where nothing was outlined: a few slices of a volume
-        are enough. A 2D mask with one nonzero value stands for region 2 on region 1.
+        are enough. A 2D mask with one nonzero value stands for region 2 on region 1. For several readers, give a
+        list of such arrays, or give the image several times.
     {options}
+
+    Returns
+    -------
+    Calibration
+        For `calibration=`. `mask`, `box`, `seeds` and `prior` may be lists with one for each image.
     """
     if isinstance(images, np.ndarray | Image) or len(images) != len(truths):
         raise ValueError("images and truths must be two lists of one length; for one volume, give [volume], [truth]")
-    cases = []
-    for number, (image, truth) in enumerate(zip(images, truths, strict=True), 1):
-        posterior = sample(image, **{"draws": _DRAWS} | options)
-        lattice, ids = posterior.scene.lattice, posterior.scene.ids
-        ours, theirs = ranks(posterior.labels, ids), _outlined(truth, f"truth {number}", lattice.shape, ids)
-        found = (compare_outlines(lattice, lattice.pad(ours), lattice.pad(part), len(ids)) for part in _cases(theirs))
-        cases += [case for case in found if case is not None]
-    if len(cases) < FEWEST_CASES:
+    given = ImageSet.of(list(images), options)
+
+    def outlines() -> Iterator[Outlines]:
+        for number, truth in enumerate(truths):
+            if not number or any(
+                entries[number] is not entries[number - 1] for entries in (given.images, *given.own.values())
+            ):
+                posterior = sample(
+                    given.images[number], **{"draws": _DRAWS} | given.options(number) | {"doubt": "noise"}
+                )
+            lattice, ids = posterior.scene.lattice, posterior.scene.ids
+            for reader in _readers(truth, len(lattice.shape)):
+                theirs = _outlined(reader, f"truth {number + 1}", lattice.shape, ids)
+                yield Outlines(lattice, ranks(posterior.labels, ids), theirs, len(ids))
+
+    if (calibration := learn_calibration(outlines())) is None:
         raise ValueError(
-            f"only {len(cases)} outlined image(s) or slice(s) show a boundary, which says too little of their scatter; "
-            f"outline at least {FEWEST_CASES}"
+            f"fewer than {FEWEST_CASES} outlined images or slices show a boundary, which says too little of their "
+            f"scatter; outline at least {FEWEST_CASES}"
         )
-    return learn(cases)
+    return calibration
+
+
+def _readers(truth: Any, ndim: int) -> Sequence[Any]:
+    """Several readers' outlines come as a list, or along a further first axis."""
+    data = truth.data if isinstance(truth, Image) else truth
+    is_several = (isinstance(data, list | tuple) or np.ndim(data) > ndim) and len(data)
+    return data if is_several and (isinstance(data[0], Image) or np.ndim(data[0]) == ndim) else [truth]
 
 
 def _outlined(truth: ArrayLike, name: str, shape: tuple[int, ...], ids: np.ndarray) -> np.ndarray:
@@ -64,15 +86,3 @@ def _outlined(truth: ArrayLike, name: str, shape: tuple[int, ...], ids: np.ndarr
             "set regions, or if it numbers single objects, pass truth > 0"
         )
     return ranks(labels, ids)
-
-
-def _cases(truth: np.ndarray) -> list[np.ndarray]:
-    """An image or a wholly outlined volume is one case. Otherwise each outlined slice is."""
-    if truth.ndim == 2:
-        return [truth]
-    drawn = [truth.any(tuple(other for other in range(3) if other != axis)) for axis in range(3)]
-    axis = int(np.argmin([slices.mean() for slices in drawn]))
-    if drawn[axis].mean() > 0.5:
-        return [truth]
-    place = np.arange(truth.shape[axis]).reshape([-1 if other == axis else 1 for other in range(3)])
-    return [truth * (place == number) for number in np.flatnonzero(drawn[axis])]

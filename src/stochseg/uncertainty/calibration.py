@@ -1,10 +1,11 @@
 """How far people's outlines lie from the model's, and draws that are moved by as much."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -77,9 +78,39 @@ def checked_calibration(given: object, regions: int) -> Calibration | None:
     return calibration
 
 
-def compare_outlines(
-    lattice: Lattice, ours: np.ndarray, theirs: np.ndarray, regions: int
-) -> tuple[np.ndarray, float] | None:
+class Outlines(NamedTuple):
+    """The model's labels of an image and one person's, from 1 up. Theirs are 0 where they outlined nothing."""
+
+    lattice: Lattice
+    ours: np.ndarray  # (*spatial,)
+    theirs: np.ndarray
+    regions: int
+
+
+def learn_calibration(outlines: Iterable[Outlines]) -> Calibration | None:
+    """None if fewer than `FEWEST_CASES` of the outlined images or slices show a boundary."""
+    found = (
+        _compared(lattice, lattice.pad(ours, np.uint8), lattice.pad(part, np.uint8), regions)
+        for lattice, ours, theirs, regions in outlines
+        for part in _cases(theirs)
+    )
+    cases = [case for case in found if case is not None]
+    return _fitted(cases) if len(cases) >= FEWEST_CASES else None
+
+
+def _cases(truth: np.ndarray) -> list[np.ndarray]:
+    """An image or a wholly outlined volume is one case. Otherwise each outlined slice is."""
+    if truth.ndim == 2:
+        return [truth]
+    drawn = [truth.any(tuple(other for other in range(3) if other != axis)) for axis in range(3)]
+    axis = int(np.argmin([slices.mean() for slices in drawn]))
+    if drawn[axis].mean() > 0.5:
+        return [truth]
+    place = np.arange(truth.shape[axis]).reshape([-1 if other == axis else 1 for other in range(3)])
+    return [truth * (place == number) for number in np.flatnonzero(drawn[axis])]
+
+
+def _compared(lattice: Lattice, ours: np.ndarray, theirs: np.ndarray, regions: int) -> tuple[np.ndarray, float] | None:
     """Each region's shift and the mean gap between flat labels, where `theirs` is not 0. None without an outline."""
     drawn, labels = (theirs > 0) & (ours > 0), range(1, regions + 1)
     thinnest, radius = _thinnest(lattice, ours, drawn, regions)
@@ -112,7 +143,7 @@ def _thinnest(lattice: Lattice, labels: np.ndarray, within: np.ndarray, regions:
     return int(radii.argmin()), float(np.nan_to_num(radii.min(), posinf=0))
 
 
-def learn(cases: Sequence[tuple[np.ndarray, float]]) -> Calibration:
+def _fitted(cases: Sequence[tuple[np.ndarray, float]]) -> Calibration:
     """The wobble is whatever, added to the shifts, gives the typical gap that was seen."""
     shifts, gap = np.array([shift for shift, _ in cases]), np.median([gap for _, gap in cases])
     sizes, noise = abs(shifts).mean(1, keepdims=True), np.random.default_rng(0).standard_normal(1000)

@@ -16,7 +16,7 @@ _ERRORS, _TOLERANCE, _NEGLIGIBLE = 4.0, 0.03, 0.04
 _NEAR_OVER_FAR = 3.0  # how much more a texture correlates between neighbours than at that distance, in tissue and rock
 _BLIND = 0.5  # means are no guide to an edge if they part the regions less well than this share of what the model does
 # These were chosen on 40 images of nuclei, by the coverage of areas and the Brier score.
-_WIDTH = 1.3  # the probit by which an edge's level strays, over the unexplained share of the contrast
+_WIDTH = 2.2  # the probit by which an edge's level strays, over the unexplained share of the contrast
 _WOBBLE, _WOBBLE_LENGTH = 1.0, 2.0  # how much more it strays from place to place, and over how many pixels
 _SHAPE = 0.3  # the weight of the drawn shape beside the image, by which even a sharp edge can move a little
 _WIDEST = 1.0  # from here on, a pixel that a region fills by a third would be in it more often than one time in three

@@ -27,6 +27,8 @@ class Quantity(NamedTuple):
     vagueness: Callable[[Draws], float] | None = None
     # For the size or the fraction of a part of the image: what one pixel adds. Tiles share out the bias by it.
     per_pixel: Callable[[Draws], float | np.ndarray] | None = None
+    # Its value in the run's draws with the doubt about where objects are cut. `in_each` takes the likeliest cuts.
+    with_cuts: Callable[[], np.ndarray] | None = None
 
     def of(self, draws: Draws, sizes: np.ndarray) -> np.ndarray:
         values = self.in_each(draws, sizes)
@@ -47,6 +49,8 @@ def estimate(
     If the draws hold doubt about the model, `exact` has its value in some draws without, and `definition` names the
     model whose levels they took. `correction` is what simulations say to add to each draw.
     """
+    if quantity.with_cuts:
+        exact, raw = raw if exact is None else exact, quantity.with_cuts()
     limits, is_whole = quantity.limits or _evident_limits(raw), quantity.is_whole or raw.dtype == bool
     draws = raw = raw.astype(float, copy=False)
     if correction is not None:
