@@ -151,3 +151,10 @@ def test_a_damaged_or_later_model_is_refused(model, tmp_path):
         path.write_text(harmed)
         with pytest.raises(ValueError, match=cause):
             ss.load(path)
+
+
+def test_a_blank_image_is_the_background_of_the_others():
+    dark = ss.fit([-observed(seed, inside=RADIUS < 10) for seed in range(2)])
+    blank = ss.segment(observed(3, inside=np.zeros(DISC.shape)), model=dark, rng=0)
+    assert dark.background == blank.background == 2
+    assert (blank.labels == 2).all()

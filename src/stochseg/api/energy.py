@@ -90,6 +90,8 @@ class Energy(Resolved):
         energy = blank.on_values(values)
         blur = checked_blur(appearance.blur, inside.ndim)
         choices = Choices(models, problem.smoothness, problem.temperature, named.reach if named else 0, blur)
+        background = model.background_label if model and problem.seeds is None and not picks(problem) else None
+        choices = choices._replace(background=background or 1)
         wants_edges = np.ndim(problem.edges) == 0 and problem.edges
         edges = edge_weights(values, blank.lattice.spacing, appearance.edge_blur) if wants_edges else problem.edges
         if picks(problem):
@@ -100,7 +102,11 @@ class Energy(Resolved):
         if model and model.looks and self.fit.energy.seeds is None and self.fit.energy.field is None:
             self.fit = numbered_like(self.fit, pixels, model.looks)
         scene = Scene.of(self.fit.energy, ids, source.unit, picture, cautions + self.fit.cautions)
-        scene = with_image(replace(scene, geometry=source.geometry), whole, appearance)
+        scene = with_image(
+            replace(scene, geometry=source.geometry, background_label=background or self.fit.background),
+            whole,
+            appearance,
+        )
         self.scene = replace(scene, settled=_settled(reused, scene, self.fit, pixels, problem))
         self._correct(problem.corrections)
 

@@ -1,8 +1,8 @@
 """`fit`: one model for many images."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import multimode
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -61,7 +61,9 @@ def fit(
     if ids is None:
         return model
     looks = region_looks([(each.pixels, each.labels) for each in examples], len(ids))
-    return replace(model, ids=tuple(ids.tolist()), looks=looks)
+    # Masks say which region is the background. Strokes do not, so each image then decides.
+    background = int(ids[0]) if all(each.labels.all() for each in examples) else None
+    return replace(model, ids=tuple(ids.tolist()), background=background, looks=looks)
 
 
 def _proposals(given: ImageSet, regions: dict[str, int], workers: Workers) -> list[Model]:
@@ -106,7 +108,7 @@ def _typical(models: list[Model]) -> Model:
     def kind(model: Model) -> tuple[str, bool]:
         return repr(model.region_model), any(model.blur)
 
-    counts = Counter(map(kind, models))
-    commonest = max(sorted(counts), key=counts.__getitem__)
+    commonest = min(multimode(map(kind, models)))
     alike = sorted((each for each in models if kind(each) == commonest), key=lambda each: (each.smoothness, each.blur))
-    return alike[len(alike) // 2]
+    background = min(multimode(each.background or 1 for each in models))
+    return replace(alike[len(alike) // 2], background=background)

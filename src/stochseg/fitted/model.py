@@ -28,6 +28,8 @@ class Model:
     ----------
     ids : tuple of int
         The label of each region.
+    background : int or None
+        The id of the region around the objects, which also fills a blank image. None lets each image decide.
     region_model, smoothness, blur, features, channels, edge_blur
         The options that it fixes, as given or as chosen. `region_model` is the option `model`.
     ndim, channel_count, spacing, unit
@@ -45,6 +47,7 @@ class Model:
     channel_count: int
     spacing: tuple[float, ...]
     unit: str | None = None
+    background: int | None = None
     looks: Looks = ()  # if marks have said which region is which
     calibration: Calibration | None = None
 
@@ -52,6 +55,8 @@ class Model:
         Problem(smoothness=self.smoothness), Appearance(edge_blur=self.edge_blur)
         if not 2 <= len(self.ids) <= MOST_REGIONS or (np.diff([0, *self.ids, 2**63 - 1]) <= 0).any():
             raise ValueError(f"its ids are {self.ids}, but must be 2 to {MOST_REGIONS} rising numbers above 0")
+        if self.background not in (None, *self.ids):
+            raise ValueError(f"its background is {self.background}, but its regions are {self.ids}")
         sizes = np.array([*self.spacing, *self.blur])
         if len(self.blur) != len(self.spacing) or not np.isfinite(sizes).all() or min(self.spacing, default=0) <= 0:
             raise ValueError(f"its spacing is {self.spacing} and its blur {self.blur}, which are no sizes by axis")
@@ -110,6 +115,14 @@ class Model:
             "channels": self.channels and list(self.channels),
             "edge_blur": self.edge_blur,
         }
+
+    @property
+    def background_label(self) -> int | None:
+        """Its place among the ids, from 1 up.
+
+        :meta private:
+        """
+        return self.background and 1 + self.ids.index(self.background)
 
     def check_suits(self, ndim: int, channel_count: int) -> None:
         """:meta private:"""

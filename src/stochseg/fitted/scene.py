@@ -49,6 +49,7 @@ class Scene:
     pixels: np.ndarray | None = None  # (*spatial, channels): all of the image, to measure intensities in
     appearance: dict[str, Any] = field(default_factory=dict)  # the options that say what of the image was segmented
     geometry: Geometry | None = None
+    background_label: int = 1  # the place among the ids, from 1 up, of the region around the objects
     settled: Model | None = None  # the model that was given, or that marks have taught
 
     @classmethod
@@ -84,8 +85,10 @@ class Scene:
         """Its choices, as a model for other images. The regions keep their ids only if their looks are known."""
         chosen = self.appearance.get("channels")
         channels = None if chosen is None else tuple(np.ravel(chosen).tolist())
+        ids = tuple(self.ids.tolist() if looks else range(1, 1 + len(self.ids)))
         return Model(
-            ids=tuple(self.ids.tolist() if looks else range(1, 1 + len(self.ids))),
+            ids=ids,
+            background=ids[self.background_label - 1],
             region_model=self.model,
             smoothness=float(self.smoothness),
             blur=self.blur,
@@ -145,6 +148,11 @@ class Resolved:
     def ids(self) -> tuple[int, ...]:
         """The label of each region."""
         return tuple(self.scene.ids.tolist())
+
+    @property
+    def background(self) -> int:
+        """The id of the region around the objects: the first, unless another plainly surrounds it."""
+        return self.ids[self.scene.background_label - 1]
 
     @property
     def fitted(self) -> Model:

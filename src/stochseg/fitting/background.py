@@ -5,6 +5,7 @@ import numpy as np
 # The share that another region needs, beside the first, to be the background. Patterns of blobs without a background
 # stay under it, and rock with up to 30% of pores is over it.
 _PLAINLY = 0.68
+_SIDE = 64  # pixels that are looked at along an axis
 
 
 def background_region(labels: np.ndarray, regions: int) -> int:
@@ -12,7 +13,7 @@ def background_region(labels: np.ndarray, regions: int) -> int:
 
     `labels` has the image's shape, counts the regions from 1 up, and is 0 outside the mask.
     """
-    padded = np.pad(np.squeeze(labels), 1)
+    padded = np.pad(np.squeeze(labels[tuple(slice(None, None, n // _SIDE + 1) for n in labels.shape)]), 1)
     at_border = np.zeros(padded.shape, bool)
     for axis in range(padded.ndim):
         at_border |= np.roll(padded == 0, 1, axis) | np.roll(padded == 0, -1, axis)

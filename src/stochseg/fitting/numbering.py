@@ -45,7 +45,9 @@ def numbered_like(fit: Fit, pixels: np.ndarray, taught: Looks) -> Fit:
 
 def renumbered(fit: Fit, order: np.ndarray) -> Fit:
     """With the regions in this order, which counts them from 0."""
-    return fit._replace(energy=fit.energy.renumbered(order), costs=fit.costs.take([0, *(1 + order)], axis=1))
+    labels = [0, *(1 + order).tolist()]
+    costs, background = fit.costs.take(labels, axis=1), labels.index(fit.background)
+    return fit._replace(energy=fit.energy.renumbered(order), costs=costs, background=background)
 
 
 def _labelled_values(pixels: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from stochseg.core.doubt import Doubt
 from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.pyramid import Pyramid
+from stochseg.fitting.background import background_region
 from stochseg.fitting.instrument import fit_blur
 from stochseg.fitting.misfit import (
     FAINT,
@@ -59,6 +60,7 @@ class Fit(NamedTuple):
     cautions: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()  # what the fit knows of its own unreliability
     edge_doubt: float = 1.0  # scales the doubt about where edges lie, which the image's misfit gives
+    background: int = 1  # the label of the region around the objects
 
     @property
     def is_blank(self) -> bool:
@@ -87,7 +89,8 @@ def fit(problem: BoundEnergy, choices: Choices, workers: Workers) -> Fit:
     pilot = pilot._replace(state=pilot.energy.ordered(pilot.state))
     pilot = pilot if NOISE in cautions else blur_aware(pilot, energy, choices, pyramid, workers)
     final = replace(pilot.energy, extra=problem.extra, keeps_topology=problem.keeps_topology)
-    return Fit(final, pyramid, pilot.state.costs, cautions)
+    background = background_region(energy.lattice.crop(pilot.state.labels), energy.regions)
+    return Fit(final, pyramid, pilot.state.costs, cautions, background=background)
 
 
 def _checked(

@@ -42,6 +42,7 @@ class _SceneFacts:
     blur: tuple[float, ...]
     appearance: _AppearanceFacts
     cautions: tuple[str, ...]
+    background: int | None = None
     fitted: dict[str, Any] | None = None
 
 
@@ -62,6 +63,7 @@ def write_scene(writer: Writer, scene: Scene) -> None:
         "blur": described(scene.blur),
         "appearance": {name: described(choice) for name, choice in scene.appearance.items()},
         "cautions": list(scene.cautions),
+        "background": int(scene.ids[scene.background_label - 1]),
         "fitted": scene.fitted.entries(),
     }
     writer.array("region", scene.ids, "region")
@@ -75,9 +77,11 @@ def read_scene(reader: Reader) -> Scene:
     facts = msgspec.convert(reader.facts, _SceneFacts)
     if facts.shape != reader.facts["arrays"]["labels"]["shape"]:
         raise ValueError("its shape is not that of its labels")
+    ids = reader.array("region")
     scene = Scene(
         lattice=Lattice(facts.shape, checked_spacing(facts.spacing, len(facts.shape))),
-        ids=reader.array("region"),
+        ids=ids,
+        background_label=1 + ids.tolist().index(facts.background or ids[0]),
         unit=facts.unit,
         model=rebuilt("model", facts.model),
         smoothness=facts.smoothness,
