@@ -75,7 +75,7 @@ def cell_graph(energy: BoundEnergy, values: np.ndarray, smooth: np.ndarray) -> G
     inside = lattice.crop(energy.inside)[view]
     count = round(_CELLS[len(sides)] / max(inside.mean(), _LEAST_FILL))
     keys = cut_into_cells(smooth[view], lattice.spacing, count) * labels + marks[view]
-    keys[~inside] = absent = int(keys.max()) + 1
+    keys[~inside] = absent = (int(keys.max()) // labels + 1) * labels
     pixels = np.bincount(keys.ravel(), minlength=absent + 1)[:absent]
     present = np.flatnonzero(pixels)
     cells = np.full(lattice.shape, len(present), np.int32)
@@ -88,8 +88,10 @@ def cell_graph(energy: BoundEnergy, values: np.ndarray, smooth: np.ndarray) -> G
     places = _means(seen, np.moveaxis(np.indices(seen.shape, np.float32), 0, -1), len(present))[0] * sides / width
     pairs, borders = _borders(seen, len(present), width / sides / usual)
 
-    means, variances = _means(cells[view], values[view], len(present))
-    looks = np.column_stack([means, _SPREAD * np.sqrt(variances.sum(1))])
+    # A few marked pixels are too noisy to show their own looks, so they take those of the cell that they were cut from.
+    own, whole = _looks(cells[view], values[view], len(present)), _looks(keys // labels, values[view], absent // labels + 1)
+    whole, share = whole[present // labels], (pixels[present] / usual).clip(max=1)[:, None]
+    looks = np.where(np.isnan(own), whole, whole + share * (own - whole))
     contrasts = np.nan_to_num(np.linalg.norm(looks[pairs[0]] - looks[pairs[1]], axis=1))
     contrasts /= (contrasts @ borders / borders.sum() if len(borders) else 0) or 1
     return Graph(cells, window, pixels[present] / usual, places, looks, present % labels, pairs, borders, contrasts)
@@ -103,6 +105,11 @@ def _surroundings(chosen: np.ndarray) -> tuple[slice, ...]:
         margin = 1 + int(_MARGIN * (at[-1] - at[0]))
         view.append(slice(max(at[0] - margin, 0), at[-1] + 1 + margin))
     return tuple(view)
+
+
+def _looks(cells: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    means, variances = _means(cells, values, count)
+    return np.column_stack([means, _SPREAD * np.sqrt(variances.sum(1))])
 
 
 def _means(cells: np.ndarray, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
