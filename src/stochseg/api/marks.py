@@ -11,6 +11,8 @@ from stochseg.core.image import label_array
 from stochseg.energy.bound import BoundEnergy
 from stochseg.options import MOST_REGIONS, Problem
 
+_NO_OBJECT = "connected=True keeps the objects that seeds mark, but no mark is 2; mark the object, or drop connected"
+
 
 def picks(problem: Problem) -> bool:
     """Whether the problem is to pick out objects, rather than to sort all pixels by how they look."""
@@ -31,6 +33,10 @@ def checked_marks(problem: Problem, inside: np.ndarray) -> tuple[np.ndarray, np.
         return np.array([1, 2]), _with_box(problem, marks, inside)
     if marks is None:
         return np.arange(1, 1 + (problem.regions or 2)), None
+    if problem.prior is not None and marks.max() <= (problem.regions or 2):  # the prior has named the regions
+        if problem.connected and marks.max() < 2:
+            raise ValueError(_NO_OBJECT)
+        return np.arange(1, 1 + (problem.regions or 2)), marks
     ids = np.unique(marks[marks > 0])
     if not 2 <= len(ids) <= MOST_REGIONS or problem.regions not in (None, len(ids)):
         raise ValueError(
@@ -85,9 +91,7 @@ def _with_box(problem: Problem, marks: np.ndarray | None, inside: np.ndarray) ->
     if (marks[within & inside] == 1).all():
         raise ValueError(f"{where}, and seeds mark all of it as background; leave the object unmarked, or mark it 2")
     if problem.connected and marks.max() < 2:
-        raise ValueError(
-            "connected=True keeps the objects that seeds mark, but no mark is 2; mark the object, or drop connected"
-        )
+        raise ValueError(_NO_OBJECT)
     return np.where(inside & ~within, 1, marks)
 
 

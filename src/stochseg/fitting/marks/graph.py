@@ -89,7 +89,10 @@ def cell_graph(energy: BoundEnergy, values: np.ndarray, smooth: np.ndarray) -> G
     pairs, borders = _borders(seen, len(present), width / sides / usual)
 
     # A few marked pixels are too noisy to show their own looks, so they take those of the cell that they were cut from.
-    own, whole = _looks(cells[view], values[view], len(present)), _looks(keys // labels, values[view], absent // labels + 1)
+    own, whole = (
+        _looks(cells[view], values[view], len(present)),
+        _looks(keys // labels, values[view], absent // labels + 1),
+    )
     whole, share = whole[present // labels], (pixels[present] / usual).clip(max=1)[:, None]
     looks = np.where(np.isnan(own), whole, whole + share * (own - whole))
     contrasts = np.nan_to_num(np.linalg.norm(looks[pairs[0]] - looks[pairs[1]], axis=1))
