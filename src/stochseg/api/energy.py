@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.api.appearance import chosen_channels, with_image
+from stochseg.api.guided import CONTRAST, guided_by_image, is_guided, picked_from_costs
 from stochseg.api.marks import picks, with_corrections
 from stochseg.api.masks import image_mask
-from stochseg.api.picked import picked_from_image
 from stochseg.api.reuse import Reuse, reuse
 from stochseg.api.setup import blank_energy, layout, with_costs, with_edges
 from stochseg.core.image import Image, channels_last, checked_blur, label_array, real_array
@@ -22,8 +22,7 @@ from stochseg.features.edges import edge_weights
 from stochseg.features.standardise import standardised
 from stochseg.fitted.model import Model
 from stochseg.fitted.scene import Resolved, Scene, gray_picture
-from stochseg.fitting.marks.picking import PICKED_MODEL, fit_picked
-from stochseg.fitting.marks.reach import reach_in_costs
+from stochseg.fitting.marks.prior import checked_prior
 from stochseg.fitting.numbering import looks_under, numbered_like, region_looks
 from stochseg.fitting.resolve import Choices, Fit, fit
 from stochseg.models import AUTOMATIC, MODELS, RegionModel
@@ -67,11 +66,13 @@ class Energy(Resolved):
             if appearance.features is None or callable(appearance.features)
             else named_features(appearance.features)
         )
-        models = candidates(appearance.model, named.models if named else (), picks(problem))
+        models = candidates(appearance.model, named.models if named else (), is_guided(problem))
         source = image if isinstance(image, Image) else Image(real_array(image, "image"))
         spacing, channel_axis = layout(source, appearance, problem)
         whole = channels_last(real_array(source.data, "image"), channel_axis, spacing is not None)
         pixels = chosen_channels(whole, appearance)
+        if prior := checked_prior(problem.prior, pixels.shape[:-1], problem.regions):
+            problem = replace(problem, regions=prior.regions)
         mask, cautions = image_mask(pixels, replace(problem, spacing=spacing))
         blank, ids = blank_energy(
             pixels.shape[:-1], replace(problem, spacing=spacing, mask=mask), model.ids if model else ()
@@ -94,14 +95,16 @@ class Energy(Resolved):
         choices = choices._replace(background=background or 1)
         wants_edges = np.ndim(problem.edges) == 0 and problem.edges
         edges = edge_weights(values, blank.lattice.spacing, appearance.edge_blur) if wants_edges else problem.edges
-        if picks(problem):
-            self.fit = picked_from_image(energy, values, edges, problem, appearance.edge_blur, choices)
+        if is_guided(problem):
+            self.fit = guided_by_image(energy, pixels, values, edges, prior, (appearance, problem), choices)
         else:
             del values
             self.fit = fit(with_edges(energy, edges, problem.balloon), choices, workers)
         if model and model.looks and self.fit.energy.seeds is None and self.fit.energy.field is None:
             self.fit = numbered_like(self.fit, pixels, model.looks)
         scene = Scene.of(self.fit.energy, ids, source.unit, picture, cautions + self.fit.cautions)
+        scene = replace(scene, model=CONTRAST if scene.model == "none" != appearance.model else scene.model)
+        scene = replace(scene, numbers=prior and prior.numbers)
         scene = with_image(
             replace(scene, geometry=source.geometry, background_label=background or self.fit.background),
             whole,
@@ -134,14 +137,16 @@ class Energy(Resolved):
             raise ValueError(
                 "edges=True looks for edges in an image, but there are only costs; give an array of weights"
             )
-        energy = with_edges(with_costs(blank, costs), problem.edges, problem.balloon)
+        if problem.prior is not None:
+            raise ValueError("a prior is weighed with an image, but there are only costs; add its -log to the costs")
+        energy = with_costs(blank, costs)
         self = cls.__new__(cls)
         choices = Choices([], problem.smoothness, problem.temperature)
         if picks(problem):
-            self.fit = fit_picked(energy, reach_in_costs(with_costs(blank, costs), problem.connected), choices)
+            self.fit = picked_from_costs(energy, problem, choices)
         else:
             with Workers() as workers:
-                self.fit = fit(energy, choices, workers)
+                self.fit = fit(with_edges(energy, problem.edges, problem.balloon), choices, workers)
         self.scene = Scene.of(self.fit.energy, ids, None, None)
         self.calibration = checked_calibration(problem.calibration, len(ids))
         self._correct(problem.corrections)
@@ -205,12 +210,11 @@ def _settled(reused: Reuse, scene: Scene, found: Fit, pixels: np.ndarray, proble
     return scene.choices(looks_under(found, pixels))
 
 
-def candidates(model: object, suited: tuple[str, ...], is_picked: bool) -> list[RegionModel]:
+def candidates(model: object, suited: tuple[str, ...], has_guide: bool) -> list[RegionModel]:
     if isinstance(model, RegionModel) and not isinstance(model, type):
         return [model]
-    name = one_of("model", model, ["auto", "none", *MODELS])
-    if name == "none":
+    name = one_of("model", model, ["auto", "none", CONTRAST, *MODELS])
+    is_open = name in ("auto", CONTRAST)
+    if name == "none" or (is_open and has_guide):
         return []
-    if name == "auto" and is_picked and not suited:
-        return [PICKED_MODEL]
-    return [MODELS[each] for each in ((suited or AUTOMATIC) if name == "auto" else [name])]
+    return [MODELS[each] for each in ((suited or AUTOMATIC) if is_open else [name])]

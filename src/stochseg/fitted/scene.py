@@ -51,6 +51,7 @@ class Scene:
     geometry: Geometry | None = None
     background_label: int = 1  # the place among the ids, from 1 up, of the region around the objects
     settled: Model | None = None  # the model that was given, or that marks have taught
+    numbers: np.ndarray | None = None  # those by which a prior told objects apart, with 0 for none
 
     @classmethod
     def of(

@@ -19,8 +19,10 @@ class Appearance(Options):
         'How the pixels of a region look. "means": regions differ in brightness or colour, with the same noise. '
         '"local": the same under uneven light, or with objects of differing brightness. "gaussian": each region has '
         'its own mean and covariance. "mixture": each is a mixture of Gaussians. "kde": each has a density of any '
-        'shape. "none": only edges, balloon and seeds count. "auto" chooses among the first three, or '
-        "takes mixtures with connected or box. It may also be a fitted Model, or on the command line its file.",
+        'shape. "contrast": each pixel is compared with the two sides of a rough outline nearby, which a prior, a box '
+        'or connected gives. "none": the pixel values do not count. "auto" takes "contrast" where there is such an '
+        "outline, and else chooses among the first three. "
+        "It may also be a fitted Model, or on the command line its file.",
         str,
     )
     features: Any = option(
@@ -105,13 +107,13 @@ class Problem(Options):
     prior: Any = option(
         None,
         "Another tool's answer, which is weighed together with the image: a mask, in which all but 0 is region 2, "
-        "the probability of region 2, or the probabilities of all regions along a first axis.",
+        "the probability of region 2, or the probabilities of all regions along a first axis. "
+        '"sam" asks the Segment Anything Model for the object that a box or seeds point at, and needs the deep extra.',
         Path,
     )
     edges: Any = option(
         None,
         "Makes the boundary cheap on the image's edges, as in geodesic active contours. "
-        "By default a milder form of this is used with connected or box, and none otherwise. "
         "In Python it may also be an array of weights from 0 to 1.",
         bool,
     )

@@ -27,6 +27,7 @@ _MODELS = {
     "gaussian": "Each region was modelled by a Gaussian distribution with its own mean and covariance",
     "mixture": "Each region was modelled by a mixture of Gaussian distributions",
     "kde": "Each region was modelled by a kernel density estimate",
+    "contrast": "Each pixel near a rough outline was compared with the local mean values on its two sides",
     "none": "The appearance of the regions was not modelled",
 }
 _SEARCHES = {"descent": "active-contour descent", "anneal": "simulated annealing of stochastic active contours"}
@@ -35,6 +36,7 @@ _CONSTRAINTS = {
     "corrections": "Some pixels were corrected, and kept the labels that they were given.",
     "connected": "Objects were picked out by their distance from those marks.",
     "box": "The object was confined to a given box.",
+    "prior": "Another method's segmentation served as the prior.",
     "edges": "The boundary term was weighted by edge strength.",
     "balloon": "A balloon term of {} was added.",
     "init": "Initial labels were supplied.",
@@ -50,8 +52,6 @@ def methods(
 ) -> str:
     scene, diagnostics = result.scene, diagnostics_of(result)
     given = {name: value for name, value in settings.items() if value is not None}
-    if scene.model is not None and (given.get("connected") or "box" in given):
-        given.setdefault("edges", True)
     sentences = [
         f"The {'image' if len(scene.lattice.shape) == 2 else 'volume'} ({pixels_in_words(scene)}) was segmented into "
         f"{len(result.ids)} regions with stochseg {installation.version()}, which builds on stochastic active contours "

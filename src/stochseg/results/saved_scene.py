@@ -71,6 +71,8 @@ def write_scene(writer: Writer, scene: Scene) -> None:
         writer.array("image", scene.pixels, *spatial_axes(scene), "channel")
     if scene.gray is not None:
         writer.array("gray", scene.gray, *spatial_axes(scene))
+    if scene.numbers is not None:
+        writer.array("numbers", scene.numbers, *spatial_axes(scene))
 
 
 def read_scene(reader: Reader) -> Scene:
@@ -92,6 +94,7 @@ def read_scene(reader: Reader) -> Scene:
         pixels=reader.array("image") if "image" in reader else None,
         appearance={name: rebuilt(name, choice) for name, choice in vars(facts.appearance).items()},
         geometry=Geometry(**vars(facts.geometry)) if facts.geometry else None,
+        numbers=reader.array("numbers") if "numbers" in reader else None,
     )
     return replace(scene, settled=Model.from_entries(facts.fitted) if facts.fitted else _implied_model(reader, scene))
 
