@@ -14,11 +14,13 @@ _FAR = 5  # pixels; the temperature accounts for the correlation of noise up to 
 # Noise is taken to explain this many standard errors, this share of its own variance, and this share of the contrast.
 _ERRORS, _TOLERANCE, _NEGLIGIBLE = 4.0, 0.03, 0.04
 _NEAR_OVER_FAR = 3.0  # how much more a texture correlates between neighbours than at that distance, in tissue and rock
+_OUTLYING, _OUTLYING_SHARE = 4.0, 0.5
+_NOISE_ERRORS = 2.0
 _BLIND = 0.5  # means are no guide to an edge if they part the regions less well than this share of what the model does
 # These were chosen on 40 images of nuclei, by the coverage of areas and the Brier score.
-_WIDTH = 2.2  # the probit by which an edge's level strays, over the unexplained share of the contrast
-_WOBBLE, _WOBBLE_LENGTH = 1.0, 2.0  # how much more it strays from place to place, and over how many pixels
-_SHAPE = 0.3  # the weight of the drawn shape beside the image, by which even a sharp edge can move a little
+_WIDTH = 2.0  # the probit by which an edge's level strays, over the unexplained share of the contrast
+_WOBBLE, _WOBBLE_LENGTH = 0.7, 2.5  # how much more it strays from place to place, and over how many pixels
+_SHAPE = 0.2  # the weight of the drawn shape beside the image, by which even a sharp edge can move a little
 _WIDEST = 1.0  # from here on, a pixel that a region fills by a third would be in it more often than one time in three
 _SMOOTH_NOISE = 0.1  # the image is smoothed until its noise is this share of the contrast
 _SMOOTHING = (0.7, 4.0)  # the least and the most, in pixels
@@ -33,6 +35,7 @@ class Misfit(NamedTuple):
     centres: np.ndarray  # (regions, axes)
     spreads: np.ndarray  # (regions,): the unexplained standard deviation within each
     smoothing: float  # in pixels
+    noise: float  # the standard deviation that is left after it
     scale: float  # of the doubt that follows
 
 
@@ -66,6 +69,9 @@ def misfit(energy: BoundEnergy, costs: np.ndarray, draws: Draws, scale: float = 
         ends = (pixels + _steps(energy)[..., None]).clip(max=len(labels) - 1)
         residuals = (table @ way).astype(np.float32).take(energy.codes[ends], mode="clip")
         residuals -= centres[place] @ way if expected is None else expected[ends] * way[0]
+        # A few very bright grains say no more against the model than plain ones do.
+        most = max(_OUTLYING * np.median(abs(residuals[0, 0])), _OUTLYING_SHARE * np.linalg.norm(centres[rival] - centres[place]))
+        residuals.clip(-most, most, out=residuals)
         rows.append(_covariances(residuals, labels[ends] == 1 + place, energy.temperature * len(pixels) / size))
     variance, near, far, allowance = np.transpose(rows)
     unlike = (near - (near + allowance).min() - allowance).clip(0)
@@ -76,7 +82,10 @@ def misfit(energy: BoundEnergy, costs: np.ndarray, draws: Draws, scale: float = 
         return None
     white = np.sqrt((variance - near).clip(0).max()) / gaps.min()
     smoothing = (white / _SMOOTH_NOISE) ** (2 / len(energy.lattice.sides)) / (4 * np.pi) ** 0.5
-    return Misfit(bool(is_by_costs), axes, centres, spreads, float(np.clip(smoothing, *_SMOOTHING)), scale)
+    smoothing = float(np.clip(smoothing, *_SMOOTHING))
+    averaged = (4 * np.pi * smoothing**2) ** (len(energy.lattice.sides) / 2)
+    noise = np.sqrt((near - far.clip(0)).clip(0).min() + (variance - near).clip(0).min() / averaged)
+    return Misfit(bool(is_by_costs), axes, centres, spreads, smoothing, float(noise), scale)
 
 
 def _looks(energy: BoundEnergy, costs: np.ndarray, is_by_costs: bool) -> np.ndarray:
@@ -156,7 +165,10 @@ def edge_shift(energy: BoundEnergy, costs: np.ndarray, draws: Draws, found: Misf
         near, nearest = rivals[pixels], towards.argmax(1) if others.size > 1 else np.zeros(len(pixels), int)
         place = np.where(near > 0, np.searchsorted(others, near).clip(max=others.size - 1), nearest)
         held = shape[pixels]
-        filled = (1 - _SHAPE) * (1 - towards[np.arange(len(pixels)), place].clip(0, 1)) + _SHAPE * held
+        towards = towards[np.arange(len(pixels)), place]
+        # Away from the outlines, only what stands out from the noise may become a piece.
+        towards -= (near == 0) * (_NOISE_ERRORS * found.noise / gaps[label, others[place]])
+        filled = (1 - _SHAPE) * (1 - towards.clip(0, 1)) + _SHAPE * held
         is_open = (filled < 0.97) & ((near == 0) | (near == others[place]))
         pixels, rival = pixels[is_open], others[place[is_open]]
         least = _LEAST_MARGIN * ndtri(held[is_open].clip(0.55, 0.999))
