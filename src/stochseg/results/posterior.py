@@ -22,6 +22,7 @@ from stochseg.store.archive import Reader, Writer
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.modes import Mode, find_modes
 from stochseg.uncertainty.quantity import Evidence, ExactDraws
+from stochseg.uncertainty.shifts import likeliest
 from stochseg.uncertainty.simulation import Simulation
 from stochseg.uncertainty.suggestion import Suggestion, suggest
 
@@ -78,11 +79,7 @@ class Posterior(Outline):
     @cached_property
     def labels(self) -> np.ndarray:
         """The most probable region at each pixel. 0 outside the mask."""
-        labels, highest = np.zeros(self.scene.lattice.shape, np.uint8), np.zeros(self.scene.lattice.shape, np.float32)
-        for label, probability in enumerate(self.probability, 1):
-            labels[probability > highest] = label
-            np.maximum(highest, probability, out=highest)
-        return named(labels, self.scene.ids)
+        return named(self.scene.lattice.crop(likeliest(self.draws)), self.scene.ids)
 
     @cached_property
     def entropy(self) -> np.ndarray:

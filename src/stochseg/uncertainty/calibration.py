@@ -158,11 +158,11 @@ def thinnest_radius(draws: Draws) -> float:
     return _thinnest(draws.lattice, labels, labels > 0, len(draws.ids))[1]
 
 
-def people_shift(draws: Draws, calibration: Calibration, radius: float | None = None) -> Shift:
-    """Outlines move as far as a new person's might."""
+def people_shift(draws: Draws, own: np.ndarray, calibration: Calibration, radius: float) -> Shift:
+    """The outlines of the likeliest labels, `own`, move as far as a new person's might."""
     from scipy.ndimage import distance_transform_edt, gaussian_filter
 
-    lattice, own, regions = draws.lattice, likeliest(draws), len(draws.ids)
+    lattice, regions = draws.lattice, len(draws.ids)
     labels, pixel = lattice.boxed(own), min(lattice.sides)
     rivals, margins = np.zeros_like(own), np.full(len(own), np.inf, np.float32)
     present = np.unique(labels[labels > 0])
@@ -176,7 +176,6 @@ def people_shift(draws: Draws, calibration: Calibration, radius: float | None = 
         depth = lattice.boxed(np.where(own == label, plain, -plain))
         change = gaussian_filter(depth, pixel / np.array(lattice.sides)) - depth
         lattice.boxed(margins)[labels == label] += change[labels == label].clip(-0.45 * pixel, 0.45 * pixel)
-    radius = thinnest_radius(draws) if radius is None else radius
     scores = normal_levels(len(draws), regions) * (2 * regions / (regions - 1)) ** 0.5
     shifts = [_predicted(seen, each) for seen, each in zip(np.transpose(calibration.shifts), scores.T, strict=True)]
     # An interface moves by half the difference of its two regions' shifts.

@@ -4,27 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.energy.blur import Smear, looked_up
+from stochseg.energy.blur import Smear, convolved, gaussian_taps, looked_up
 from stochseg.energy.bound import BoundEnergy
 from stochseg.mcmc.draws import Draws
-from stochseg.uncertainty.shifts import Shift, likeliest, nearest_rivals, normal_levels
+from stochseg.uncertainty.shifts import Shift, normal_levels, strongest_rivals
 
 _MOST_PIXELS = 2**14  # of each region, at which residuals are compared
 _FAR = 5  # pixels; the temperature accounts for the correlation of noise up to this distance
 # Noise is taken to explain this many standard errors, this share of its own variance, and this share of the contrast.
+# No phantom that the model suits has shown more.
 _ERRORS, _TOLERANCE, _NEGLIGIBLE = 4.0, 0.03, 0.04
 _NEAR_OVER_FAR = 3.0  # how much more a texture correlates between neighbours than at that distance, in tissue and rock
-_OUTLYING, _OUTLYING_SHARE = 4.0, 0.5
-_NOISE_ERRORS = 2.0
+_OUTLYING, _OUTLYING_SHARE = 4.0, 0.5  # residuals are cut at so many times their median, or at this share of the gap
 _BLIND = 0.5  # means are no guide to an edge if they part the regions less well than this share of what the model does
-# These were chosen on 40 images of nuclei, by the coverage of areas and the Brier score.
-_WIDTH = 2.0  # the probit by which an edge's level strays, over the unexplained share of the contrast
-_WOBBLE, _WOBBLE_LENGTH = 0.7, 2.5  # how much more it strays from place to place, and over how many pixels
-_SHAPE = 0.2  # the weight of the drawn shape beside the image, by which even a sharp edge can move a little
-_WIDEST = 1.0  # from here on, a pixel that a region fills by a third would be in it more often than one time in three
-_SMOOTH_NOISE = 0.1  # the image is smoothed until its noise is this share of the contrast
+_SMOOTH_NOISE = 0.1  # the image is smoothed until its white noise is this share of the contrast
 _SMOOTHING = (0.7, 4.0)  # the least and the most, in pixels
+# The next three were chosen on 40 images of nuclei, by the coverage of areas and the Brier score.
+_WIDTH = 2.1  # the probit by which an edge's level strays, over the unexplained share of the contrast
+_WOBBLE, _WOBBLE_LENGTH = 0.8, 2.5  # how much more it strays from place to place, and over how many pixels
+_SHAPE = 0.2  # the weight of the drawn shape beside the image, by which even a sharp edge can move a little
+_WIDEST = 1.0  # at this probit, a pixel's chance to be in a region is the share of it that the region fills
+_NOISE_ERRORS = 2.0  # standard deviations of the smoothed noise, by which a new piece must stand out
 _LEAST_MARGIN = 0.25  # of that by shape alone; it holds where the image speaks against the draws
+_FULL, _TRACE = 0.97, 1e-5  # the shares from which a region fills a pixel, and is near it
 
 
 class Misfit(NamedTuple):
@@ -70,7 +72,10 @@ def misfit(energy: BoundEnergy, costs: np.ndarray, draws: Draws, scale: float = 
         residuals = (table @ way).astype(np.float32).take(energy.codes[ends], mode="clip")
         residuals -= centres[place] @ way if expected is None else expected[ends] * way[0]
         # A few very bright grains say no more against the model than plain ones do.
-        most = max(_OUTLYING * np.median(abs(residuals[0, 0])), _OUTLYING_SHARE * np.linalg.norm(centres[rival] - centres[place]))
+        most = max(
+            _OUTLYING * np.median(abs(residuals[0, 0])),
+            _OUTLYING_SHARE * np.linalg.norm(centres[rival] - centres[place]),
+        )
         residuals.clip(-most, most, out=residuals)
         rows.append(_covariances(residuals, labels[ends] == 1 + place, energy.temperature * len(pixels) / size))
     variance, near, far, allowance = np.transpose(rows)
@@ -134,43 +139,52 @@ def _covariances(residuals: np.ndarray, is_member: np.ndarray, overlap: float) -
     return variance, near, far, variance * (_ERRORS * ((1 + overlap) / pairs[1:].min()) ** 0.5 + _TOLERANCE)
 
 
-def edge_shift(energy: BoundEnergy, costs: np.ndarray, draws: Draws, found: Misfit) -> Shift:
-    """An edge may as well lie at another level between its two regions. That level is shared under one model."""
+def edge_shift(energy: BoundEnergy, costs: np.ndarray, draws: Draws, own: np.ndarray, found: Misfit) -> Shift:
+    """An edge may as well lie at another level between its two regions. That level is shared under one model.
+
+    A pixel's margin is the probit of how far its `own` region fills it, so that a soft edge moves further than a sharp
+    one, and a pixel that is plainly of one region never does.
+    """
     from scipy.special import ndtri
 
-    assert energy.palette is not None
-    lattice, own = energy.lattice, likeliest(draws)
+    lattice = energy.lattice
     widths = tuple(found.smoothing * min(lattice.sides) / side for side in lattice.sides)
-    rivals, shape = nearest_rivals(draws, own, widths)
-    codes = lattice.boxed(energy.codes)
-    known, table = codes < len(energy.palette), _looks(energy, costs, found.is_by_costs) @ found.axes
-    smear = Smear(known & lattice.boxed(own > 0), widths)
-    seen = np.zeros((lattice.size, table.shape[1]), np.float32)
-    for axis, column in enumerate(table.T.astype(np.float32)):
-        lattice.boxed(seen)[..., axis] = smear(looked_up(column, codes))
-
-    # Tables by (own region, rival). Far from any outline, the rival is the region that a pixel looks most like.
-    centres = np.pad(found.centres, ((1, 0), (0, 0))).astype(np.float32)
-    ways = centres - centres[:, None]
-    gaps = np.linalg.norm(ways, axis=2).clip(1e-9)
-    spreads = np.append(0, found.spreads)
-    strays = found.scale * np.minimum(_WIDTH * np.maximum.outer(spreads, spreads) / gaps, _WIDEST).astype(np.float32)
+    rivals, shape = _neighbours(draws, own, widths)
+    seen, known = _smoothed(energy, _looks(energy, costs, found.is_by_costs) @ found.axes, widths)
     margins = np.full(lattice.size, np.inf, np.float32)
-    for label in range(1, 1 + energy.regions):
-        pixels = np.flatnonzero((own == label) & (energy.codes < len(energy.palette)))
-        others = np.flatnonzero(strays[label, 1:] * (np.arange(1, 1 + energy.regions) != label)) + 1
-        if not others.size:
-            continue
-        towards = (seen[pixels] - centres[label]) @ (ways[label, others] / gaps[label, others, None] ** 2).T
-        near, nearest = rivals[pixels], towards.argmax(1) if others.size > 1 else np.zeros(len(pixels), int)
-        place = np.where(near > 0, np.searchsorted(others, near).clip(max=others.size - 1), nearest)
-        held = shape[pixels]
-        towards = towards[np.arange(len(pixels)), place]
-        # Away from the outlines, only what stands out from the noise may become a piece.
-        towards -= (near == 0) * (_NOISE_ERRORS * found.noise / gaps[label, others[place]])
-        filled = (1 - _SHAPE) * (1 - towards.clip(0, 1)) + _SHAPE * held
-        is_open = (filled < 0.97) & ((near == 0) | (near == others[place]))
-        pixels, rival = pixels[is_open], others[place[is_open]]
-        least = _LEAST_MARGIN * ndtri(held[is_open].clip(0.55, 0.999))
-        rivals[pixels], margins[pixels] = rival, np.maximum(ndtri(filled[is_open]), least) / strays[label, rival]
+    for place, centre in enumerate(found.centres.astype(np.float32)):
+        ways = found.centres.astype(np.float32) - centre
+        gaps = np.linalg.norm(ways, axis=1).clip(1e-9)
+        strays = found.scale * np.minimum(_WIDTH * np.maximum(found.spreads, found.spreads[place]) / gaps, _WIDEST)
+        pixels = np.flatnonzero((own == 1 + place) & known)
+        towards = np.einsum("pa,ra->rp", seen[pixels] - centre, ways / gaps[:, None] ** 2)
+        # Away from the outlines, what stands out from the noise may become a piece of the region that it is most like.
+        towards -= np.outer(_NOISE_ERRORS * found.noise / gaps, rivals[pixels] == 0)
+        is_open = (towards.max(0) > 1 - _FULL) | (shape[pixels] < _FULL)
+        pixels, towards = pixels[is_open], towards[:, is_open]
+        rival, held = np.where(rivals[pixels], rivals[pixels].astype(int) - 1, towards.argmax(0)), shape[pixels]
+        filled = _SHAPE * held + (1 - _SHAPE) * (1 - towards[rival, np.arange(len(pixels))].clip(0, 1))
+        least = _LEAST_MARGIN * ndtri(held.clip(0.55, 0.999))
+        rivals[pixels], margins[pixels] = 1 + rival, np.maximum(ndtri(filled), least) / strays[rival].clip(1e-9)
     return Shift(rivals, margins, normal_levels(len(draws), energy.regions), _WOBBLE, _WOBBLE_LENGTH)
+
+
+def _smoothed(energy: BoundEnergy, table: np.ndarray, widths: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The (size, axes) image that a table by code stands for, and where it has data."""
+    lattice, known = energy.lattice, energy.inside & (energy.codes < len(table))
+    smear, seen = Smear(lattice.boxed(known), widths), np.zeros((lattice.size, table.shape[1]), np.float32)
+    for axis, column in enumerate(table.T.astype(np.float32)):
+        lattice.boxed(seen)[..., axis] = smear(looked_up(column, lattice.boxed(energy.codes)))
+    return seen, known
+
+
+def _neighbours(draws: Draws, own: np.ndarray, widths: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The other region that is commonest around each pixel, or 0, and its own region's share of the two there."""
+    taps = [gaussian_taps(width) for width in widths]
+
+    def around(frequencies: np.ndarray) -> np.ndarray:
+        blurred = frequencies.copy()
+        convolved(draws.lattice.boxed(blurred), taps)
+        return blurred
+
+    return strongest_rivals(own, map(around, draws.frequencies), _TRACE)

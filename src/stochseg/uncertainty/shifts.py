@@ -1,6 +1,6 @@
 """Moves the outlines of each draw by random levels and a smooth random field."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from statistics import NormalDist
 from typing import NamedTuple
@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.core.jit import inlined, int64, kernel
-from stochseg.energy.blur import convolved, gaussian_taps
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.lattice import Lattice
 from stochseg.energy.topology import Adjacency, adjacency, is_simple
@@ -16,7 +15,8 @@ from stochseg.mcmc.draws import Draws
 
 _BARRED = 1e3  # a cost from which a label counts as forbidden
 _FIELD_SIZE, _FIELD_WIDTH = 2**18, 3.0  # the cells of the periodic random field, and its Gaussian's width in cells
-_FIELD_REACH = 3.0  # standard deviations beyond which the field is not followed
+_FIELD_REACH = 3.0  # standard deviations at which the field is cut off
+_TIERS = 16
 
 
 class Shift(NamedTuple):
@@ -35,7 +35,7 @@ class Shift(NamedTuple):
 
 
 class _Band(NamedTuple):
-    """The pixels that some draw may move."""
+    """The pixels that some draw may move, by rising margin. Marks, the mask and barred labels leave theirs out."""
 
     pixels: np.ndarray
     own: np.ndarray
@@ -45,22 +45,26 @@ class _Band(NamedTuple):
 
 
 def likeliest(draws: Draws) -> np.ndarray:
-    """The flat labels that most draws give."""
-    return (draws.frequencies.argmax(0).astype(np.uint8) + np.uint8(1)) * (draws.reference > 0)
-
-
-def nearest_rivals(draws: Draws, own: np.ndarray, widths: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The other region that is commonest around each pixel, or 0, and its own region's share of the two there."""
-    lattice, taps = draws.lattice, [gaussian_taps(width) for width in widths]
-    rivals, most, held = np.zeros_like(own), np.zeros(len(own), np.float32), np.ones(len(own), np.float32)
+    """The flat labels that most draws give, with 0 outside the mask."""
+    labels, most = np.zeros_like(draws.reference), np.zeros(draws.lattice.size, np.float32)
     for label, row in enumerate(draws.frequencies, 1):
-        around = row.copy()
-        convolved(lattice.boxed(around), taps)
-        np.copyto(held, around, where=own == label)
-        is_rival = (around > most) & (own != label)
+        np.copyto(labels, label, where=row > most)
+        np.maximum(most, row, out=most)
+    return labels
+
+
+def strongest_rivals(own: np.ndarray, shares: Iterable[np.ndarray], least: float) -> tuple[np.ndarray, np.ndarray]:
+    """From each region's flat shares: the other region with the most at a pixel, and its own one's part of the two.
+
+    Where no other has more than `least`, those are 0 and 1.
+    """
+    rivals, held, most = np.zeros_like(own), np.zeros(len(own), np.float32), np.full(len(own), least, np.float32)
+    for label, row in enumerate(shares, 1):
+        np.copyto(held, row, where=own == label)
+        is_rival = (row > most) & (own != label)
         np.copyto(rivals, label, where=is_rival)
-        np.copyto(most, around, where=is_rival)
-    return rivals, held / (held + most)
+        np.copyto(most, row, where=is_rival)
+    return rivals, np.where(rivals, held / (held + most), np.float32(1))
 
 
 def normal_levels(count: int, regions: int, rng: np.random.Generator | None = None) -> np.ndarray:
@@ -85,40 +89,50 @@ def normal_levels(count: int, regions: int, rng: np.random.Generator | None = No
 
 
 def shifted(
-    draws: Draws, energy: BoundEnergy, shifts: Sequence[Shift], rng: np.random.Generator, corner: Sequence[int]
+    draws: Draws,
+    own: np.ndarray,
+    energy: BoundEnergy,
+    shifts: Sequence[Shift],
+    rng: np.random.Generator,
+    corner: Sequence[int],
 ) -> tuple[Draws, np.ndarray]:
-    """The draws after each shift in turn, and their (draws, regions) sizes. Marks, mask and topology are obeyed."""
-    lattice, own, count = draws.lattice, likeliest(draws), len(draws)
-    starts = rng.integers(_FIELD_SIZE, size=(len(shifts), -(-count // 2)))
+    """The draws after each shift in turn, and their (draws, regions) sizes. `own` holds their likeliest labels."""
+    lattice, count = draws.lattice, len(draws)
+    starts = rng.integers(_FIELD_SIZE, size=(len(shifts), -(-count // 2))).repeat(2, axis=1)
     bands = [_band(energy, own, shift, corner) for shift in shifts]
-    levels = [np.pad(shift.levels, ((0, 0), (1, 0))).astype(np.float32) for shift in shifts]
     rules = adjacency(lattice.stencil.steps) if energy.keeps_topology else None
     field, moved = _field(len(lattice.sides)), Draws(lattice, draws.reference, draws.ids, len(draws.chains))
-    sizes = np.empty((count, len(draws.ids)))
+    sizes = np.zeros((count, len(draws.ids)))
     for number in range(count):
         labels = draws.flat(number)
-        for shift, band, rows, start in zip(shifts, bands, levels, starts[:, number // 2], strict=True):
+        for shift, (band, levels, ends), start in zip(shifts, bands, starts[:, number], strict=True):
             wobble = np.float32(shift.wobble * (-1) ** number)
-            _push(labels, band, rows[number], field, start, wobble, rules, lattice.offsets)
+            _push(labels, band, ends[number], levels[number], field, start, wobble, rules, lattice.offsets)
         if energy.extra and not np.isfinite(energy.extra(labels)):
             labels = draws.flat(number)
         moved.record(number // len(draws.chains[0]), labels)
-        sizes[number] = [np.count_nonzero(labels == label) for label in range(1, 1 + len(draws.ids))]
+        sizes[number, 1:] = [np.count_nonzero(labels == label) for label in range(2, 1 + len(draws.ids))]
+    sizes[:, 0] = np.count_nonzero(own) - sizes.sum(1)
     return moved, sizes
 
 
-def _band(energy: BoundEnergy, own: np.ndarray, shift: Shift, corner: Sequence[int]) -> _Band:
-    reach = np.ptp(shift.levels, axis=1).max() + _FIELD_REACH * shift.wobble
-    is_free = (shift.margins < reach) & (shift.rivals > 0) & (own > 0)
+def _band(
+    energy: BoundEnergy, own: np.ndarray, shift: Shift, corner: Sequence[int]
+) -> tuple[_Band, np.ndarray, np.ndarray]:
+    """Also the levels by label, and for each draw how many of the band's first pixels are within its reach."""
+    reaches = np.ptp(shift.levels, axis=1) + _FIELD_REACH * shift.wobble
+    is_free = (shift.margins < reaches.max()) & (shift.rivals > 0) & (own > 0)
     pixels = np.flatnonzero(is_free if energy.seeds is None else is_free & (energy.seeds == 0))
     if energy.field is not None:
-        pixels = pixels[
-            energy.field[pixels, shift.rivals[pixels] - 1] - energy.field[pixels, own[pixels] - 1] < _BARRED
-        ]
-    if energy.keeps_topology:  # an outline can then move only from its edge onwards
-        pixels = pixels[np.argsort(shift.margins[pixels])]
+        rise = energy.field[pixels, shift.rivals[pixels] - 1] - energy.field[pixels, own[pixels] - 1]
+        pixels = pixels[rise < _BARRED]
+    # A few tiers of margins keep the pixels of each in the order of memory.
+    limits = np.linspace(0, reaches.max(), _TIERS + 1)[1:]
+    tiers = (shift.margins[pixels].clip(0) / max(limits[0], 1e-30)).astype(np.uint8).clip(max=_TIERS - 1)
+    pixels, ends = pixels[np.argsort(tiers, kind="stable")], np.bincount(tiers, minlength=_TIERS).cumsum()
     places = _places(energy.lattice, pixels, corner, shift.length)
-    return _Band(pixels, own[pixels], shift.rivals[pixels], shift.margins[pixels].astype(np.float32), places)
+    band = _Band(pixels, own[pixels], shift.rivals[pixels], shift.margins[pixels], places)
+    return band, np.pad(shift.levels, ((0, 0), (1, 0))).astype(np.float32), ends[np.searchsorted(limits, reaches)]
 
 
 def _places(lattice: Lattice, pixels: np.ndarray, corner: Sequence[int], length: float) -> np.ndarray:
@@ -142,13 +156,14 @@ def _field(ndim: int) -> np.ndarray:
         # Each sum with a copy that is moved by d cells adds d² / 4 to the variance of the blur.
         for distance in (1, 1, 1, 1, 2, 2, 2, 2, 4):
             field += np.roll(field, stride * distance)
-    return (field - field.mean()) / field.std()
+    return ((field - field.mean()) / field.std()).clip(-_FIELD_REACH, _FIELD_REACH)
 
 
 @kernel
 def _push(
     labels: np.ndarray,
     band: _Band,
+    end: int,
     levels: np.ndarray,
     field: np.ndarray,
     start: int,
@@ -156,10 +171,11 @@ def _push(
     rules: Adjacency | None,
     offsets: np.ndarray,
 ) -> None:
+    """Under a fixed topology, a flip can allow another, so the band is gone through until nothing changes."""
     is_unsettled = True
     while is_unsettled:
         is_unsettled = False
-        for i in range(len(band.pixels)):
+        for i in range(end):
             x, own, rival, margin = np.uint64(band.pixels[i]), band.own[i], band.rivals[i], band.margins[i]
             local = field[np.uint64((band.places[i] + start) & (_FIELD_SIZE - 1))] * wobble
             push = levels[rival] - levels[own] + (local if rival > own else -local)
