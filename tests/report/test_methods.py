@@ -53,7 +53,7 @@ def test_a_segmentation_names_its_search():
         ({"mask": "specimen"}, {}, "detected specimen"),
         ({"mask": halves()}, {}, "inside a mask"),
         ({"seeds": halves()}, {}, "marked beforehand"),
-        ({"box": "1:5,1:5"}, {}, "given box. The boundary term was weighted by edge strength"),
+        ({"box": "1:5,1:5"}, {}, "confined to a given box"),
         ({"balloon": -0.5}, {}, "balloon term of -0.5"),
         ({"method": "fan"}, {}, "approximate Markov chain Monte Carlo (method “fan”)"),
         ({"split": True, "min_size": 30.0}, {}, "split at their necks. Objects under 30 px² were not counted"),

@@ -67,7 +67,7 @@ def with_corrections(energy: BoundEnergy, ids: np.ndarray, corrections: ArrayLik
 
 def _with_box(problem: Problem, marks: np.ndarray | None, inside: np.ndarray) -> np.ndarray:
     within = np.zeros(inside.shape, bool)
-    within[_slices(problem.box, inside.shape)] = True
+    within[box_slices(problem.box, inside.shape)] = True
     where = f"box is {problem.box!r} in an image of shape {inside.shape}"
     masked = "" if inside.all() else " inside the mask"
     marks = np.zeros(inside.shape, np.uint8) if marks is None else marks
@@ -95,7 +95,7 @@ def _with_box(problem: Problem, marks: np.ndarray | None, inside: np.ndarray) ->
     return np.where(inside & ~within, 1, marks)
 
 
-def _slices(box: Any, shape: tuple[int, ...]) -> tuple[slice, ...]:
+def box_slices(box: Any, shape: tuple[int, ...]) -> tuple[slice, ...]:
     try:
         parts = tuple(map(_parsed, box.split(","))) if isinstance(box, str) else tuple(box)
     except (TypeError, ValueError):

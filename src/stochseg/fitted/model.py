@@ -124,6 +124,14 @@ class Model:
         """
         return self.background and 1 + self.ids.index(self.background)
 
+    @property
+    def taught_parts(self) -> list[Any]:
+        """What it has learnt from people's marks and outlines. Each says in words how well.
+
+        :meta private:
+        """
+        return [part for part in (self.calibration,) if part is not None]
+
     def check_suits(self, ndim: int, channel_count: int) -> None:
         """:meta private:"""
         if ndim != self.ndim:
@@ -163,6 +171,6 @@ class Model:
         lines = [
             f"Model of regions {self.ids} in {self.ndim}D images of {self.channel_count} channel(s){pixels}",
             f"model={self.region_model!r}, smoothness={self.smoothness:g}{blur}{features}",
-            *(str(part) for part in (self.calibration,) if part is not None),
+            *map(str, self.taught_parts),
         ]
         return "\n  ".join(lines)

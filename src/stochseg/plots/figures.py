@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL.Image import Image
 
-from stochseg.plots.colours import colour
 from stochseg.plots.sections import Section
 
 
@@ -26,7 +25,7 @@ def show(axes: Axes, section: Section, picture: Image | np.ndarray, cmap: str = 
     axes.imshow(np.asarray(picture), cmap, vmin=0, vmax=255, alpha=alpha, aspect=aspect, extent=box)
 
 
-def draw_level(axes: Axes, plane: np.ndarray, level: float, place: int, **style: Any) -> None:
-    """The line on which `plane` crosses `level`, if there is one, in a region's colour."""
+def draw_level(axes: Axes, plane: np.ndarray, level: float, colour: str, **style: Any) -> None:
+    """The line on which `plane` crosses `level`, if there is one."""
     if min(plane.shape) > 1 and plane.min() < level < plane.max():
-        axes.contour(plane, [level], colors=[colour(place)], **style)
+        axes.contour(plane, [level], colors=[colour], **style)

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from stochseg.plots.colours import MOST_DOUBT, MOST_LISTED, REGIONS, doubt_ramp
+from stochseg.plots.colours import MARKS, MOST_DOUBT, MOST_LISTED, REGIONS, doubt_ramp
 from stochseg.plots.planes import Plane
 
 _TAIL = 0.002  # the share of pixels shown as black, and as white
@@ -15,6 +15,7 @@ _MOST_RIM = 0.06  # a share of the picture under outlines, past which wider ones
 _OUTSIDE, _HATCH = (233, 235, 238, 255), (196, 201, 208, 255)
 _BLACK, _WHITE = (0, 0, 0, 255), (255, 255, 255, 255)
 _LEAST_NUMBERED = 6  # the area of a region with room for its id, in squares of half a digit's height
+_DIGITS = 11  # the least height of a number
 _SHADES = 64  # of doubt
 _VEIL = 185  # the opacity of the black over pixels that are certain, through which the image shows for orientation
 
@@ -38,40 +39,65 @@ def backdrop(picture: np.ndarray, limits: tuple[float, float] | None = None) -> 
 
 
 def regions(plane: Plane, size: Size) -> Image.Image:
-    """Each region but the first as a tint within a line, and a hatch outside the mask."""
-    ranks = np.asarray(Image.fromarray(plane.ranks).resize(size, Image.Resampling.NEAREST))
-    width, is_rim = min(max(round(max(size) / _LINE), 1), 3), np.zeros(ranks.shape, bool)
-    for step in range(1, width + 1):
-        if np.count_nonzero(is_rim) > _MOST_RIM * is_rim.size:
-            break
-        for values, found in ((ranks, is_rim), (ranks.T, is_rim.T)):
-            differs = values[step:] != values[:-step]
-            found[step:] |= differs
-            found[:-step] |= differs
+    """Each region but the background as a tint within a line, and a hatch outside the mask.
+
+    Cuts between objects are white, and marks and a box have a colour of their own.
+    """
+    ranks = _resized(plane.ranks, size)
+    width = min(max(round(max(size) / _LINE), 1), 3)
+    is_rim = _rims(ranks, width)
     tint = _TINT if np.isfinite(plane.picture).any() else _TINT_ALONE
-    # Entries come in pairs, of the inside and the rim, after those of the outside and of the first region.
+    # Entries come in pairs, of the inside and the rim: the outside, the background, and then each colour.
     palette = [_OUTSIDE, _HATCH, (0, 0, 0, 0), (0, 0, 0, 0)]
     palette += [(*ImageColor.getrgb(each)[:3], alpha) for each in REGIONS for alpha in (tint, 255)]
-    pairs = np.r_[0, 1, 2 + np.arange(254) % len(REGIONS)].astype(np.uint8)
+    pairs = np.r_[0, np.insert(2 + np.arange(254) % len(REGIONS), plane.background, 1)].astype(np.uint8)
     if not ranks.all():
         stripes = np.add.outer(*(np.arange(n, dtype=np.uint16) for n in ranks.shape)) % (8 * width) < width
         is_rim = np.where(ranks, is_rim, stripes)
-    layer = _indexed((2 * pairs)[ranks] + is_rim, np.array([*palette, _BLACK, _WHITE]))
+    entries, (black, white, mark) = (2 * pairs)[ranks] + is_rim, len(palette) + np.arange(3)
+    numbers = None if plane.objects is None else _resized(plane.objects, size)
+    if numbers is not None:
+        entries[_rims(numbers, width, among=numbers > 0)] = white
+    if plane.marked is not None:  # a mask of whole areas is outlined, and a stroke is so thin that it is filled
+        marked = _resized(plane.marked, size)
+        entries[_rims(marked, width) & (marked > 0)] = mark
+    if plane.box is not None:
+        entries[_rims(_resized(plane.box, size), 1)] = mark
+    layer = _indexed(entries, np.array([*palette, _BLACK, _WHITE, (*ImageColor.getrgb(MARKS)[:3], 255)]))
     if len(plane.ids) > MOST_LISTED:
-        _number(layer, ranks, plane.ids, len(palette))
+        _number(layer, np.append(0, plane.ids)[ranks], max(max(size) // 32, _DIGITS), int(black))
+    elif numbers is not None:
+        _number(layer, numbers, _DIGITS, int(black))
     return layer
 
 
-def _number(layer: Image.Image, ranks: np.ndarray, ids: list[int], black: int) -> None:
-    """Where colours repeat, ids tell regions apart. Each goes on the region's pixel that is nearest to its centroid."""
-    pen, height = ImageDraw.Draw(layer), max(max(layer.size) // 32, 11)
-    font, step = ImageFont.load_default(height), height // 2
-    coarse = ranks[step // 2 :: step, step // 2 :: step]
-    for rank in np.unique(coarse[coarse > 0]):
-        points = np.argwhere(coarse == rank)
-        if len(points) >= _LEAST_NUMBERED:
-            y, x = points[((points - points.mean(0)) ** 2).sum(1).argmin()] * step + step // 2
-            pen.text((x, y), str(ids[rank - 1]), black + 1, font, "mm", stroke_width=height // 10, stroke_fill=black)
+def _resized(values: np.ndarray, size: Size) -> np.ndarray:
+    rows, columns = ((2 * np.arange(n) + 1) * old // (2 * n) for n, old in zip(size[::-1], values.shape, strict=True))
+    return values[rows][:, columns]
+
+
+def _rims(values: np.ndarray, width: int, among: np.ndarray | None = None) -> np.ndarray:
+    """The pixels within `width` of another value. With `among`, only its pixels count."""
+    is_rim, among = np.zeros(values.shape, bool), np.ones(values.shape, bool) if among is None else among
+    for step in range(1, width + 1):
+        if np.count_nonzero(is_rim) > _MOST_RIM * is_rim.size:
+            break
+        for each, counts, found in ((values, among, is_rim), (values.T, among.T, is_rim.T)):
+            differs = (each[step:] != each[:-step]) & counts[step:] & counts[:-step]
+            found[step:] |= differs
+            found[:-step] |= differs
+    return is_rim
+
+
+def _number(layer: Image.Image, numbers: np.ndarray, height: int, black: int) -> None:
+    """Each number that has room goes on its pixel that is nearest to its centroid."""
+    pen, font, step = ImageDraw.Draw(layer), ImageFont.load_default(height), height // 2
+    coarse = numbers[step // 2 :: step, step // 2 :: step]
+    found, areas = np.unique(coarse[coarse > 0], return_counts=True)
+    for number in found[areas >= _LEAST_NUMBERED].tolist():
+        points = np.argwhere(coarse == number)
+        y, x = points[((points - points.mean(0)) ** 2).sum(1).argmin()] * step + step // 2
+        pen.text((x, y), str(number), black + 1, font, "mm", stroke_width=height // 10, stroke_fill=black)
 
 
 def doubt(plane: Plane) -> Image.Image:

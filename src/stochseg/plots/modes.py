@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from stochseg.core.geometry import Geometry
+from stochseg.plots.colours import tinted
 from stochseg.plots.figures import draw_level, new_figure, show
 from stochseg.plots.layers import backdrop
 from stochseg.plots.planes import turned_by
@@ -19,6 +20,7 @@ def side_by_side(
     spacing: tuple[float, ...],
     picture: Callable[[Section], np.ndarray],
     geometry: Geometry | None = None,
+    background: int = 0,
 ) -> Figure:
     """A column for each mode. A volume is cut through the planes in which the modes differ most."""
     differences = [mode.labels != modes[0].labels for mode in modes]
@@ -31,8 +33,8 @@ def side_by_side(
         for axes, section in zip(column, views, strict=True):
             show(axes, section, backdrop(section.upright(picture(section))))
             show(axes, section, np.where(section.upright(section.of(differs)), 0.0, np.nan), cmap="cool", alpha=0.5)
-            for place, region in enumerate(ids[1:], 1):
-                draw_level(axes, section.upright(section.of(mode.labels)) == region, 0.5, place, linewidths=1.2)
+            for place, colour in tinted(len(ids), background).items():
+                draw_level(axes, section.upright(section.of(mode.labels)) == ids[place], 0.5, colour, linewidths=1.2)
         column[0].set_title(f"Mode {number}: {mode.share:.0%} of draws")
     if len(modes) > 1:
         figure.supxlabel("Shaded: where a mode differs from the first", fontsize="medium")

@@ -2,13 +2,12 @@
 
 import textwrap
 
-import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure, SubFigure
 
 from stochseg.plots import layers
-from stochseg.plots.colours import MOST_DOUBT, MOST_LISTED, colour, doubt_ramp
+from stochseg.plots.colours import MOST_DOUBT, MOST_LISTED, colour, doubt_ramp, tinted
 from stochseg.plots.figures import draw_level, new_figure, show
 from stochseg.plots.histogram import Histogram
 from stochseg.plots.planes import Result, middle_sections, plane_of
@@ -27,9 +26,10 @@ def overview(posterior: Result) -> Figure:
         image, size = layers.backdrop(plane.picture, limits), section.size(_SIDE, _SIDE)
         show(left, section, layers.flat(image, layers.regions(plane, size), size))
         show(right, section, layers.flat(image, layers.doubt(plane), size))
-        for place, probability in enumerate(section.of(posterior.probability)[np.argsort(posterior.ids)[1:]], 1):
+        probability = section.of(posterior.probability)
+        for place, ink in tinted(len(probability), plane.background).items():
             for level in (0.05, 0.95):
-                draw_level(left, section.upright(probability), level, place, linestyles="dotted", linewidths=0.6)
+                draw_level(left, section.upright(probability[place]), level, ink, linestyles="dotted", linewidths=0.6)
     grid[0, 0].set_title("Most probable regions (dotted: 5% and 95%)")
     grid[0, 1].set_title("Chance that the label is wrong")
     shading = ScalarMappable(Normalize(0, MOST_DOUBT), ListedColormap(doubt_ramp(256) / 255))
@@ -47,7 +47,9 @@ def _histograms(figure: SubFigure, posterior: Result) -> None:
     for place, (axes, region) in enumerate(zip(column, shown, strict=True)):
         volume = posterior.measure("volume", region)
         histogram = Histogram.of(volume)
-        axes.stairs(histogram.heights, histogram.edges, fill=True, color=colour(place))
+        axes.stairs(
+            histogram.heights, histogram.edges, fill=True, color=colour(place, posterior.scene.background_label - 1)
+        )
         axes.axvspan(*volume.interval(), color="0.88", zorder=0)
         axes.set_title("Region {}: {} ({} to {})".format(region, *volume.rounded()), fontsize="medium")
         axes.set_yticks([])

@@ -17,7 +17,11 @@ class Plane(NamedTuple):
     picture: np.ndarray  # (rows, columns) or (rows, columns, 3), with NaN where there are no data
     ranks: np.ndarray  # each pixel's region, counted from 1 by rising id; 0 outside the mask
     ids: list[int]  # in that order
+    background: int = 0  # its place among them
     doubt: np.ndarray | None = None  # the chance that the region is another
+    objects: np.ndarray | None = None  # their numbers, with 0 for none
+    marked: np.ndarray | None = None  # whether a seed or a correction lies there
+    box: np.ndarray | None = None  # whether the pixel lies within it
 
 
 def diagnostics_of(result: Result) -> Diagnostics | None:
@@ -43,7 +47,12 @@ def turned_by(geometry: Geometry | None, shape: tuple[int, ...], section: Sectio
 
 def plane_of(result: Result, section: Section) -> Plane:
     ranks = np.searchsorted(sorted(result.ids), section.of(result.labels), "right").astype(np.uint8)
-    plane = Plane(section.upright(picture_of(result.scene, section)), section.upright(ranks), sorted(result.ids))
+    plane = Plane(
+        section.upright(picture_of(result.scene, section)),
+        section.upright(ranks),
+        sorted(result.ids),
+        result.scene.background_label - 1,
+    )
     if diagnostics_of(result) is None:
         return plane
     highest = np.asarray(result.probability[:, *section.cut].max(0))

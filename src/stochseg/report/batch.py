@@ -1,5 +1,6 @@
 """The page of a batch: a row for each input, and the comparison between groups."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +9,18 @@ from urllib.parse import quote
 from stochseg.measure.comparison import Comparison
 from stochseg.plots.colours import REGIONS
 from stochseg.report.markup import data_url, filled, listed
-from stochseg.report.numbers import Measurement, Number, Row, is_true, measurements, quantity_name, scale_of, unit_of
+from stochseg.report.methods import REFERENCES, batch_methods
+from stochseg.report.numbers import (
+    NO_VALUE,
+    Measurement,
+    Number,
+    Row,
+    is_true,
+    measurements,
+    quantity_name,
+    scale_of,
+    unit_of,
+)
 from stochseg.report.overview import thumbnail
 
 _MAIN = ("volume", "fraction", "count")
@@ -36,6 +48,7 @@ class Contrast(NamedTuple):
     quantity: str
     names: tuple[str, str]
     comparison: Comparison
+    cautions: str = ""  # on the images behind it
 
 
 class _Line(NamedTuple):
@@ -47,19 +60,28 @@ class _Line(NamedTuple):
 
 
 def render_batch(
-    entries: Sequence[Entry], *, contrasts: Sequence[Contrast] = (), settings: Mapping[str, Any] = {}, name: str = ""
+    entries: Sequence[Entry],
+    *,
+    contrasts: Sequence[Contrast] = (),
+    settings: Mapping[str, Any] = {},
+    name: str = "",
+    totals: Sequence[Row] = (),
 ) -> str:
-    """One HTML page that links to the report of each entry, to be saved as UTF-8."""
+    """One HTML page that links to the report of each entry, to be saved as UTF-8. `totals` are audited rows."""
+    from natsort import natsorted
+
+    groups = list(dict.fromkeys([*(name for each in contrasts for name in each.names), *(e.group for e in entries)]))
+    entries = natsorted(entries, key=lambda entry: (groups.index(entry.group), entry.name))
     is_flat = not any(row["unit"].endswith("^3") for entry in entries for row in entry.rows)
     lines = [_line(entry, is_flat, number < _MOST_THUMBNAILS) for number, entry in enumerate(entries)]
     columns = {key: cell for line in lines for key, cell in line.cells.items()}
-    # The first region is the background, unless it is pores, so its fraction stays.
     regions = sorted({region for region, _ in columns})[: 1 + _MOST_REGIONS]
+    counted = {region for region, quantity in columns if quantity == "count"} or set(regions[1:])
     main = _MAIN if len(regions) <= 2 else _MAIN[:2]
-    keys = [(region, each) for region in regions for each in (main if region != regions[0] else ["fraction"])]
+    keys = [(region, each) for region in regions for each in (main if region in counted else ["fraction"])]
     has_channels = any(contrast.quantity == "intensity_1" for contrast in contrasts)
-    background = min((contrast.region for contrast in contrasts), default=0)
-    contrasts = sorted(contrasts, key=lambda contrast: contrast.region == background)
+    contrasts = sorted(contrasts, key=lambda contrast: (contrast.region not in counted, contrast.region))
+    has_intervals = any(cell.number.interval for cell in columns.values())
     return filled(
         "batch.html",
         name=name,
@@ -67,7 +89,10 @@ def render_batch(
         columns={key: columns[key] for key in keys if key in columns},
         has_groups=any(entry.group for entry in entries),
         is_uncorrected=any(not cell.number.is_corrected for line in lines for cell in line.cells.values()),
-        has_intervals=any(cell.number.interval for cell in columns.values()),
+        has_intervals=has_intervals,
+        totals=measurements(totals, is_flat),
+        methods=batch_methods([line.status for line in lines], settings, contrasts, has_intervals, bool(totals)),
+        references=REFERENCES,
         contrasts=[_described(contrast, is_flat, has_channels) for contrast in contrasts],
         group_colours=REGIONS[:2],
         settings=listed(settings),
@@ -75,8 +100,8 @@ def render_batch(
 
 
 def _line(entry: Entry, is_flat: bool, has_thumbnail: bool) -> _Line:
-    verdicts = {is_true(row["converged"]) for row in entry.rows if row.get("converged") not in (None, "")}
-    status = "failed" if entry.error else "done" if not verdicts else "converged" if all(verdicts) else "not converged"
+    flags = {is_true(row["converged"]) for row in entry.rows if row.get("converged") not in (None, "")}
+    status = "failed" if entry.error else "done" if not flags else "converged" if all(flags) else "not converged"
     return _Line(
         entry,
         "./" + quote(f"{entry.folder}/report.html".lstrip("/"), errors="surrogateescape"),
@@ -104,11 +129,22 @@ def _described(contrast: Contrast, is_flat: bool, has_channels: bool) -> dict[st
         "unit": unit_of(contrast.quantity, comparison.difference.unit),
         "numbers": [
             *(Number.of(each, scale) for each in (comparison.a, comparison.b, comparison.difference)),
-            Number.of(comparison.ratio),
+            _ratio(comparison),
         ],
         "chance": "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}",
+        "cautions": contrast.cautions,
         "dots": _dots(comparison),
     }
+
+
+def _ratio(comparison: Comparison) -> Number:
+    """A ratio to something that may be 0 has no upper end."""
+    mean, (low, high) = comparison.ratio.mean, comparison.ratio.interval()
+    if math.isfinite(mean) and math.isfinite(low) and math.isfinite(high):
+        return Number.of(comparison.ratio)
+    return Number(
+        f"{mean:.3g}" if math.isfinite(mean) else NO_VALUE, f"at least {low:.2g}" if 0 < low < math.inf else ""
+    )
 
 
 def _dots(comparison: Comparison) -> list[list[float]]:

@@ -11,7 +11,8 @@ import numpy as np
 from PIL import Image
 
 from stochseg.core import installation
-from stochseg.plots.colours import DOUBT
+from stochseg.fitted.model import Model
+from stochseg.plots.colours import DOUBT, MARKS
 from stochseg.store.choices import name_of
 
 if TYPE_CHECKING:
@@ -19,11 +20,16 @@ if TYPE_CHECKING:
 
 _MOST_LOSSLESS = 2**14  # pixels of an image that is enlarged so much that JPEG's ripples would show
 _MOST_VALUES = 8  # of an array that is written out
+_SHARED = "one model, shared between images"
 _UNSHOWN = ("callback", "workers")  # they have no bearing on the result
 
 
 def filled(template: str, **values: Any) -> str:
-    page = _environment().get_template(template).render(version=installation.version(), ramp=DOUBT, **values)
+    page = (
+        _environment()
+        .get_template(template)
+        .render(version=installation.version(), ramp=DOUBT, mark_colour=MARKS, **values)
+    )
     return page.encode("utf-8", "backslashreplace").decode()  # a file's name may hold bytes that are no text
 
 
@@ -45,10 +51,12 @@ def data_url(picture: Image.Image, *, lossy: bool = False) -> str:
 def listed(settings: Mapping[str, Any]) -> dict[str, str]:
     """The settings that were given, as text."""
     shown = {name: _text(value) for name, value in settings.items() if value is not None and name not in _UNSHOWN}
-    return shown | ({"like": "one model, shared between images"} if "like" in shown else {})
+    return shown | ({"like": _SHARED} if "like" in shown else {})
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, Model):
+        return _SHARED
     if isinstance(value, os.PathLike):
         return os.path.basename(value)  # noqa: PTH119  # a page gets sent on, and the folders are the user's own
     if isinstance(value, np.ndarray) and value.size > _MOST_VALUES:

@@ -1,7 +1,7 @@
 """A paragraph for a paper. Each sentence is said only if it is true of the run."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from stochseg.fitted.scene import Scene
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.plots.planes import Result, diagnostics_of
 from stochseg.plots.sections import cut_axes
-from stochseg.report.numbers import Measurement, scene_unit
+from stochseg.report.numbers import AUDITED, Measurement, scene_unit
 from stochseg.store.choices import name_of
 from stochseg.uncertainty.simulation import TRIALS
 
@@ -21,6 +21,8 @@ REFERENCES = (
     "Stochastic Active Contours.",
     "Chang and Fisher. Efficient MCMC Sampling with Implicit Shape Representations. CVPR 2011.",
 )
+_BUILDS_ON = "which builds on stochastic active contours [1] and on the sampling of implicit shapes [2]."
+_AUDIT = "Audited figures are difference estimates from a person's classification of randomly sampled pixels."
 _MODELS = {
     "means": "Each region was modelled by its mean value, with Gaussian noise common to all regions",
     "local": "Each region was modelled by a mean value that varies across the image, with Gaussian noise",
@@ -54,17 +56,62 @@ def methods(
     given = {name: value for name, value in settings.items() if value is not None}
     sentences = [
         f"The {'image' if len(scene.lattice.shape) == 2 else 'volume'} ({pixels_in_words(scene)}) was segmented into "
-        f"{len(result.ids)} regions with stochseg {installation.version()}, which builds on stochastic active contours "
-        "[1] and on the sampling of implicit shapes [2].",
+        f"{len(result.ids)} regions with stochseg {installation.version()}, {_BUILDS_ON}",
         *_data_term(scene, given, is_masked),
         *_parameters(scene, given),
         *(text.format(given[name]) for name, text in _CONSTRAINTS.items() if _is_on(given.get(name))),
         getattr(result, "tiling_note", ""),
         *(_sampling(diagnostics, given) if diagnostics else _search(result, given)),
-        *(_intervals(table, is_calibrated) if diagnostics else ()),
+        *(_intervals(table, is_calibrated, has_definition(result)) if diagnostics else ()),
         *(_objects(scene, given) if any(each.quantity == "count" for each in table) else ()),
     ]
     return " ".join(filter(None, sentences))
+
+
+def batch_methods(
+    statuses: list[str], settings: Settings, contrasts: Sequence[Any], has_intervals: bool, is_audited: bool
+) -> str:
+    """For all images of a batch together. `statuses` says how the run of each ended."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    done, failed, open_runs = (
+        len(statuses) - statuses.count("failed"),
+        *map(statuses.count, ("failed", "not converged")),
+    )
+    sentences = [
+        f"{done} image{'s were' if done != 1 else ' was'} segmented with stochseg {installation.version()},",
+        _BUILDS_ON,
+        f"A further {failed} could not be segmented, and had no part in the results." * bool(failed),
+        *_shared_model(given),
+        *(text.format(given[name]) for name, text in _CONSTRAINTS.items() if _is_on(given.get(name))),
+    ]
+    if has_intervals:
+        sentences += [
+            f"For each image, segmentations were drawn by Markov chain Monte Carlo{_aside(_seed(given))}.",
+            f"Of these runs, {open_runs} did NOT converge."
+            if open_runs
+            else "All runs passed the tests of convergence.",
+            "Where the model failed to explain an image, each draw's outlines were also moved at random."
+            * (given.get("doubt") != "noise"),
+            "Measurements are means over the draws, with central 90% intervals.",
+        ]
+    if contrasts:
+        paired = "in pairs, " * any(getattr(each.comparison, "paired", False) for each in contrasts)
+        sentences += [
+            f"Groups were compared {paired}with each image as one replicate. The intervals of differences hold the "
+            "scatter between replicates, and no allowance was made for multiple comparisons."
+        ]
+    return " ".join(filter(None, [*sentences, _AUDIT * is_audited]))
+
+
+def _shared_model(given: Settings) -> Iterator[str]:
+    if not isinstance(model := given.get("model"), Model) or model.region_model is None:
+        return
+    name = model.region_model if isinstance(model.region_model, str) else name_of(model.region_model)
+    blur = f", blur {' × '.join(f'{width:.3g}' for width in model.blur)} {model.unit or 'pixels'}" * any(model.blur)
+    yield (
+        f"All shared one model (region model “{name}”, smoothness {model.smoothness:.3g}{blur}), "
+        "and intensities and noise were fitted to each image."
+    )
 
 
 def pixels_in_words(scene: Scene) -> str:
@@ -73,6 +120,11 @@ def pixels_in_words(scene: Scene) -> str:
     if scene.unit_to(1) == "px":
         return count
     return f"{count} of {' × '.join(f'{side:.4g}' for side in spacing)} {scene_unit(scene)}"
+
+
+def has_definition(result: Result) -> bool:
+    """Whether its draws hold doubt about the model."""
+    return getattr(result, "doubt", None) == "all"
 
 
 def tiles_of(diagnostics: Diagnostics | None) -> int:
@@ -154,10 +206,17 @@ def _search(result: Result, given: Settings) -> Iterator[str]:
     yield "Measurements are those of this one segmentation, and their uncertainty was not assessed."
 
 
-def _intervals(table: list[Measurement], is_calibrated: bool) -> Iterator[str]:
+def _intervals(table: list[Measurement], is_calibrated: bool, has_doubt: bool) -> Iterator[str]:
     if not table:
         return
+    if has_doubt and not is_calibrated:
+        yield (
+            "To allow for doubt about where outlines lie, those of each draw were moved at random, "
+            "as far as the model failed to explain the image."
+        )
     yield "Measurements are means over the draws, with central 90% intervals."
+    if any(each.quantity.startswith(AUDITED) for each in table):
+        yield _AUDIT
     uncorrected = list(dict.fromkeys(each.name.lower() for each in table if not each.number.is_corrected))
     if is_calibrated:
         yield "The draws were calibrated against reference outlines, and so stand for outlines drawn in that way."

@@ -1,5 +1,6 @@
 """Rows of measurements.csv as people read them."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -9,7 +10,15 @@ from stochseg.uncertainty.estimate import Estimate, rounded
 
 Row = Mapping[str, Any]  # its values may also be the text that the file holds
 
-_NAMES = {"surface": "surface area", "count": "objects", "object_volume": "mean object volume"}
+_NAMES = {
+    "surface": "surface area",
+    "count": "objects",
+    "object_volume": "mean object volume",
+    "connected": "connected share",
+}
+NO_VALUE = "–"
+AUDITED = "audited_"  # begins the name of a quantity that a person's answers gave
+_SHARES = ("fraction", "connected")  # which are shown in percent
 _POWERS = {"^2": "²", "^3": "³"}
 
 
@@ -47,8 +56,10 @@ def measurements(rows: Iterable[Row], is_flat: bool) -> list[Measurement]:
     has_channels = any(row["quantity"] == "intensity_1" for row in rows)
     found = []
     for row in rows:
-        quantity, mean = row["quantity"], float(row["mean"])
-        if row.get("low") in (None, ""):
+        quantity, mean = row["quantity"], float("nan" if row["mean"] in (None, "") else row["mean"])
+        if math.isnan(mean):
+            number = Number(NO_VALUE)
+        elif row.get("low") in (None, ""):
             number = Number.of(mean, scale_of(quantity))
         else:
             ends = float(row["low"]), float(row["high"])
@@ -66,11 +77,11 @@ def quantity_name(quantity: str, is_flat: bool, has_channels: bool = True) -> st
 
 
 def scale_of(quantity: str) -> float:
-    return 100 if quantity == "fraction" else 1
+    return 100 if quantity.removeprefix(AUDITED) in _SHARES else 1
 
 
 def unit_of(quantity: str, unit: str) -> str:
-    return {"fraction": "%", "count": ""}.get(quantity, unit_text(unit))
+    return "%" if scale_of(quantity) == 100 else "" if quantity == "count" else unit_text(unit)
 
 
 def unit_text(unit: str) -> str:

@@ -3,9 +3,11 @@
 import io
 import json
 import textwrap
+from collections.abc import Mapping
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 from PIL.PngImagePlugin import PngInfo
@@ -13,8 +15,9 @@ from PIL.PngImagePlugin import PngInfo
 from stochseg.plots import layers
 from stochseg.plots.colours import MOST_DOUBT, MOST_LISTED, colour, doubt_ramp
 from stochseg.plots.histogram import Histogram
-from stochseg.plots.planes import Result, diagnostics_of, middle_sections, plane_of
+from stochseg.plots.planes import Result, diagnostics_of, middle_sections
 from stochseg.plots.sections import Section
+from stochseg.report.annotations import Annotations
 from stochseg.report.numbers import Number, quantity_name, scene_unit
 from stochseg.uncertainty.estimate import Estimate
 
@@ -27,8 +30,11 @@ _FIRST_MAP = "stochseg:first-map"  # the PNG's note of where that lies
 Box = tuple[int, int, int, int]
 
 
-def overview_png(result: Result) -> bytes:
-    """The regions on the image, the doubt, the regions' sizes, and the verdict. A volume shows its middle sections."""
+def overview_png(result: Result, *, settings: Mapping[str, Any] = {}, objects: Mapping[int, Any] = {}) -> bytes:
+    """The regions on the image, the doubt, the regions' sizes, and any cautions. A volume shows its middle sections.
+
+    `settings` and `objects` are those of `render`, and add the marks, the box, and the objects' cuts and numbers.
+    """
     diagnostics, cuts = diagnostics_of(result), middle_sections(result)
     notes = [(caution, _CAUTION) for caution in result.cautions]
     if diagnostics:
@@ -41,7 +47,7 @@ def overview_png(result: Result) -> bytes:
         pen.rectangle((0, 0, sheet.width, 2 * _LINE), _ALARM)
         pen.text((_GAP, _LINE), "NOT CONVERGED: do not rely on these numbers", "white", _font(20), "lm")
         top += 2 * _LINE
-    boxes = _draw_maps(sheet, result, cuts, top)
+    boxes = _draw_maps(sheet, result, Annotations.of(result, settings, objects), cuts, top)
     bottom = max(boxes[-1][3] + 2 * _LINE, _draw_sizes(pen, result, top, boxes[-1][3] - top)) + _GAP // 2
     for line, ink in lines:
         pen.text((_GAP, bottom), line, ink, _font(14))
@@ -61,9 +67,11 @@ def thumbnail(overview: Path, side: int) -> Image.Image:
     return small
 
 
-def _draw_maps(sheet: Image.Image, result: Result, cuts: list[Section], top: int) -> list[Box]:
+def _draw_maps(
+    sheet: Image.Image, result: Result, annotations: Annotations, cuts: list[Section], top: int
+) -> list[Box]:
     """A volume has a column for each section. An image's two maps lie side by side, unless it is long."""
-    pen, planes = ImageDraw.Draw(sheet), [plane_of(result, cut) for cut in cuts]
+    pen, planes = ImageDraw.Draw(sheet), [annotations.plane(result, cut) for cut in cuts]
     limits, is_sampled = layers.window([plane.picture for plane in planes]), planes[0].doubt is not None
     is_abreast = is_sampled and len(cuts) == 1 and cuts[0].proportion > 0.4
     pitch = (_MAPS + _GAP) // (2 if is_abreast else len(cuts))
@@ -108,14 +116,14 @@ def _draw_sizes(pen: ImageDraw.ImageDraw, result: Result, top: int, height: int)
     remarks = [f"and {len(result.ids) - len(shown)} more regions"] * (len(result.ids) > len(shown))
     for place, region in enumerate(shown):
         size = result.measure("volume", region)
-        number = Number.of(size)
-        pen.rectangle((x, y + 3, x + 11, y + 14), colour(place))
+        number, ink = Number.of(size), colour(place, result.scene.background_label - 1)
+        pen.rectangle((x, y + 3, x + 11, y + 14), ink)
         pen.text((x + 20, y), f"Region {region}: {number.mean}", _INK, _font(15))
         y += _LINE
         if isinstance(size, Estimate):
             pen.text((x + 20, y), f"90% interval {number.interval}", _FAINT, _font(13))
             y += _LINE + bars
-            _draw_histogram(pen, Histogram.of(size), (x + 20, y - bars, x + _NUMBERS - 20, y), colour(place))
+            _draw_histogram(pen, Histogram.of(size), (x + 20, y - bars, x + _NUMBERS - 20, y), ink)
             y += _LINE // 2
     for remark in remarks + ["Not corrected for bias"] * (not number.is_corrected):
         pen.text((x, y), remark, _FAINT, _font(13))

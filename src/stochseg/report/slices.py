@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.plots import layers
-from stochseg.plots.planes import Plane, Result, middle_sections, oriented, plane_of
+from stochseg.plots.planes import Plane, Result, middle_sections, oriented
 from stochseg.plots.sections import Section, cut_axes, section
+from stochseg.report.annotations import Annotations
 from stochseg.report.markup import data_url
 
 _IMAGE_SIDE, _SLICE_SIDE = 1200, 512  # the most pixels along a picture
@@ -32,13 +33,13 @@ class Stack(NamedTuple):
     is_masked: bool
 
 
-def stacks(result: Result) -> list[Stack]:
+def stacks(result: Result, annotations: Annotations) -> list[Stack]:
     shape, spacing = result.scene.lattice.shape, result.scene.lattice.spacing
     if len(cut_axes(shape)) == 1:
         side, cuts = _IMAGE_SIDE, [middle_sections(result)]
     else:
         side, cuts = _SLICE_SIDE, [[oriented(result, cut) for cut in _spread(shape, spacing, n)] for n in range(3)]
-    planes = [[plane_of(result, cut) for cut in along] for along in cuts]
+    planes = [[annotations.plane(result, cut) for cut in along] for along in cuts]
     limits = layers.window([plane.picture for along in planes for plane in along])
     return [_stack(*along, shape, side, limits) for along in zip(cuts, planes, strict=True)]
 
@@ -64,7 +65,8 @@ def _stack(
         for cut, plane in zip(cuts, planes, strict=True)
     ]
     # The middle one, unless that misses a small object.
-    first = min(range(len(cuts)), key=lambda n: (not np.any(planes[n].ranks > 1), abs(n - len(cuts) // 2)))
+    is_empty = [np.isin(plane.ranks, (0, 1 + plane.background)).all() for plane in planes]
+    first = min(range(len(cuts)), key=lambda n: (is_empty[n], abs(n - len(cuts) // 2)))
     return Stack(
         cuts[0], 1 if axis is None else shape[axis], slices, first, not all(plane.ranks.all() for plane in planes)
     )

@@ -153,8 +153,9 @@ class Posterior(Outline):
         """The outlines of each mode on the image, with its share of the draws."""
         from stochseg.plots.modes import side_by_side
 
+        scene = self.scene
         return side_by_side(
-            self.modes(most), self.ids, self.scene.lattice.spacing, self.scene.picture, self.scene.geometry
+            self.modes(most), self.ids, scene.lattice.spacing, scene.picture, scene.geometry, scene.background_label - 1
         )
 
     def plot(self) -> "Figure":
