@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.api.running import generator
-from stochseg.api.setup import blank_energy, with_edges
+from stochseg.api.setup import blank_energy
 from stochseg.core.image import Image, channels_last, real_array
 from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.given import with_edges
 from stochseg.features.catalogue import named_features, users_features
 from stochseg.features.edges import edge_weights
 from stochseg.features.photograph import LIGHTNESS_RANGE, colour_and_grain, reduced, reduction, tolerant_palette

@@ -12,9 +12,10 @@ from stochseg.api.guided import CONTRAST, guided_by_image, is_guided, picked_fro
 from stochseg.api.marks import picks, with_corrections
 from stochseg.api.masks import image_mask
 from stochseg.api.reuse import Reuse, reuse
-from stochseg.api.setup import blank_energy, layout, with_costs, with_edges
+from stochseg.api.setup import blank_energy, layout
 from stochseg.core.image import Image, channels_last, checked_blur, label_array, real_array
 from stochseg.core.threads import Workers
+from stochseg.energy.given import with_costs, with_edges
 from stochseg.energy.lattice import ranks
 from stochseg.features.catalogue import named_features, users_features
 from stochseg.features.colour import perceptual

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.api.marks import picks
-from stochseg.api.setup import with_edges
 from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.given import with_edges
 from stochseg.features.edges import blurred, contrast_weights
 from stochseg.fitting.marks.guide import guided_fit
 from stochseg.fitting.marks.picking import CONTRAST_SMOOTHNESS, PICKED_MODEL, contrast_boundary, fit_picked

@@ -17,8 +17,8 @@ from stochseg.options import one_of
 class Features(NamedTuple):
     """What is segmented in place of an image's own values."""
 
-    # From standardised (*spatial, channels) float32 values, with NaN for no data, and the spacing, to the like.
-    compute: Callable[[np.ndarray, tuple[float, ...]], np.ndarray]
+    # From standardised (*spatial, channels) float32 values, NaN for no data, the spacing and a `Learnt`, to the like.
+    compute: Callable[..., np.ndarray]
     reach: int = 0  # pixels over which they make neighbours alike
     models: tuple[str, ...] = ()  # what model="auto" chooses among, if not the usual ones
 

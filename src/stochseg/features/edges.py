@@ -2,14 +2,20 @@
 
 import numpy as np
 
+from stochseg.features.texture.filters import Learnt
+
 _LEAST_WEIGHT = 0.02  # with none, pixels on an edge would flicker freely
 # Where marks or a box pick out an object. Chosen on photographs: lower lets textures dissolve into specks.
 _LEAST_CONTRAST_WEIGHT = 0.3
 
 
-def edge_weights(values: np.ndarray, spacing: tuple[float, ...], blur: float) -> np.ndarray:
+def edge_weights(
+    values: np.ndarray, spacing: tuple[float, ...], blur: float, learnt: Learnt | None = None
+) -> np.ndarray:
     """g = 1 / (1 + |gradient|² / its mean), of (*spatial, channels) values after a Gaussian blur. NaN marks a gap."""
-    return np.maximum(_stopping(blurred(values, spacing, blur), spacing, ~np.isnan(values[..., 0])), _LEAST_WEIGHT)
+    return np.maximum(
+        _stopping(blurred(values, spacing, blur), spacing, ~np.isnan(values[..., 0]), learnt), _LEAST_WEIGHT
+    )
 
 
 def contrast_weights(smooth: list[np.ndarray], spacing: tuple[float, ...], known: np.ndarray) -> np.ndarray:
@@ -29,10 +35,14 @@ def blurred(values: np.ndarray, spacing: tuple[float, ...], blur: float) -> list
     return [gaussian_filter(np.nan_to_num(channel), widths) / reach for channel in np.moveaxis(values, -1, 0)]
 
 
-def _stopping(smooth: list[np.ndarray], spacing: tuple[float, ...], known: np.ndarray) -> np.ndarray:
+def _stopping(
+    smooth: list[np.ndarray], spacing: tuple[float, ...], known: np.ndarray, learnt: Learnt | None = None
+) -> np.ndarray:
     strength = np.zeros(known.shape, np.float32)
     for channel in smooth:
         for axis, side in enumerate(spacing):
             if known.shape[axis] > 1:
                 strength += np.fmax(np.gradient(channel, side / min(spacing), axis=axis) ** 2, 0)
-    return 1 / (1 + strength / (strength[known].mean() or 1))
+    if "edge" not in (learnt := {} if learnt is None else learnt):
+        learnt["edge"] = strength[known].mean() or np.ones((), np.float32)
+    return 1 / (1 + strength / learnt["edge"])

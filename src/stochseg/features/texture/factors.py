@@ -22,12 +22,13 @@ def steadiest(filters: Filters, statistics: Iterable[np.ndarray]) -> np.ndarray:
     shape = filters.known.shape
     steps = _strides(filters, _STEP)
     kept = np.stack([each[_every(steps)].copy() for each in statistics], -1)
-    gaps = np.where(filters.known[_every(steps)], 0, np.nan).astype(np.float32)[..., None]
-    coarse = Filters(gaps, tuple(steps * filters.sides))
-    pooled = np.stack([coarse.average(each, _POOLING / _STEP) for each in np.moveaxis(kept, -1, 0)], -1)
-    lag = min(_LAG, (shape * filters.sides).max() / _FEWEST_LAGS)
-    axes = _steady_axes(pooled + gaps, -(-_strides(filters, lag) // steps))
-    factors = np.moveaxis(kept @ axes.astype(np.float32), -1, 0)
+    if "factors" not in filters.learnt:
+        gaps = np.where(filters.known[_every(steps)], 0, np.nan).astype(np.float32)[..., None]
+        coarse = Filters(gaps, tuple(steps * filters.sides))
+        pooled = np.stack([coarse.average(each, _POOLING / _STEP) for each in np.moveaxis(kept, -1, 0)], -1)
+        lag = min(_LAG, (shape * filters.sides).max() / _FEWEST_LAGS)
+        filters.learnt["factors"] = _steady_axes(pooled + gaps, -(-_strides(filters, lag) // steps))
+    factors = np.moveaxis(kept @ filters.learnt["factors"].astype(np.float32), -1, 0)
     return np.stack([affine_transform(each, 1 / steps, 0, shape, order=1, mode="nearest") for each in factors], -1)
 
 

@@ -16,6 +16,9 @@ SCALES = (0.5, 1.0, 2.0, 4.0)
 WINDOW = 1.5
 FAINT = 1e-3  # a response, in standard deviations of the image, that counts as none; it keeps logarithms finite
 
+# What features take from the image as a whole. The first call fills it, and calls for its other parts then reuse it.
+Learnt = dict[str, np.ndarray]
+
 
 class Jet(NamedTuple):
     """A blurred image's derivatives, per width of the blur, so that all scales respond alike."""
@@ -39,8 +42,9 @@ class Jet(NamedTuple):
 class Filters:
     """The filters of one image. Lengths are in shortest pixel sides, and only known pixels count in an average."""
 
-    def __init__(self, values: np.ndarray, spacing: tuple[float, ...]) -> None:
+    def __init__(self, values: np.ndarray, spacing: tuple[float, ...], learnt: Learnt | None = None) -> None:
         """`values` are (*spatial, channels), with NaN in the gaps."""
+        self.learnt = {} if learnt is None else learnt
         self.values, self.known = values, ~np.isnan(values[..., 0])
         self.axes = [axis for axis, length in enumerate(self.known.shape) if length > 1]
         self.sides = np.array(spacing) / min(spacing[axis] for axis in self.axes)
@@ -48,7 +52,9 @@ class Filters:
 
     def channels(self) -> Iterator[np.ndarray]:
         """The leading principal components, in standard deviations of the first."""
-        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(self.values[self.known].T)))
+        if "covariance" not in self.learnt:
+            self.learnt["covariance"] = np.atleast_2d(np.cov(self.values[self.known].T))
+        variances, axes = np.linalg.eigh(self.learnt["covariance"])
         for variance, axis in zip(variances[::-1][:_MOST_CHANNELS], axes.T[::-1], strict=False):
             if variance > FAINT**2 * variances[-1]:
                 yield self.values @ (axis * np.copysign(variances[-1] ** -0.5, axis.sum())).astype(np.float32)

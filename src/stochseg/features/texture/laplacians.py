@@ -9,13 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from stochseg.features.texture.factors import steadiest
-from stochseg.features.texture.filters import FAINT, SCALES, Filters
+from stochseg.features.texture.filters import FAINT, SCALES, Filters, Learnt
 
 _POWERS = np.geomspace(4, 0.3, 64)  # the exponents a that are told apart, by rising kurtosis
 
 
-def filter_statistics(values: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
-    filters = Filters(values, spacing)
+def filter_statistics(values: np.ndarray, spacing: tuple[float, ...], learnt: Learnt | None = None) -> np.ndarray:
+    filters = Filters(values, spacing, learnt)
     return steadiest(filters, _statistics(filters))
 
 

@@ -6,13 +6,13 @@ from itertools import chain
 import numpy as np
 
 from stochseg.features.texture.factors import steadiest
-from stochseg.features.texture.filters import FAINT, SCALES, Filters
+from stochseg.features.texture.filters import FAINT, SCALES, Filters, Learnt
 
 _ENVELOPE = 1.0  # in shortest pixel sides: just enough blur to bridge the zeros of a response
 
 
-def responses(values: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
-    filters = Filters(values, spacing)
+def responses(values: np.ndarray, spacing: tuple[float, ...], learnt: Learnt | None = None) -> np.ndarray:
+    filters = Filters(values, spacing, learnt)
     return steadiest(filters, _statistics(filters))
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from stochseg.features.texture.filters import FAINT, SCALES, Filters, Jet
+from stochseg.features.texture.filters import FAINT, SCALES, Filters, Jet, Learnt
 
 
-def shape_operator(values: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
+def shape_operator(values: np.ndarray, spacing: tuple[float, ...], learnt: Learnt | None = None) -> np.ndarray:
     """The logarithm of the curvedness of each channel. The surface rises by a scale for a standard deviation."""
-    filters = Filters(values, spacing)
+    filters = Filters(values, spacing, learnt)
     return np.stack([np.log(curvedness(filters.jet(each, SCALES[0])) + FAINT) for each in filters.channels()], -1)
 
 

@@ -8,14 +8,14 @@ from itertools import combinations
 
 import numpy as np
 
-from stochseg.features.texture.filters import FAINT, SCALES, Filters
+from stochseg.features.texture.filters import FAINT, SCALES, Filters, Learnt
 
 PYRAMID_WINDOW = 3.0  # in shortest pixel sides; wide, since a dominant scale and direction need several periods
 
 
-def steerable_pyramid(values: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
+def steerable_pyramid(values: np.ndarray, spacing: tuple[float, ...], learnt: Learnt | None = None) -> np.ndarray:
     """Log scale, log contrast, residual, orientation (2 numbers in 2D, 5 in 3D), and the bias of each channel."""
-    filters = Filters(values, spacing)
+    filters = Filters(values, spacing, learnt)
     channels = list(filters.channels())
     tensors = [_energy_tensor(filters, channels, scale) for scale in SCALES]
     energies = np.array([np.trace(tensor) for tensor in tensors]) + FAINT**2

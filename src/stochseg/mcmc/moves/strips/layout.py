@@ -83,12 +83,15 @@ def _link_faces(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A face is a pixel that differs from the next one across. Returns the strips' lengths, labels and columns."""
     lengths, pairs = np.empty(len(faces), np.int64), np.empty((len(faces), 2), np.uint8)
-    columns = np.empty((2 * (len(faces) + 1) * (_RIM_PATIENCE + 1), 4), np.int64)
+    longest = len(labels) // along if along > across else across  # a strip spans the image at most
+    columns = np.empty((len(faces) + longest, 4), np.int64)
     strips = used = 0
     for seed in faces:
         low, high = labels[seed], labels[seed + across]
         if low == OUTSIDE or high == OUTSIDE or not _is_new(labels, seed, across, along, served):
             continue
+        if used + longest > len(columns):
+            columns = _doubled(columns, used)
         start, found = used, 0
         for step in (-along, along):
             x, level, idle = seed - (step if step < 0 else 0), 0, 0
@@ -116,6 +119,15 @@ def _link_faces(
             lengths[strips], pairs[strips, 0], pairs[strips, 1] = used - start, low, high
             strips += 1
     return lengths[:strips], pairs[:strips], columns[:used]
+
+
+@inlined
+def _doubled(table: np.ndarray, used: int) -> np.ndarray:
+    larger = np.empty((2 * len(table), table.shape[1]), np.int64)
+    for row in range(used):
+        for column in range(table.shape[1]):
+            larger[row, column] = table[row, column]
+    return larger
 
 
 @inlined
