@@ -28,6 +28,39 @@ def test_groups_hold_the_spread_between_replicates_and_the_doubt_of_each():
     assert len(spread.plot(("$a", "b$^")).get_axes()) == 2
 
 
+def test_pairs_give_the_interval_of_the_paired_t_test():
+    before = np.array([50.0, 120, 80, 200, 140])
+    after = before * np.array([1.04, 1.06, 1.03, 1.05, 1.07])
+    groups = [[estimate(mean, 0) for mean in means] for means in (before, after)]
+    change = ss.compare(*groups, paired=True)
+    assert change.difference.interval() == pytest.approx(
+        stats.ttest_rel(after, before).confidence_interval(0.9), abs=0.02
+    )
+    assert change.ratio.mean == pytest.approx(after.sum() / before.sum())
+    assert 1.03 < change.ratio.interval()[0] < change.ratio.interval()[1] < 1.07
+    assert ss.compare(*groups).probability_of_increase < 0.7
+    assert "5 pairs" in repr(change)
+    with pytest.raises(ValueError, match="a has 5 and b has 4"):
+        ss.compare(groups[0], groups[1][:4], paired=True)
+
+
+def test_a_shared_definition_cancels_and_does_not_average_out():
+    rng, level = (
+        np.random.default_rng(0),
+        10 * stats.norm.ppf(np.random.default_rng(1).permutation(400) / 400 + 1 / 800),
+    )
+
+    def measured(mean, count=400):
+        raw = mean + level[:count] + rng.normal(0, 1, count)
+        return ss.Estimate(raw + rng.normal(0, 2, count), raw, "area", noise=1.0, definition="one model")
+
+    budget = ss.compare(measured(100), measured(105, 300)).difference.budget
+    assert list(budget.values()) == pytest.approx([2**0.5, 8**0.5, 0], abs=0.5)
+    groups = ss.compare(*([measured(mean) for _ in range(6)] for mean in (100, 105)))
+    assert groups.a.sd == pytest.approx(10, rel=0.05)
+    assert groups.difference.sd == pytest.approx((2 * 5 / 6) ** 0.5, rel=0.1)
+
+
 def test_ratios_with_zero():
     zero, some = estimate(0, 0), estimate(10, 1)
     assert [ss.compare(*pair).ratio.mean for pair in ((some, zero), (zero, some), (zero, zero))] == [0, np.inf, 1]

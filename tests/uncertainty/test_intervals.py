@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from pictures import ball, noisy, patches
+from scipy import stats
 from scipy.special import stdtrit
 
 import stochseg as ss
@@ -74,6 +75,23 @@ def test_calibrated_intervals_cover_peoples_areas(calibration, tmp_path):
     areas = [ss.sample(image, calibration=tmp_path / "people.json", rng=0).measure("volume", 2) for image, _ in cases]
     assert sum(holds(area.draws, truth.sum()) for area, (_, truth) in zip(areas, cases, strict=True)) >= 8
     assert max(np.ptp(area.interval()) / area.mean for area in areas) < 0.4
+
+
+def test_two_odd_outlines_among_twenty_hardly_widen_the_interval():
+    shifts = 0.1 + 0.03 * stats.norm.ppf((np.arange(20) + 0.5) / 20)
+    widths = []
+    for seen in (shifts, [*shifts[:9], -0.9, 2.5, *shifts[11:]]):
+        calibration = ss.Calibration(tuple((-shift, shift) for shift in seen), 0.02)
+        widths.append(np.ptp(ss.sample(outlined(0)[0], calibration=calibration, rng=0).measure("volume", 2).interval()))
+    assert widths[1] < 1.4 * widths[0]
+
+
+def test_several_readers_may_come_as_a_list_a_stack_or_a_repeated_image():
+    images = [noisy(ball((48, 48), 12), 0.2, seed) for seed in range(2)]
+    readers = [ball((48, 48), radius) for radius in (11, 13)]
+    repeated = ss.calibrate([images[0], images[0], images[1], images[1]], readers * 2, rng=0)
+    assert ss.calibrate(images, [readers, np.array(readers)], rng=0) == repeated
+    np.testing.assert_allclose(np.array(repeated.shifts)[:, 1] * 12, [-1, 1, -1, 1], atol=0.25)
 
 
 def test_a_file_of_format_1_opens(tmp_path):

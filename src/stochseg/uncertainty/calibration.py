@@ -18,6 +18,7 @@ FORMAT = 1
 FEWEST_CASES = 3
 _ODD = 0.15  # the share of cases on either side that may lie anywhere without widening the prediction
 _MOST_FREEDOM = 4  # of Student's t; people's errors have a tail about this heavy
+_RAREST = 0.01  # the tail is cut at this chance, or a single draw could sway the mean
 _WOBBLE_LENGTH = 3.0  # pixels along an outline over which a hand strays one way
 
 
@@ -191,4 +192,6 @@ def _predicted(seen: np.ndarray, scores: np.ndarray) -> np.ndarray:
     sides = abs(ordered[[odd, -1 - odd]]) / stdtrit(freedom, (cases - odd) / (cases + 1))
     # A few cases can leave one side short by chance.
     below, above = np.maximum(sides, sides.mean()) * (1 + 2 / cases) ** 0.5
-    return np.median(seen) + np.where(scores < 0, below, above) * stdtrit(freedom, ndtr(scores))
+    return np.median(seen) + np.where(scores < 0, below, above) * stdtrit(
+        freedom, ndtr(scores).clip(_RAREST, 1 - _RAREST)
+    )
