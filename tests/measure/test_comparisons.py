@@ -1,5 +1,7 @@
 """Comparisons against the textbook's intervals, and the sharing of a model."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pictures import ball, noisy
@@ -59,6 +61,12 @@ def test_a_shared_definition_cancels_and_does_not_average_out():
     groups = ss.compare(*([measured(mean) for _ in range(6)] for mean in (100, 105)))
     assert groups.a.sd == pytest.approx(10, rel=0.05)
     assert groups.difference.sd == pytest.approx((2 * 5 / 6) ** 0.5, rel=0.1)
+
+
+def test_the_common_part_of_the_instruments_doubt_cancels():
+    a, b = (replace(estimate(mean, 4), raw=np.full(400, mean), definition="one", common=0.75) for mean in (100, 105))
+    assert ss.compare(a, b).difference.sd == pytest.approx(4 * (2 * 0.25) ** 0.5, rel=0.05)
+    assert ss.compare(a, replace(b, definition="another")).difference.sd == pytest.approx(4 * 2**0.5, rel=0.05)
 
 
 def test_ratios_with_zero():

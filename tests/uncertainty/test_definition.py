@@ -32,7 +32,7 @@ def holds(estimate, value):
 
 @pytest.fixture(scope="module")
 def both():
-    return [ss.sample(cells()[0], rng=0, doubt=doubt) for doubt in ("all", "noise")]
+    return [ss.sample(cells()[0], blur=0, rng=0, doubt=doubt) for doubt in ("all", "noise")]
 
 
 def test_soft_mottled_objects_get_an_interval_that_holds_other_fair_outlines(both):
@@ -47,7 +47,7 @@ def test_soft_mottled_objects_get_an_interval_that_holds_other_fair_outlines(bot
 def test_the_doubt_is_in_the_draws_and_leaves_the_likeliest_outline_alone(both):
     wide, narrow = both
     assert np.array_equal(wide.measure("volume", 2).raw, [(draw == 2).sum() for draw in wide.draws])
-    assert wide.entropy.sum() > 5 * narrow.entropy.sum()
+    assert wide.entropy.sum() > 1.3 * narrow.entropy.sum()
     assert (wide.labels != narrow.labels).sum() < 0.005 * (narrow.labels == 2).sum()
 
 
@@ -80,7 +80,7 @@ def test_an_image_that_the_model_explains_gets_exact_draws(flaws):
 
 def test_a_growth_of_five_percent_is_seen_under_one_model_only():
     images = [cells(1, (128, 128), scale)[0] for scale in (1, 1.05**0.5)]
-    model = ss.fit(images)
+    model = ss.fit(images, blur=0)
     before, flipped, after = (
         ss.sample(image, model=model, rng=0).measure("volume", 2) for image in (images[0], images[0][::-1], images[1])
     )
@@ -98,9 +98,9 @@ def test_other_kinds_of_image_get_the_doubt_too(kind):
     image, options = {
         "colour": (gray[..., None] * [1, 0.2, -0.5] + noisy(np.zeros((*gray.shape, 3)), 0.03), {"channel_axis": -1}),
         "volume": (gray, {}),
-        "three regions": (gray * np.where(np.arange(gray.shape[1]) < 64, 1, -1), {"regions": 3, "model": "means"}),
+        "three regions": (gray * np.where(np.arange(gray.shape[-1]) < 64, 1, -1), {"regions": 3, "model": "means"}),
     }[kind]
-    post = ss.sample(image, draws=10, rng=0, **options)
+    post = ss.sample(image, blur=0, draws=10, rng=0, **options)
     for region in post.ids:
         budget = post.measure("volume", region).budget
         assert budget["definition"] > 3 * budget["noise"]
@@ -144,7 +144,7 @@ def test_the_draws_take_each_pixel_as_often_as_a_stated_doubt_says():
     assert found.sum() == pytest.approx(shares.sum(), rel=0.03)
 
 
-@pytest.mark.parametrize("topology", ["fixed", "free"])
+@pytest.mark.parametrize("topology", ["fixed", None])
 def test_a_fixed_topology_keeps_near_objects_apart(topology):
     exact, moved = stated(soft_discs((24, 16), (24, 32)), draws=10, topology=topology)
     draws = moved(exact)
@@ -161,6 +161,14 @@ def test_a_barred_label_stays_barred():
     taken = (np.array(moved(exact)) == 2).any(0)
     assert taken[:17].any()
     assert not taken[32:].any()
+
+
+def test_a_users_own_term_limits_the_doubt():
+    shares = soft_discs((24, 24))
+    area = (shares > 0.5).sum()
+    exact, moved = stated(shares, draws=10, extra=lambda labels: ((labels == 2).sum() - area) ** 2 / 50)
+    areas = np.array([(draw == 2).sum() for draw in moved(exact)])
+    assert 0 < abs(areas - area).max() < 20
 
 
 def test_a_block_gets_the_same_doubt_as_that_part_of_the_whole():

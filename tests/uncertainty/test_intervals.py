@@ -37,6 +37,7 @@ def test_the_size_of_blurred_specks_is_corrected_for_any_function_of_the_labels(
         assert estimate.is_corrected
         assert holds(estimate.draws, truth)
         assert not holds(estimate.raw, truth)
+        assert estimate.common > 0.3  # size trades against contrast in all such images alike
 
 
 def test_a_measurement_that_cannot_be_corrected_says_so():

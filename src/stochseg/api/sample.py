@@ -76,8 +76,8 @@ def _evidence(problem: Energy, run: Sampled, doubts_model: bool, rng: np.random.
         # The images of a batch have one seed, but must not share their random fields.
         seed = int(rng.spawn(1)[0].integers(2**63)), zlib.crc32(run.draws.reference.data)
         if moved := with_doubt(run.draws, fit.energy, fit.costs, found, fit.doubts, calibration, seed=seed):
-            exact, definition = ExactDraws.of(run.draws, evidence.sizes), digest(problem.fitted.digest, calibration)
-            evidence = Evidence(*moved, None, calibration is not None, exact, definition)
+            evidence = Evidence(*moved, None, calibration is not None, ExactDraws.of(run.draws, evidence.sizes))
+    evidence = evidence._replace(definition=digest(problem.fitted.digest, calibration))
     if calibration is not None or not can_simulate(fit.energy):
         return evidence
     truths = (evidence.exact or evidence).draws

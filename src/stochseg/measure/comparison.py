@@ -11,11 +11,14 @@ from stochseg.uncertainty.estimate import Estimate
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_SHARES = ("fraction", "connected", "percolates")
 _LEAST_DRAWS = 8000  # a probability near 0.95 is then good to 0.003, given the measurements' own draws
 
 
 class Comparison:
-    """How `b` differs from `a`. Images under one model share the definition of an outline, and no other error.
+    """How `b` differs from `a`.
+
+    Images under one model share the definition of an outline, and part of the instrument's doubt.
 
     Attributes
     ----------
@@ -38,7 +41,7 @@ class Comparison:
         a, b = (_group_mean(group, each) for group, each in zip(groups, scores, strict=True))
         # The wide tails of a small group reach below zero, where no size lies and a ratio would change its sign.
         floor = 0 if all((each.draws >= 0).all() for each in everyone) else -np.inf
-        ceiling = 1 if a.quantity in ("fraction", "connected", "percolates") else np.inf
+        ceiling = 1 if a.quantity in _SHARES else np.inf
         self.a, self.b = (
             group[0] if len(group) == 1 else replace(mean, draws=mean.draws.clip(floor, ceiling))
             for group, mean in zip(self.replicates, (a, b), strict=True)
@@ -86,7 +89,7 @@ class Comparison:
 
 
 def _joint_draws(everyone: list[Estimate], count: int, rng: np.random.Generator) -> list[Estimate]:
-    """Each with `count` draws, in an order in which they share the definition of an outline and nothing else.
+    """Each with `count` draws, in an order in which those under one model share its errors and nothing else.
 
     Runs with one seed share other random numbers too, so those must be paired afresh.
     """
@@ -94,16 +97,25 @@ def _joint_draws(everyone: list[Estimate], count: int, rng: np.random.Generator)
     def shuffled(length: int) -> np.ndarray:
         return rng.permutation(np.arange(count) * length // count)
 
-    names = sorted({each.definition for each in everyone if each.definition})
-    orders = {name: shuffled(min(len(each.draws) for each in everyone if each.definition == name)) for name in names}
+    levels, instruments = {}, {}
+    for name in sorted({each.definition for each in everyone if each.definition}):
+        lengths = [len(each.draws) for each in everyone if each.definition == name and each.noise is not None]
+        levels[name], instruments[name] = shuffled(min(lengths, default=1)), rng.standard_normal(count)
     taken = []
     for each in everyone:
         own = shuffled(len(each.draws))
-        raw = each.raw[orders[each.definition] if each.definition else own]
-        draws = raw + (each.draws - each.raw)[own]
-        if each.definition:  # a correction that went to another draw must keep to the limits of the quantity
-            draws = draws.clip(min(each.draws.min(), each.raw.min()), max(each.draws.max(), each.raw.max()))
-        taken.append(replace(each, draws=draws if each.definition else each.draws[own], raw=raw, centre=each.mean))
+        raw, draws = each.raw[own], each.draws[own]
+        if each.definition:
+            raw = raw if each.noise is None else each.raw[levels[each.definition]]
+            scores = each.common**0.5 * instruments[each.definition] + (1 - each.common) ** 0.5 * rng.standard_normal(
+                count
+            )
+            corrections = np.sort((each.draws - each.raw)[own])[scores.argsort().argsort()]
+            # A correction that went to another draw must keep to the limits of the quantity.
+            draws = (raw + corrections).clip(
+                0 if each.draws.min() >= 0 else -np.inf, 1 if each.quantity in _SHARES else np.inf
+            )
+        taken.append(replace(each, draws=draws, raw=raw, centre=each.mean))
     return taken
 
 

@@ -143,7 +143,7 @@ class Posterior(Outline):
 
     def suggest_mark(self) -> Suggestion | None:
         """Where one more seed would remove the most doubt from the whole map. None if the draws all agree."""
-        return suggest(self.draws)
+        return suggest(self.draws, self.doubt == "all")
 
     def modes(self, most: int = 6) -> list[Mode]:
         """Up to `most` distinct clusters of draws, the commonest first. The jitter of one outline is one mode."""

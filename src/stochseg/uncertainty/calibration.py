@@ -192,6 +192,5 @@ def _predicted(seen: np.ndarray, scores: np.ndarray) -> np.ndarray:
     sides = abs(ordered[[odd, -1 - odd]]) / stdtrit(freedom, (cases - odd) / (cases + 1))
     # A few cases can leave one side short by chance.
     below, above = np.maximum(sides, sides.mean()) * (1 + 2 / cases) ** 0.5
-    return np.median(seen) + np.where(scores < 0, below, above) * stdtrit(
-        freedom, ndtr(scores).clip(_RAREST, 1 - _RAREST)
-    )
+    chances = ndtr(scores).clip(_RAREST, 1 - _RAREST)
+    return np.median(seen) + np.where(scores < 0, below, above) * stdtrit(freedom, chances)

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from stochseg.uncertainty.simulation import STUDENT_END, Simulation
+from stochseg.uncertainty.simulation import SIGNS, STUDENT_END, Simulation
 
 _NORMAL = NormalDist()
 _END = _NORMAL.inv_cdf(0.95)
@@ -12,6 +12,9 @@ _END = _NORMAL.inv_cdf(0.95)
 # taken to err the same way. The larger holds where slivers of one region pass for a third, or where shading was
 # divided out, which trials do not repeat. Both were set on phantoms.
 _ALIKE = (0.12, 0.3)
+# The share of the doubt about smoothness, blur and contrast that errs alike in images under one model. Among blurred
+# specks and fibres, the errors of such images differed as if it were between 0.65 and 0.85.
+_COMMON = 0.65
 
 
 def correction(raw: np.ndarray, errors: np.ndarray, sizes: np.ndarray, simulation: Simulation) -> np.ndarray:
@@ -34,3 +37,15 @@ def correction(raw: np.ndarray, errors: np.ndarray, sizes: np.ndarray, simulatio
     scores = np.array([_NORMAL.inv_cdf((rank + 0.5) / len(simulation.order)) for rank in simulation.order])
     # Its sign follows the first region, so that what one region gains in a draw, another loses.
     return np.multiply.outer(scores, np.copysign(np.sqrt(added), np.tensordot(swings[:, 0], offsets, 1))) - bias
+
+
+def common_share(errors: np.ndarray) -> float:
+    """How much of one number's correction, as a variance, images under one model have in common.
+
+    That is part of the trials' scatter that their wrong settings account for. The rest is each image's own noise.
+    """
+    if errors.ndim > 1 or not np.isfinite(errors).all() or not errors.var():
+        return 0.0
+    effects = errors @ SIGNS / len(SIGNS)
+    unexplained = (errors - SIGNS @ effects).var(ddof=1 + len(effects))
+    return _COMMON * max(1 - float(unexplained / errors.var(ddof=1)), 0.0)

@@ -38,8 +38,10 @@ class Estimate:
     noise : float or None
         The standard deviation among exact draws, if `raw` also holds doubt about the model. See `budget`.
     definition : str or None
-        Names the model whose doubt the draws hold. Where two estimates have the same, their n-th draws took the same
+        Names the model. Where two estimates have the same, and doubt about it, their n-th draws took the same
         definition of an outline, and `compare` pairs them.
+    common : float
+        The share of the instrument's variance that all images under that model have in common.
     """
 
     draws: np.ndarray
@@ -51,6 +53,7 @@ class Estimate:
     centre: float | None = None
     noise: float | None = None
     definition: str | None = None
+    common: float = 0.0
 
     @property
     def mean(self) -> float:
@@ -109,7 +112,7 @@ class Estimate:
         :meta private:
         """
         # Draws that hold a model's levels must keep their numbers.
-        kept = slice(_MOST_KEPT) if self.definition else slice(None, None, -(-len(self.draws) // _MOST_KEPT))
+        kept = slice(_MOST_KEPT) if self.noise is not None else slice(None, None, -(-len(self.draws) // _MOST_KEPT))
         arrays = {"draws": self.draws[kept], "raw": self.raw[kept], "centre": self.mean, "noise": self.noise}
         return asdict(self) | {name: np.asarray(value).tolist() for name, value in arrays.items()}
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from stochseg.energy.lattice import named
 from stochseg.mcmc.draws import Draws
-from stochseg.uncertainty.subsample import Votes
+from stochseg.uncertainty.shifts import likeliest
+from stochseg.uncertainty.subsample import Subsample
 
 _AXES = 4  # the principal axes along which a cluster may be cut
 _FEWEST = 4  # draws in a mode
@@ -39,8 +40,8 @@ def find_modes(draws: Draws, most: int) -> list[Mode]:
     """Cut the draws in two wherever they fall apart, the cut that explains most first. The commonest mode leads."""
     if not isinstance(most, Integral) or most < 1:
         raise ValueError(f"most is {most!r}, but it counts modes; give a whole number of at least 1")
-    votes = Votes.of(draws)
-    points = votes.coordinates()
+    subsample = Subsample.of(draws)
+    points = subsample.coordinates()
     clusters = [np.arange(len(points))]
     cuts = [_best_cut(points)]
     while len(clusters) < most and max(worth for worth, _ in cuts) > 0:
@@ -50,7 +51,7 @@ def find_modes(draws: Draws, most: int) -> list[Mode]:
             clusters.append(half)
             cuts.append(_best_cut(points[half]))
     return [
-        Mode(len(members) / len(points), _consensus(draws, votes.numbers[members]), votes.numbers[members])
+        Mode(len(members) / len(points), _consensus(draws, subsample.numbers[members]), subsample.numbers[members])
         for members in sorted(clusters, key=len, reverse=True)
     ]
 
@@ -94,5 +95,4 @@ def _consensus(draws: Draws, numbers: np.ndarray) -> np.ndarray:
     subset = Draws(draws.lattice, draws.reference, draws.ids, 1)
     for number in numbers:
         subset.record(0, draws.flat(number))
-    labels = (subset.frequencies.argmax(0) + 1).astype(np.uint8) * (draws.reference > 0)
-    return named(draws.lattice.crop(labels), draws.ids)
+    return named(draws.lattice.crop(likeliest(subset)), draws.ids)

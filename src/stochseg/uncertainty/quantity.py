@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.mcmc.draws import Draws
-from stochseg.uncertainty.correction import correction
+from stochseg.uncertainty.correction import common_share, correction
 from stochseg.uncertainty.estimate import Estimate, spread
 from stochseg.uncertainty.simulation import Simulation
 
@@ -43,11 +43,12 @@ def estimate(
     definition: str | None = None,
     *,
     is_calibrated: bool = False,
+    common: float = 0.0,
 ) -> Estimate:
     """From a quantity's value in each draw.
 
-    If the draws hold doubt about the model, `exact` has its value in some draws without, and `definition` names the
-    model whose levels they took. `correction` is what simulations say to add to each draw.
+    If the draws hold doubt about the model, `exact` has its value in some draws without. `correction` is what
+    simulations say to add to each draw. `definition` and `common` are as in an `Estimate`.
     """
     if quantity.with_cuts:
         exact, raw = raw if exact is None else exact, quantity.with_cuts()
@@ -57,9 +58,7 @@ def estimate(
         draws = raw + correction
         draws = (draws.round() if is_whole else draws).clip(*limits) + 0.0  # which turns -0 into 0
     is_corrected, noise = is_calibrated or correction is not None, None if exact is None else spread(exact)
-    return Estimate(
-        draws, raw, quantity.name, quantity.unit, is_corrected, is_whole, noise=noise, definition=definition
-    )
+    return Estimate(draws, raw, quantity.name, quantity.unit, is_corrected, is_whole, None, noise, definition, common)
 
 
 class ExactDraws(NamedTuple):
@@ -84,16 +83,17 @@ class Evidence(NamedTuple):
     simulation: Simulation | None = None
     calibrated: bool = False  # people's outlines have shown the bias of such draws, so they need no further correction
     exact: ExactDraws | None = None  # None if the draws themselves are
-    definition: str | None = None  # the digest of the model whose levels the draws took
+    definition: str | None = None  # the digest of the model
 
     def estimate(self, quantity: Quantity) -> Estimate:
         raw = quantity.of(self.draws, self.sizes)
         exact = None if self.exact is None else quantity.of(*self.exact)
-        added = None
+        added, common = None, 0.0
         if self.simulation is not None:
             values, sizes = (raw if exact is None else exact).astype(float, copy=False), (self.exact or self).sizes
-            added = correction(values, _errors(quantity, values, self.simulation), sizes, self.simulation)
-        return estimate(quantity, raw, exact, added, self.definition, is_calibrated=self.calibrated)
+            errors = _errors(quantity, values, self.simulation)
+            added, common = correction(values, errors, sizes, self.simulation), common_share(errors)
+        return estimate(quantity, raw, exact, added, self.definition, is_calibrated=self.calibrated, common=common)
 
 
 def _errors(quantity: Quantity, exact: np.ndarray, simulation: Simulation) -> np.ndarray:

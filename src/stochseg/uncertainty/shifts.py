@@ -108,8 +108,8 @@ def shifted(
         for shift, (band, levels, ends), start in zip(shifts, bands, starts[:, number], strict=True):
             wobble = np.float32(shift.wobble * (-1) ** number)
             _push(labels, band, ends[number], levels[number], field, start, wobble, rules, lattice.offsets)
-        if energy.extra and not np.isfinite(energy.extra(labels)):
-            labels = draws.flat(number)
+        if energy.extra and energy.extra(labels) - energy.extra(draws.flat(number)) > rng.exponential():
+            labels = draws.flat(number)  # Metropolis's rule, so that the user's own term keeps its say
         moved.record(number // len(draws.chains[0]), labels)
         sizes[number, 1:] = [np.count_nonzero(labels == label) for label in range(2, 1 + len(draws.ids))]
     sizes[:, 0] = np.count_nonzero(own) - sizes.sum(1)

@@ -25,6 +25,7 @@ _WARM_UP, _DRAWS = 6, 6  # steps, each as long as the run's gap between draws
 # Each trial runs under a somewhat wrong smoothness, blur and contrast, so that the doubt about them shows in its error.
 # The shares were chosen for 90% coverage on phantoms: blobs, discs, fibres and specks.
 _SMOOTHNESS_DOUBT, _BLUR_DOUBT, _CONTRAST_DOUBT = 0.3, 0.1, 0.35
+SIGNS = 1 - 2 * (np.arange(TRIALS)[:, None] >> np.arange(3) & 1)  # (trials, 3): which way each of those is wrong
 _PUREST = 0.9  # the quantile of a region's pixels, by how little else is blurred into them, that must show its mean
 _MOST_ROLLS = 12
 _PIXELS_AT_ONCE = (
@@ -79,7 +80,7 @@ class Simulation:
         rng, truth = np.random.default_rng(self._seeds[number]), (2 * number + 1) * len(self.draws) // (2 * TRIALS)
         labels, real = self.draws.flat(truth), self._energy
         energy = real.on_values(_image_like(real, labels, rng))
-        signs = [1 - 2 * (number >> bit & 1) for bit in range(3)]
+        signs = SIGNS[number].tolist()
         energy = replace(energy, smoothness=other_smoothness(real, signs[0] * _SMOOTHNESS_DOUBT))
         if real.blur is not None:
             widths = tuple(width * (1 + signs[1] * _BLUR_DOUBT) for width in real.blur.widths)

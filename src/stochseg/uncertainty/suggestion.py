@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.mcmc.draws import Draws
-from stochseg.uncertainty.subsample import Votes
+from stochseg.uncertainty.shifts import normal_levels
+from stochseg.uncertainty.subsample import Subsample
 
 
 class Suggestion(NamedTuple):
@@ -24,16 +25,23 @@ class Suggestion(NamedTuple):
     gain: float
 
 
-def suggest(draws: Draws) -> Suggestion | None:
-    """Group the draws by each pixel's label in turn, and take the pixel whose groups vary least."""
-    votes = Votes.of(draws)
-    points, count = votes.coordinates(), len(votes.numbers)
+def suggest(draws: Draws, has_levels: bool = False) -> Suggestion | None:
+    """Group the draws by each pixel's label in turn, and take the pixel whose groups vary least.
+
+    If the draws took the levels that images share, what those explain stays in doubt, since one mark cannot set them.
+    """
+    subsample = Subsample.of(draws)
+    points, count = subsample.coordinates(), len(subsample.numbers)
     products = points @ points.T
     total = float(np.trace(products))
     if total == 0:
         return None
-    pixels = np.unique(votes.pixels)
-    labels = np.array([draws.flat(number)[pixels] for number in votes.numbers])
+    if has_levels:
+        levels = normal_levels(len(draws), len(draws.ids))[subsample.numbers]
+        rest = np.eye(count) - levels @ np.linalg.pinv(levels, 1e-6)
+        products = rest @ products @ rest
+    pixels = np.unique(subsample.pixels)
+    labels = np.array([draws.flat(number)[pixels] for number in subsample.numbers])
     between, groups = np.zeros(len(pixels)), np.zeros(len(pixels))
     for label in np.unique(labels):
         members = (labels == label).astype(np.float32)
