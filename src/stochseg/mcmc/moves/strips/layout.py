@@ -91,7 +91,10 @@ def _link_faces(
         if low == OUTSIDE or high == OUTSIDE or not _is_new(labels, seed, across, along, served):
             continue
         if used + longest > len(columns):
-            columns = _doubled(columns, used)
+            full, columns = columns, np.empty((2 * len(columns), 4), np.int64)
+            for i in range(used):
+                for j in range(4):
+                    columns[i, j] = full[i, j]
         start, found = used, 0
         for step in (-along, along):
             x, level, idle = seed - (step if step < 0 else 0), 0, 0
@@ -119,15 +122,6 @@ def _link_faces(
             lengths[strips], pairs[strips, 0], pairs[strips, 1] = used - start, low, high
             strips += 1
     return lengths[:strips], pairs[:strips], columns[:used]
-
-
-@inlined
-def _doubled(table: np.ndarray, used: int) -> np.ndarray:
-    larger = np.empty((2 * len(table), table.shape[1]), np.int64)
-    for row in range(used):
-        for column in range(table.shape[1]):
-            larger[row, column] = table[row, column]
-    return larger
 
 
 @inlined
