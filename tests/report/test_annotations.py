@@ -19,7 +19,7 @@ def where(page, ink):
 
 
 def test_a_cut_is_drawn_at_the_neck_and_the_objects_are_tabled():
-    post = ss.sample(np.random.default_rng(0).normal(PAIR, 0.1), draws=4, rng=0)
+    post = ss.sample(np.random.default_rng(0).normal(PAIR, 0.3), draws=4, rng=0)
     page = render(post, name="", settings={}, objects={2: post.objects(2, split=True)})
     white = where(page, "white")
     cut = white[abs(white[:, 1] - 30.5) < 3]

@@ -113,9 +113,27 @@ def test_a_claim_of_a_huge_shape_is_refused_before_it_is_believed(path):
 def test_a_newer_format_asks_for_an_upgrade_and_further_facts_do_not(path):
     edit(path / "zarr.json", lambda facts: facts["attributes"]["stochseg"].update(later="fact"))
     assert ss.load(path).ids == (1, 2)
-    edit(path / "zarr.json", lambda facts: facts["attributes"]["stochseg"].update(format=2, version="7.1"))
-    with pytest.raises(ValueError, match=r"format 2, from stochseg 7\.1.*upgrade"):
+    edit(path / "zarr.json", lambda facts: facts["attributes"]["stochseg"].update(format=99, version="7.1"))
+    with pytest.raises(ValueError, match=r"format 99, from stochseg 7\.1.*upgrade"):
         ss.load(path)
+
+
+@pytest.mark.parametrize("wrong", [1.5, None, "text", [[]], {"a": 1}], ids=repr)
+def test_an_entry_of_the_wrong_kind_gets_a_plain_refusal(path, wrong):
+    whole = (path / "zarr.json").read_text()
+    for name, right in json.loads(whole)["attributes"]["stochseg"].items():
+        if type(right) is not type(wrong) and name not in ("version", "unit", "geometry", "definition"):
+            edit(path / "zarr.json", lambda facts, name=name: facts["attributes"]["stochseg"].update({name: wrong}))
+            if wrong is not None or name not in ("model", "simulation"):
+                with pytest.raises(ValueError, match=r"damaged|no run"):
+                    ss.load(path)
+            (path / "zarr.json").write_text(whole)
+
+
+def test_a_file_deep_within_a_run_is_not_replaced(posterior, path):
+    (path / "labels" / "notes.txt").write_text("mine")
+    with pytest.raises(ValueError, match=r"notes\.txt, which is no part"):
+        posterior.save(path, overwrite=True)
 
 
 def test_what_is_no_run_is_named(tmp_path):

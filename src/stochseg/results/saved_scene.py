@@ -1,9 +1,7 @@
 """A result's scene, to and from a saved run. Every name here is part of the format in docs/saving.md."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Annotated, Any
+from dataclasses import asdict, replace
 
-import msgspec
 import numpy as np
 
 from stochseg.core.geometry import Geometry
@@ -14,36 +12,6 @@ from stochseg.fitted.scene import Scene
 from stochseg.fitting.numbering import region_looks
 from stochseg.store.archive import Reader, Writer
 from stochseg.store.choices import described, rebuilt
-
-
-@dataclass
-class _GeometryFacts:
-    format: str
-    affine: list[list[int | float]] | None
-    header: dict[str, Any]
-
-
-@dataclass
-class _AppearanceFacts:
-    features: str | dict[str, Any] | None = None
-    channels: int | list[int] | None = None
-    edge_blur: float = 1.0
-
-
-@dataclass
-class _SceneFacts:
-    shape: Annotated[list[int], msgspec.Meta(min_length=2, max_length=3)]
-    spacing: list[float]
-    unit: str | None
-    geometry: _GeometryFacts | None
-    model: str | dict[str, Any] | None
-    smoothness: float
-    temperature: float
-    blur: tuple[float, ...]
-    appearance: _AppearanceFacts
-    cautions: tuple[str, ...]
-    background: int | None = None
-    fitted: dict[str, Any] | None = None
 
 
 def spatial_axes(scene: Scene) -> list[str]:
@@ -76,27 +44,31 @@ def write_scene(writer: Writer, scene: Scene) -> None:
 
 
 def read_scene(reader: Reader) -> Scene:
-    facts = msgspec.convert(reader.facts, _SceneFacts)
-    if facts.shape != reader.facts["arrays"]["labels"]["shape"]:
+    facts = reader.facts
+    if facts["shape"] != facts["arrays"]["labels"]["shape"]:
         raise ValueError("its shape is not that of its labels")
     ids = reader.array("region")
+    if ids.ndim != 1 or ids.dtype.kind not in "iu" or len(facts["blur"]) != len(facts["shape"]):
+        raise ValueError("its regions or its blur are not of the right kind")
     scene = Scene(
-        lattice=Lattice(facts.shape, checked_spacing(facts.spacing, len(facts.shape))),
+        lattice=Lattice(facts["shape"], checked_spacing(facts["spacing"], len(facts["shape"]))),
         ids=ids,
-        background_label=1 + ids.tolist().index(facts.background or ids[0]),
-        unit=facts.unit,
-        model=rebuilt("model", facts.model),
-        smoothness=facts.smoothness,
-        temperature=facts.temperature,
-        blur=facts.blur,
+        background_label=1 + ids.tolist().index(facts.get("background") or ids[0]),
+        unit=facts["unit"],
+        model=rebuilt("model", facts["model"]),
+        smoothness=facts["smoothness"],
+        temperature=facts["temperature"],
+        blur=facts["blur"],
         gray=reader.array("gray") if "gray" in reader else None,
-        cautions=facts.cautions,
+        cautions=facts["cautions"],
         pixels=reader.array("image") if "image" in reader else None,
-        appearance={name: rebuilt(name, choice) for name, choice in vars(facts.appearance).items()},
-        geometry=Geometry(**vars(facts.geometry)) if facts.geometry else None,
+        appearance={name: rebuilt(name, choice) for name, choice in facts["appearance"].items()},
+        geometry=Geometry(**facts["geometry"]) if facts["geometry"] else None,
         numbers=reader.array("numbers") if "numbers" in reader else None,
     )
-    return replace(scene, settled=Model.from_entries(facts.fitted) if facts.fitted else _implied_model(reader, scene))
+    return replace(
+        scene, settled=Model.from_entries(facts["fitted"]) if "fitted" in facts else _implied_model(reader, scene)
+    )
 
 
 def _implied_model(reader: Reader, scene: Scene) -> Model:

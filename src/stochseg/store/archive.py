@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,13 +10,15 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from stochseg.core import installation
 from stochseg.store.atomic import staged
+from stochseg.store.schema import RunFacts
 
 # docs/saving.md specifies it. Raise it only if older readers would go wrong, and go on reading every older one.
-FORMAT = 1
+FORMAT = 2
 _CHUNK_BYTES = 2**23
 _ROOT = "zarr.json"
 
@@ -92,23 +95,30 @@ def _check_replaceable(path: Path, overwrite: bool) -> None:
         return
     try:
         own = {_ROOT, *_facts(path)["arrays"]}
-    except (ValueError, KeyError):
+    except (ValueError, KeyError, TypeError):
         raise ValueError(f"{path} exists and is no saved run, so it is never replaced; choose another name") from None
     if not overwrite:
         raise ValueError(f"{path} already holds a saved run; choose another name, or pass overwrite=True")
-    for entry in path.iterdir():
-        if entry.name not in own and not (entry.name.startswith(".") and entry.is_file()):
-            raise ValueError(f"{path} also holds {entry.name}, which is no part of the run; move that out first")
+    for entry in path.rglob("*"):
+        is_own = entry.name in own if entry.parent == path else re.fullmatch(r"zarr\.json|c(\.\d+)*", entry.name)
+        if not is_own and not (entry.name.startswith(".") and entry.is_file()):
+            name = entry.relative_to(path)
+            raise ValueError(f"{path} also holds {name}, which is no part of the run; move that out first")
 
 
 class Reader:
     def __init__(self, path: Path) -> None:
-        self.path, self.facts = path, _facts(path)
-        if self.facts["format"] > FORMAT:
+        facts = _facts(path)
+        if facts["format"] > FORMAT:
             raise ValueError(
-                f"{path} has format {self.facts['format']}, from stochseg {self.facts.get('version')}, but this "
+                f"{path} has format {facts['format']}, from stochseg {facts.get('version')}, but this "
                 f"release reads formats up to {FORMAT}; upgrade stochseg"
             )
+        try:
+            self.facts: dict[str, Any] = msgspec.convert(facts, RunFacts)  # type: ignore[assignment]
+        except msgspec.ValidationError as error:
+            raise _damaged(path, str(error)) from error
+        self.path = path
 
     def __contains__(self, name: str) -> bool:
         return name in self.facts["arrays"]
@@ -130,6 +140,8 @@ class Reader:
         array, listed = zarr.open_array(self.path / name, mode="r", zarr_format=3), self.facts["arrays"][name]
         if (list(array.shape), array.dtype.name) != (listed["shape"], listed["dtype"]):
             raise ValueError(f"{name} has another shape or type than it was saved with")
+        if array.nchunks > len(list((self.path / name).iterdir())):
+            raise ValueError(f"a part of {name} is missing or changed")
         return array
 
     def _checked(self, name: str, array: Any) -> Iterator[tuple[tuple[slice, ...], np.ndarray]]:

@@ -25,7 +25,12 @@ def restored(lattice: Lattice, reference: np.ndarray, ids: np.ndarray, words: np
     """Draw d of chain c is words[edges[c, d] : edges[c, d + 1]], as changes from the flat `reference`."""
     draws, (padded, plain) = Draws(lattice, reference, ids, len(edges)), _row_starts(lattice)
     for chain, row in zip(draws.chains, edges.tolist(), strict=True):
-        chain += (relaid(words[start:stop], draws.bits, plain, padded, lattice.size) for start, stop in pairwise(row))
+        for start, stop in pairwise(row):
+            gaps, labels = np.divmod(own := words[start:stop], 1 << draws.bits)
+            # Kernels do not check their indices.
+            if gaps.sum(dtype=np.int64) >= math.prod(lattice.shape) or labels.max(initial=0) > len(ids):
+                raise ValueError("a draw reaches beyond the image or its regions")
+            chain.append(relaid(own, draws.bits, plain, padded, lattice.size))
     return draws
 
 
