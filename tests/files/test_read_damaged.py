@@ -80,7 +80,7 @@ def test_the_content_decides_the_format(tmp_path, name, other):
     [
         ("a.tif", b"", "is empty"),
         ("a.png", b"<!DOCTYPE html>", "starts with b'<!DOCTYPE"),
-        ("a.czi", b"ZISRAW", "unknown"),
+        ("a.oib", b"OLYMPUS", "unknown"),
     ],
 )
 def test_what_is_no_image_is_told_so(tmp_path, name, content, cause):
@@ -132,10 +132,9 @@ def test_a_pickle_is_never_loaded(tmp_path):
 
 
 def test_a_missing_extra_names_its_command(tmp_path, monkeypatch):
-    write_itk(tmp_path / "a.nrrd")
+    write_itk(tmp_path / "a.mha")
     monkeypatch.setitem(sys.modules, "SimpleITK", None)
-    for name in ("itk", "nrrd"):
-        monkeypatch.delitem(sys.modules, f"{formats.__name__}.{name}", raising=False)
-        monkeypatch.delattr(formats, name, raising=False)
-    with pytest.raises(ValueError, match=r'(?i)a\.nrrd .*stochseg\[itk\].* install .*"simpleitk>='):
-        ss.read(tmp_path / "a.nrrd")
+    monkeypatch.delitem(sys.modules, f"{formats.__name__}.metaimage", raising=False)
+    monkeypatch.delattr(formats, "metaimage", raising=False)
+    with pytest.raises(ValueError, match=r'(?i)a\.mha .*stochseg\[itk\].* install .*"simpleitk>='):
+        ss.read(tmp_path / "a.mha")

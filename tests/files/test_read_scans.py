@@ -178,7 +178,7 @@ def test_what_lies_beside_a_series_is_passed_over(tmp_path):
     ("spoil", "message"),
     [
         (lambda path: path.unlink(), "unevenly spaced, from 2 to 4 mm, as between IM3_1 and IM4_3"),
-        (lambda path: write_dicom(path, VOLUME[0], series=2), r"2 DICOM series: 'series 1' \(4 files\), 'series 2'"),
+        (lambda path: write_dicom(path, VOLUME[0], series=2), "2 images: series 1, series 2"),
         (lambda path: write_dicom(path, VOLUME[0, 1:], turn=TURN), "IM1_2 differs .* in size or orientation"),
         (lambda path: path.write_bytes(path.read_bytes()[:-10]), "IM1_2 cannot be read: it is cut short"),
         (lambda path: path.with_name("last.dcm").touch(), "last.dcm cannot be read"),

@@ -15,8 +15,9 @@ _SPELLINGS = {
         for prefix in ("pico", "nano", "milli", "centi", "")
         for word in ("meter", "metre")
     },
-    **dict.fromkeys(("angstrom", "å"), "A"),
-    **dict.fromkeys(("pixel", "px", ""), None),
+    **dict.fromkeys(("angstrom", "ångström", "å"), "A"),
+    **dict.fromkeys(("in", "inche"), "inch"),
+    **dict.fromkeys(("pixel", "px", "reference frame", ""), None),
 }
 
 

@@ -10,6 +10,7 @@ from stochseg.core.geometry import Geometry
 
 MOST_CHANNELS = 256
 MOST_ELONGATION = 1000  # of a voxel's longest side over its shortest
+MOST_SIDE = 1e30  # and its inverse the least
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,7 @@ class Image:
     ----------
     data : ndarray
         Time comes first and channels last, where there are any. From Zarr, or with `lazy=True`, it is an array that
-        loads only what is sliced from it.
+        loads only what is sliced from it. If some pixels are transparent, it is a masked array.
     spacing : tuple of float or None
         The size of a pixel along each spatial axis.
     unit : str or None
@@ -111,6 +112,10 @@ def checked_spacing(spacing: float | Sequence[float] | None, ndim: int) -> tuple
         )
     if not (np.isfinite(sides) & (sides > 0)).all():
         raise ValueError(f"spacing is {spacing}, but a pixel's sides are positive and finite; give their real sizes")
+    if not 1 / MOST_SIDE < sides.min() <= sides.max() < MOST_SIDE:
+        raise ValueError(
+            f"spacing is {spacing}, too extreme to compute volumes with; give it in a unit that suits a pixel"
+        )
     if sides.max() > MOST_ELONGATION * sides.min():
         raise ValueError(f"spacing is {spacing}, whose sides differ over {MOST_ELONGATION}-fold; give all in one unit")
     return tuple(sides.tolist())

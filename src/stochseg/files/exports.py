@@ -92,8 +92,12 @@ def _contours(result: Outline) -> Iterator[Contour]:
         for line in subpixel.contours(levels, (1, 1)):
             # A point lies between two pixels, of which one is inside.
             piece = max(pieces[tuple(side(line[0]).astype(int) + 1)] for side in (np.floor, np.ceil))
-            area = line[:-1, 0] @ line[1:, 1] - line[1:, 0] @ line[:-1, 1]
-            yield Contour(region, int(piece), bool(area < 0), line, line[:, ::order] + 0.5)
+            yield Contour(region, int(piece), _area(line) < 0, line, line[:, ::order] + 0.5)
+
+
+def _area(ring: np.ndarray) -> float:
+    """Positive if it runs counterclockwise."""
+    return float(ring[:-1, 0] @ ring[1:, 1] - ring[1:, 0] @ ring[:-1, 1]) / 2
 
 
 def _write_points(path: Path, contours: list[Contour], world: np.ndarray) -> Path:
@@ -124,7 +128,9 @@ def _write_rois(path: Path, contours: list[Contour]) -> Path:
 def _write_geojson(path: Path, contours: list[Contour]) -> Path:
     rings: dict[tuple[int, int], list[list[list[float]]]] = {}
     for each in sorted(contours, key=lambda each: each.is_hole):
-        rings.setdefault((each.region, each.piece), []).append(each.pixels.round(4).tolist())
+        # GeoJSON wants outer rings counterclockwise, and holes clockwise.
+        ring = each.pixels if (_area(each.pixels) < 0) == each.is_hole else each.pixels[::-1]
+        rings.setdefault((each.region, each.piece), []).append(ring.round(4).tolist())
     features = [
         {
             "type": "Feature",

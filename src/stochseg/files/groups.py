@@ -2,14 +2,21 @@
 
 import csv
 import io
-from collections.abc import Collection, Mapping
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from unicodedata import normalize
 
 from stochseg.files.inputs import folded
-from stochseg.files.read import stem
+from stochseg.files.read import located, stem
 
 LEFT_OUT = "-"
 _HEADINGS = (("group", "groups"), ("condition", "treatment"))  # the first pair wins
+_PAIR_HEADINGS = "pair", "specimen", "subject", "patient", "animal", "mouse", "id"  # the earliest wins
+_GARBLED = re.compile(r"[^\0-\x7f]{3}|[ƒ¤¦¨¬¯¸]|[a-zA-Z][£¥³¹¼¾¿][a-zA-Z]")
 _MOST_BYTES = 2**26
 
 Table = list[list[str]]
@@ -18,11 +25,9 @@ Hits = dict[int, dict[int, list[str]]]  # by column and row, the images that a c
 
 def read_groups(path: Path, images: Mapping[str, Path], required: Collection[str]) -> dict[str, str]:
     """The group of each of the images, in the table's order. Those that are `required` must be in it."""
-    try:
-        names = _Names(images)
-        table, hits = max(((each, names.hits(each)) for each in _readings(path)), key=_promise)
-        groups = _assigned(table, hits, required)
-        if missing := [images[image].name for image in required if image not in groups]:
+    with _table(path, images) as (table, hits):
+        groups = _assigned(table, hits, required, images)
+        if missing := [_label(images[image]) for image in required if image not in groups]:
             more = f" and {len(missing) - 1} more" * (len(missing) > 1)
             raise ValueError(
                 f"it does not name {missing[0]}{more}; add a row, with the group {LEFT_OUT} to leave it out"
@@ -30,9 +35,53 @@ def read_groups(path: Path, images: Mapping[str, Path], required: Collection[str
         groups = {image: group for image, group in groups.items() if group != LEFT_OUT}
         if len(set(groups.values())) < 2:
             raise ValueError("all the images are in one group, so there is nothing to compare; name at least two")
+        _check_spellings(path, Counter(groups.values()))
+    return groups
+
+
+def read_pairs(path: Path, images: Mapping[str, Path], required: Collection[str] = ()) -> dict[str, str]:
+    """The specimen of each image, from a column headed pair, specimen or the like. Empty if there is no such column."""
+    with _table(path, images) as (table, hits):
+        names = _name_column(table, hits)
+        if not (columns := _pair_columns(table, names, hits[names])):
+            return {}
+        pairs, groups = dict[str, str](), _assigned(table, hits, required, images)
+        for row, named in hits[names].items():
+            cell = _cell(table, row, columns[0])
+            if cell not in ("", LEFT_OUT):
+                pairs |= dict.fromkeys(named, _number(cell))
+            elif pairs_needed := [each for each in named if each in required and groups.get(each) != LEFT_OUT]:
+                raise ValueError(f"row {row + 1} names {pairs_needed[0]}, but no specimen; fill it in")
+        return pairs
+
+
+@contextmanager
+def _table(path: Path, images: Mapping[str, Path]) -> Iterator[tuple[Table, Hits]]:
+    """The reading that names most images. Errors in its use get the file's name."""
+    try:
+        names = _Names(images)
+        table, hits = max(((each, names.hits(each)) for each in _readings(path)), key=_promise)
+        if not hits:
+            raise ValueError("it names none of the images; give a column of their file names, and one of their groups")
+        yield table, hits
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from error
-    return groups
+
+
+def _label(image: Path) -> str:
+    return image.relative_to(located(image)[0].parent).as_posix()
+
+
+def _check_spellings(path: Path, sizes: Counter[str]) -> None:
+    """Bb and bb are two genotypes, but a spelling that only one image has is more likely a slip."""
+    first: dict[str, str] = {}
+    for group in sizes:
+        if (other := first.setdefault(folded(group), group)) == group:
+            continue
+        told = f"the groups {other} and {group} differ only in capitals"
+        if min(sizes[group], sizes[other]) == 1:
+            raise ValueError(f"{told}, and one has a single image; spell them alike, or tell them apart by more")
+        warnings.warn(f"{path}: {told}, and are kept apart; if they are one group, spell them alike", stacklevel=3)
 
 
 def _readings(path: Path) -> list[Table]:
@@ -51,7 +100,11 @@ def _readings(path: Path) -> list[Table]:
         return [[list(map(_text, row)) for row in sheet.values] for sheet in sheets]
     from charset_normalizer import from_bytes
 
-    text = str(from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
+    best = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    text = str(best or "")
+    # Almost any bytes pass for Western European text, but that never has three accents in a row, nor these signs.
+    if best is None or "\0" in text or (best.encoding == "cp1252" and _GARBLED.search(text)):
+        raise ValueError("its encoding is not UTF-8, UTF-16 or Western European; save it as CSV UTF-8, or as .xlsx")
     readers = (csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True) for mark in ",;\t|")
     return [[list(map(_text, row)) for row in reader] for reader in readers]
 
@@ -66,7 +119,9 @@ class _Names:
     def __init__(self, images: Mapping[str, Path]) -> None:
         self._images, self._paths = dict[str, list[str]](), images
         for image, path in images.items():
-            for key in {_key(image), *self._keys(path.absolute().as_posix())}:
+            # A file of several images names them all.
+            own, file = (self._keys(each.absolute().as_posix()) for each in (path, located(path)[0]))
+            for key in {_key(image), _key(stem(path)), *own, *file}:
                 self._images.setdefault(key, []).append(image)
 
     @staticmethod
@@ -90,8 +145,12 @@ class _Names:
 
 
 def _key(name: str) -> str:
+    return _number(folded(_text(name)))
+
+
+def _number(name: str) -> str:
     """A spreadsheet turns 007 into 7."""
-    return name.lstrip("0") or "0" if name.isdigit() else folded(_text(name))
+    return name.lstrip("0") or "0" if name.isdigit() else name
 
 
 def _covered(*columns: dict[int, list[str]]) -> set[str]:
@@ -103,11 +162,17 @@ def _promise(reading: tuple[Table, Hits]) -> tuple[int, int]:
     return len(_covered(*hits.values())), sum(len(table[row]) > 1 for column in hits.values() for row in column)
 
 
-def _assigned(table: Table, hits: Hits, required: Collection[str]) -> dict[str, str]:
-    if not hits:
-        raise ValueError("it names none of the images; give a column of their file names, and one of their groups")
-    # Row numbers can pass for the names of numbered images, so of two such columns the later one counts.
-    names = max(hits, key=lambda each: (len(_covered(hits[each])), not table[min(hits[each])][each].isdigit(), each))
+def _name_column(table: Table, hits: Hits) -> int:
+    def promise(column: int) -> tuple[int, bool, bool, int]:
+        is_pairs = folded(_heading(table, column, first := min(hits[column]))) in _PAIR_HEADINGS
+        # Row numbers can pass for the names of numbered images, so of two such columns the later one counts.
+        return len(_covered(hits[column])), not is_pairs, not table[first][column].isdigit(), column
+
+    return max(hits, key=promise)
+
+
+def _assigned(table: Table, hits: Hits, required: Collection[str], paths: Mapping[str, Path]) -> dict[str, str]:
+    names = _name_column(table, hits)
     counts = [len(_covered(column)) for column in hits.values()]
     if len(hits) > 1 and sum(counts) == len(_covered(*hits.values())) and not _covered(hits[names]) >= set(required):
         cells = [(row, column, _heading(table, column, min(rows))) for column, rows in hits.items() for row in rows]
@@ -117,14 +182,25 @@ def _assigned(table: Table, hits: Hits, required: Collection[str]) -> dict[str, 
     groups, spellings = dict[str, str](), dict[str, str]()
     for row, column, group in cells:
         where, (image, *rivals) = f"row {row + 1} names {table[row][column]}", hits[column][row]
-        if rivals:
+        if len({located(paths[each])[0] for each in (image, *rivals)}) > 1:
             raise ValueError(f"{where}, which could be {image} or {rivals[0]}; add its suffix or its folder")
         if not group:
             raise ValueError(f"{where}, but no group; fill it in, or write {LEFT_OUT} to leave the image out")
-        group = spellings.setdefault(folded(group).rstrip("."), group)
-        if groups.setdefault(image, group) != group:
-            raise ValueError(f"{where} in {group}, but an earlier row has it in {groups[image]}; keep one")
+        group = spellings.setdefault(_spelling(group), group)
+        for each in (image, *rivals):
+            if groups.setdefault(each, group) != group:
+                raise ValueError(f"{where} in {group}, but an earlier row has it in {groups[each]}; keep one")
     return groups
+
+
+def _spelling(group: str) -> str:
+    """Capitals mean nothing in a word such as Control. In a symbol, such as Bb, mM or AaBbCc, they may."""
+
+    def plain(word: re.Match[str]) -> str:
+        is_alleles = re.fullmatch(r"((.)\2)+", word[0], re.IGNORECASE)
+        return word[0] if is_alleles else word[0].casefold()
+
+    return re.sub(r"[^\W\d_]{4,}", plain, normalize("NFKC", group).rstrip("."))
 
 
 def _cell(table: Table, row: int, column: int) -> str:
@@ -136,14 +212,27 @@ def _heading(table: Table, column: int, first: int) -> str:
     return next(filter(None, (_cell(table, row, column) for row in reversed(range(first)))), "")
 
 
+def _other_columns(table: Table, names: int, rows: Collection[int]) -> list[int]:
+    return sorted({column for row in rows for column, cell in enumerate(table[row]) if cell and column != names})
+
+
+def _headed(table: Table, names: int, rows: Collection[int], headings: Collection[str]) -> list[int]:
+    above = range(min(rows))
+    others = _other_columns(table, names, rows)
+    return [each for each in others if any(folded(_cell(table, row, each)) in headings for row in above)]
+
+
+def _pair_columns(table: Table, names: int, rows: Collection[int]) -> list[int]:
+    """A single column beside the names holds the groups, however it is headed."""
+    found = [each for word in _PAIR_HEADINGS for each in _headed(table, names, rows, (word, f"{word}s", f"{word} id"))]
+    return found if len(_other_columns(table, names, rows)) > 1 else []
+
+
 def _group_column(table: Table, names: int, rows: Collection[int]) -> int:
-    others = sorted({column for row in rows for column, cell in enumerate(table[row]) if cell and column != names})
     for headings in _HEADINGS:
-        headed = [
-            each for each in others if any(folded(_cell(table, row, each)) in headings for row in range(min(rows)))
-        ]
-        if len(headed) == 1:
+        if len(headed := _headed(table, names, rows, headings)) == 1:
             return headed[0]
+    others = [each for each in _other_columns(table, names, rows) if each not in _pair_columns(table, names, rows)]
     if len(others) != 1:
         cause = f"{len(others)} columns could hold the groups" if others else "there is no column of groups"
         raise ValueError(f"{cause} beside the images' names; head the right one with the word group")

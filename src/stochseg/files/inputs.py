@@ -8,15 +8,16 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from natsort import natsorted
 
 from stochseg.files.folder import Manifest
-from stochseg.files.read import is_image, stem
+from stochseg.files.read import files_of, images_of, is_image, located, stem
 
 _UNFIT = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]+|[. ]+$')  # for a folder's name, on some system
-_ROLES = r"masks?|seeds?|marks|scribbles|corrections|init|labels?|roi"
-_NEVER_IMAGES = (".csv", ".tsv", ".txt", ".xlsx", ".toml", ".json", ".html", ".xml", ".md", ".db", ".ini")
+_ROLES = r"masks?|seeds?|marks|scribbles|corrections|init|labels?|roi|priors?|objects|truth|probabilit(?:y|ies)"
+_NEVER_IMAGES = (".csv", ".tsv", ".txt", ".xlsx", ".toml", ".json", ".html", ".xml", ".md", ".db", ".ini", ".model")
 _SIDECARS = (".raw", ".zraw")
 
 
@@ -26,7 +27,10 @@ def folded(name: str) -> str:
 
 
 def find_inputs(given: Sequence[Path], stack: bool, spared: Collection[Path]) -> tuple[list[Path], bool]:
-    """The images, each once, and whether they were named as a batch. `spared` are masks and such, and the output."""
+    """The images, each once, and whether they were named as a batch. `spared` are masks and such, and the output.
+
+    A file that holds several images gives a path for each, such as file.h5/raw.
+    """
     spared, found = {path.resolve() for path in spared}, list[Path]()
     named = [match for path in given for match in _expanded(path)]
     is_batch = len(given) > 1 or named != list(given)
@@ -40,11 +44,31 @@ def find_inputs(given: Sequence[Path], stack: bool, spared: Collection[Path]) ->
         else:
             is_batch = True
             found += [entry for entry in _images_in(path) if entry.resolve() not in spared]
+    files, found = _one_of_each_set(found), []
+    for path in files:
+        own = images_of(path)
+        is_batch |= sum(each.resolve() not in spared for each in own) > 1
+        found += own if own == [path] else [each for each in own if each.resolve() not in spared]
     if not found:
         raise ValueError(
             f"{given[0]} holds no image; name images, or the folders that hold them, as in {given[0] / '*'}"
         )
     return list({path.resolve(): path for path in found}.values()), is_batch
+
+
+def file_of(path: Path) -> Path:
+    """What is on disk of an input: file.h5 for file.h5/raw."""
+    return located(path)[0]
+
+
+def _one_of_each_set(paths: list[Path]) -> list[Path]:
+    """Any file of an OME set stands for all of it, and so does either of a .hdr and its .img."""
+    covered, kept = set[Path](), []
+    for path in sorted(paths, key=lambda path: path.suffix.lower() != ".ome"):  # a companion file names the set
+        if path.resolve() not in covered:
+            kept.append(path)
+            covered.update(each.resolve() for each in (files_of(path) if path.is_file() else ()))
+    return kept
 
 
 def _expanded(path: Path) -> list[Path]:
@@ -62,7 +86,10 @@ def _images_in(folder: Path) -> list[Path]:
 
 
 def _parts(path: Path) -> tuple[str, ...]:
-    return Path(os.path.abspath(path)).parts[1:] or ("root",)  # noqa: PTH100, as links keep the names they were given
+    """The folders and the name. An image inside a file keeps the file's name with its own."""
+    file, name = located(path)
+    *folders, last = Path(os.path.abspath(file)).parts[1:] or ("root",)  # noqa: PTH100, as links keep their names
+    return *folders, f"{last}/{name}" if name else last
 
 
 def shown_names(paths: Sequence[Path]) -> list[str]:
@@ -90,9 +117,11 @@ def folder_names(paths: Sequence[Path], taken: Collection[str]) -> list[str]:
 
 def _wishes(path: Path) -> Iterator[str]:
     *parents, name = _parts(path)
-    short = stem(Path(name))
+    file, _, inner = name.partition("/")
+    short = stem(Path(file))
+    ends = [f"{each}_{inner}" if inner else each for each in (short, short + file[len(short) :].replace(".", "_"))]
     for depth in range(min(len(parents), 3) + 1):
-        for last in (short, short + name[len(short) :].replace(".", "_")):
+        for last in ends:
             yield _UNFIT.sub("_", "_".join([*parents[len(parents) - depth :], last]))
 
 
@@ -117,9 +146,9 @@ class Companions:
 
     def __init__(self, folder: Path, role: str) -> None:
         self.folder, self.role, self._by_name = folder, role, dict[str, list[Path]]()
-        for entry in folder.rglob("*"):
-            if entry.is_dir() or is_image(entry):
-                relative = entry.relative_to(folder)
+        for file in folder.rglob("*"):
+            for entry in [file] if file.is_dir() else images_of(file) if is_image(file) else []:
+                relative = file.relative_to(folder)
                 name = folded("_".join([*relative.parts[:-1], stem(entry)]))
                 for key in {name, _without(_ROLES, name)}:
                     self._by_name.setdefault(key, []).append(entry)
@@ -131,8 +160,8 @@ class Companions:
         }
         return [image for image in images if image.resolve() in serving]
 
-    def for_each(self, images: Sequence[Path]) -> list[Path | str]:
-        """The file, or why there is none."""
+    def for_each(self, images: Sequence[Path], optional: bool = False) -> list[Any]:
+        """The file as a Path, or as text why there is none. If they are `optional`, an image without one gets None."""
         found = [self._matches(image) for image in images]
         if len(images) == 1 and images[0].is_dir() and not found[0]:
             return [self.folder]  # the slices of one volume
@@ -142,6 +171,8 @@ class Companions:
             f"{matches[0]} could be its {self.role} or an image; name only the images, or add _{self.role} to its name"
             if len(matches) == 1 and matches[0].resolve() in inputs
             else self._only(image, matches, claims)
+            if matches or not optional
+            else None
             for image, matches in zip(images, found, strict=True)
         ]
 
@@ -159,4 +190,5 @@ class Companions:
             return f"{self.folder} holds no {self.role} for it; add one with the same name, as {stem(image)}.tif"
         if len(matches) > 1:
             return f"both {matches[0]} and {matches[1]} could be its {self.role}; keep one"
-        return f"{matches[0]} could be another image's {self.role} too; name it as {'_'.join(_parts(image)[-2:])}"
+        fuller = "_".join(_parts(image)[-2:]).replace("/", "_")
+        return f"{matches[0]} could be another image's {self.role} too; name it as {fuller}"

@@ -17,6 +17,8 @@ def laid_on(layer: Image, image: Image, name: str, is_mask: bool, file: Path) ->
     if layer.time_axis is not None:
         raise ValueError(f"{name} has {len(layer.frames())} time points; give one for all, or as many as the image has")
     data, shape = np.asarray(layer.data), image.spatial_shape
+    if image.geometry and data.shape[0] == shape[0] + image.geometry.header.get("data_bar", 0):
+        data = data[: shape[0]]  # it was drawn on an SEM's picture with the bar of text
     if _is_oriented(layer) and _is_oriented(image) and data.ndim == len(shape):
         fits = _reoriented(data, layer, image)
     else:
@@ -42,7 +44,7 @@ def _is_nifti(image: Image) -> bool:
 
 
 def _is_oriented(image: Image) -> bool:
-    if image.geometry is None or image.geometry.affine is None:
+    if image.geometry is None or image.geometry.affine is None or image.geometry.header.get("is_unoriented"):
         return False
     return not _is_nifti(image) or bool({"sform", "qform"} & image.geometry.header.keys())
 

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -10,7 +12,9 @@ import numpy as np
 import pint
 
 import stochseg as ss
+from stochseg.core.geometry import LPS, Geometry, origin_of, short_unit, to_world, unit_ratio
 from stochseg.files import settings
+from stochseg.files.read import images_of, stem
 from stochseg.napari.look import LOOKS
 from stochseg.napari.messages import Use
 
@@ -26,8 +30,10 @@ def layers_of(path: str | Path) -> list[LayerData]:
     path = Path(path).expanduser().absolute()
     if _is_saved_run(path):
         return _run_layers(path)
-    data, keywords, kind = _image_layer(ss.read(path), path.name.partition(".")[0] or path.name)
-    return [(data, keywords | {"metadata": {"stochseg_path": str(path)}}, kind)]
+    layers = {each: _image_layer(ss.read(each), stem(each)) for each in images_of(path)}
+    return [
+        (data, own | {"metadata": {"stochseg_path": str(each)}}, kind) for each, (data, own, kind) in layers.items()
+    ]
 
 
 def cell() -> list[LayerData]:
@@ -55,23 +61,53 @@ def _image_layer(image: ss.Image, name: str) -> LayerData:
     """Three channels of bytes are colour. Other channels get a layer each."""
     has_channels, has_time = image.channel_axis is not None, image.time_axis is not None
     spacing = image.spacing or (1.0,) * (image.data.ndim - has_channels - has_time)
-    keywords = {"name": name} | _frame(spacing, image.unit, "time" if has_time else "")
+    data = np.ma.getdata(image.data) if np.ma.isMaskedArray(image.data) else image.data
+    keywords = {"name": name} | _frame(spacing, image.unit, image.geometry, "time" if has_time else "")
     if has_channels and not (image.data.shape[-1] == 3 and image.data.dtype == np.uint8):
         names = [f"{name}, channel {channel}" for channel in range(image.data.shape[-1])]
-        return image.data, keywords | {"channel_axis": -1, "name": names}, "image"
-    return image.data, keywords | {"rgb": has_channels}, "image"
+        return data, keywords | {"channel_axis": -1, "name": names}, "image"
+    return data, keywords | {"rgb": has_channels}, "image"
 
 
-def _frame(spacing: tuple[float, ...], unit: str | None, first_axis: str = "") -> dict[str, Any]:
+def _frame(
+    spacing: tuple[float, ...], unit: str | None, geometry: Geometry | None, first_axis: str = ""
+) -> dict[str, Any]:
     """The keywords for these spatial axes, after one further axis if it is named."""
-    if not (unit and unit.isalpha() and unit in pint.get_application_registry()):  # a file may state anything
-        unit = None
     further = int(bool(first_axis))
+    affine = np.eye(further + len(spacing) + 1)
+    affine[further:-1, further:] = _placement(spacing, unit, geometry) / (*spacing, 1)
     return {
         "scale": (1.0,) * further + tuple(spacing),
-        "units": ("pixel",) * further + (unit or "pixel",) * len(spacing),
+        "affine": affine,
+        "units": ("pixel",) * further + (_length_unit(unit),) * len(spacing),
         "axis_labels": (first_axis,) * further + tuple(map(str, range(-len(spacing), 0))),
     }
+
+
+def _length_unit(unit: str | None) -> str:
+    """A file may state anything, and to pint an A is an ampere."""
+    name, known = "angstrom" if short_unit(unit) == "A" else short_unit(unit), pint.get_application_registry()
+    return name if name and name.isalpha() and name in known and known.Quantity(1, name).check("[length]") else "pixel"
+
+
+def _placement(spacing: tuple[float, ...], unit: str | None, geometry: Geometry | None) -> np.ndarray:
+    """(axes, axes + 1), from an index to the file's own coordinates: RAS for NIfTI, and otherwise LPS.
+
+    napari slices along the world's axes, so these come in the order that is nearest to the array's.
+    """
+    ndim = len(spacing)
+    plain = np.column_stack([np.diag(spacing), origin_of(geometry, ndim)])
+    if geometry is None or geometry.affine is None:
+        return plain
+    world = to_world(geometry, spacing)
+    if geometry.format == "nifti":
+        world = LPS @ world * unit_ratio("mm", unit)
+    world = world[:3, [*range(ndim), 3]]
+    directions = np.abs(world[:, :ndim] / spacing)
+    rows = list(max(permutations(range(3), ndim), key=lambda rows: directions[rows, range(ndim)].sum()))
+    # A tilted slice would be foreshortened in a plane of the world.
+    is_whole = np.allclose(np.linalg.norm(directions[rows], axis=0), np.linalg.norm(directions, axis=0), rtol=1e-9)
+    return world[rows] if is_whole else plain
 
 
 def _run_layers(path: Path) -> list[LayerData]:
@@ -81,12 +117,17 @@ def _run_layers(path: Path) -> list[LayerData]:
 
     def layer(role: str, data: Any, title: str = "", first_axis: str = "") -> LayerData:
         kind, look = LOOKS[role]
-        return data, {"name": f"{title or role} ({name})"} | _frame(spacing, unit, first_axis) | look, kind
+        return (
+            data,
+            {"name": f"{title or role} ({name})"} | _frame(spacing, unit, result.scene.geometry, first_axis) | look,
+            kind,
+        )
 
     layers = []
     if pixels is not None:
         is_gray = pixels.shape[-1] == 1
         image = ss.Image(pixels[..., 0] if is_gray else pixels, spacing, unit, None if is_gray else -1)
+        image = replace(image, geometry=result.scene.geometry)
         layers.append(_image_layer(image, name))
     layers.append(layer("labels", result.labels))
     if isinstance(result, ss.Posterior):

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from stochseg.files.formats.limits import AGAIN
 
+_LOGGERS = "tifffile", "imagecodecs", "nibabel.global", "liffile", "pydicom", "pydicom.pixels.decoders.base"
 _is_reading = ContextVar("is_reading", default=False)
-for _library in ("tifffile", "imagecodecs", "nibabel.global"):  # what matters of their complaints is raised
+for _library in _LOGGERS:  # what matters of their complaints is raised
     logging.getLogger(_library).addFilter(lambda record: not _is_reading.get())
 
 
@@ -23,7 +24,7 @@ def reading(path: Path) -> Iterator[None]:
     token = _is_reading.set(True)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"PIL|nibabel|tifffile|zarr|numpy")
+            warnings.filterwarnings("ignore", module=r"PIL|nibabel|tifffile|zarr|numpy|pydicom|mrcfile|czifile|nrrd")
             yield
     except Unreadable:
         raise
@@ -42,5 +43,5 @@ def _cause(error: Exception) -> str:
     if isinstance(error, ImportError):
         return f"a library that it needs does not load ({words}); install stochseg again"
     if isinstance(error, ValueError) and "; " in words:  # it has a cure
-        return words
+        return words if len(words) < 800 else f"{words[:300]} ... {words[-300:]}"
     return f"it is damaged or cut short ({words[:200] or type(error).__name__}); {AGAIN}"

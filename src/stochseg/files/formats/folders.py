@@ -7,16 +7,25 @@ from pathlib import Path
 
 from natsort import natsorted, ns
 
-from stochseg.files.formats import FORMATS, format_in, format_named
+from stochseg.files.formats import FORMATS, SHARED_SUFFIXES, format_in, format_named
 
 _DICOM = FORMATS["dicom"]
 # Directories, presentation states, raw data, reports, documents and treatment plans are DICOM, but hold no image.
 _NO_PIXELS = re.compile(rb"1\.2\.840\.10008\.(1\.3\.10|5\.1\.4\.1\.1\.(11|66(?!\.4)|88|104|481\.[3-9]))(?!\d)")
 _PREVIEW = re.compile(r"_(spr|arc|pp\d)$|preview|thumb|overview|scout|screenshot", re.IGNORECASE)
 
+# What the number in a name may count instead of slices, by the word before it.
+_COUNTED = {
+    **dict.fromkeys(("t", "tp", "time", "timepoint"), "T"),
+    **dict.fromkeys(("c", "ch", "channel", "wavelength", "lambda"), "C"),
+    **dict.fromkeys(("pos", "position", "xy", "tile", "well", "site", "field", "fov", "scene"), ""),
+}
+
 
 def is_image_file(path: Path) -> bool:
     named = format_named(path)
+    if path.suffix.lower() in SHARED_SUFFIXES:
+        return _is_visible_file(path) and os.access(path, os.R_OK) and format_in(path) is named
     if not _is_visible_file(path) or named not in (None, _DICOM):
         return _is_visible_file(path)
     return _has_pixels(path) if _is_dicom(path) else named is _DICOM
@@ -69,6 +78,20 @@ def slices_among(paths: list[Path]) -> tuple[list[Path], list[Path]]:
         raise ValueError(f"it holds {len(series)} series of slices: {listed}; give each a folder of its own")
     others = [path for path in paths if _pattern(path) not in series and not _PREVIEW.search(path.stem)]
     return (_by_number(*series.values()), others) if series else (others or paths, [])
+
+
+def axis_of(paths: list[Path]) -> str:
+    """Whether the files are slices (Z), time points (T) or channels (C), as their names say."""
+    first, second = (re.findall(r"([a-z]*)[-_ ]?(\d+)", path.stem.lower()) for path in paths[:2])
+    words = [word for (word, one), (_, other) in zip(first, second, strict=False) if one != other]
+    if len(words) != 1 or _pattern(paths[0]) != _pattern(paths[1]):
+        return "Z"
+    if not (axis := _COUNTED.get(words[0], "Z")):
+        raise ValueError(
+            f"names such as {paths[0].name} are those of stage positions or tiles, which are not slices; "
+            "run them as a batch, or if they are slices, rename them as z1, z2 and so on"
+        )
+    return axis
 
 
 def _pattern(path: Path) -> str:

@@ -1,40 +1,53 @@
-"""MetaImage: .mha, and .mhd with its pixels in a second file."""
+"""MetaImage: .mha, and .mhd with its pixels in other files. SimpleITK reads the header, and writes results."""
 
-import zlib
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from stochseg.core.geometry import Geometry
 from stochseg.core.image import Image
-from stochseg.files.formats import itk
-from stochseg.files.formats.limits import AGAIN, bytes_of, check_fits, check_whole
+from stochseg.core.installation import lacking
+from stochseg.files.formats import raw
+from stochseg.files.formats.axes import oriented_image_of, usual_unit
+from stochseg.files.formats.limits import AGAIN
 
-_IO = "MetaImageIO"
+try:
+    import SimpleITK
+except ModuleNotFoundError as error:
+    raise ValueError(f"MetaImage needs {lacking('itk')}") from error
+
+_STDERR = threading.Lock()
+_SHAPE_AND_PLACE = (
+    *("NDims", "DimSize", "ElementType", "ElementNumberOfChannels", "ElementSpacing", "ElementSize"),
+    *("Offset", "Position", "Origin", "TransformMatrix", "Orientation", "Rotation"),
+)
 
 
 def read(path: Path, labels: bool, lazy: bool) -> Image:
-    fields, source, start = _fields(path)
-    header = itk.header_of(path, _IO)
-    size, is_packed = bytes_of(header.shape, header.dtype), _is_set(fields, "CompressedData")
-    is_block = int(fields.get("HeaderSize", 0)) == 0 and _is_set({"BinaryData": "True"} | fields, "BinaryData")
+    fields, sources, start = _fields(path)
+    shape, dtype, affine = _described(fields)
+    if not _is_set({"BinaryData": "True"} | fields, "BinaryData"):
+        raise ValueError("its pixels are stored as text; save it with BinaryData = True")
     is_big = _is_set(fields, "BinaryDataByteOrderMSB") or _is_set(fields, "ElementByteOrderMSB")
-    dtype = header.dtype.newbyteorder(">" if is_big else "<")
-    if not (lazy and source and is_block and not is_packed):
-        check_fits(header.shape, dtype, "save it without compression and open it with lazy=True")
-    if source is None or not is_block:
-        data = itk.pixels_of(path, _IO).reshape(header.shape)
-    elif is_packed:  # ITK would return whatever its memory held where a packed stream is damaged
-        data = np.frombuffer(_unpacked(source, start, size), dtype).reshape(header.shape)
-    else:
-        check_whole(source.stat().st_size, start + size)
-        data = np.memmap(source, dtype, "r", start, header.shape)
-        data = data if lazy else np.array(data)
-    return itk.placed(data, header.axes, header.affine, "mm", "metaimage")
+    start = int(fields.get("HeaderSize", 0)) or start
+    dtype = dtype.newbyteorder(">" if is_big else "<")
+    data = raw.pixels(sources, start, shape, dtype, _is_set(fields, "CompressedData"), lazy)
+    unit = usual_unit(affine) if fields.keys() & {"ElementSpacing", "ElementSize"} else None
+    return oriented_image_of(data, "TZYXC"[-len(shape) :], affine, unit, "metaimage")
 
 
-def _fields(path: Path) -> tuple[dict[str, str], Path | None, int]:
-    """The header, the one file that holds the pixels (None if there are several), and where they start in it."""
+def files(path: Path) -> list[Path]:
+    return [path, *_fields(path)[1]]
+
+
+def _fields(path: Path) -> tuple[dict[str, str], list[Path], int]:
+    """The header, the files that hold the pixels, and where they start in them."""
     fields = {}
     with path.open("rb") as file:
         while "ElementDataFile" not in fields:
@@ -43,29 +56,63 @@ def _fields(path: Path) -> tuple[dict[str, str], Path | None, int]:
             key, _, value = line.decode("utf-8", "surrogateescape").partition("=")
             fields[key.strip()] = value.strip()
         if (name := fields["ElementDataFile"]).upper() == "LOCAL":
-            return fields, path, file.tell()
-    if name.startswith("LIST") or "%" in name:
-        return fields, None, 0
-    if not (path.parent / name).is_file():
-        raise ValueError(f"its pixels are in {name}, which is missing; put that file beside it")
-    return fields, path.parent / name, 0
+            return fields, [path], file.tell()
+        return fields, raw.sources_named(path, name, os.fsdecode(file.read()).splitlines()), 0
 
 
 def _is_set(fields: dict[str, str], key: str) -> bool:
     return fields.get(key, "").startswith(("T", "t", "1"))
 
 
-def _unpacked(source: Path, start: int, size: int) -> bytearray:
-    stream, pixels = zlib.decompressobj(zlib.MAX_WBITS | 32), bytearray()
-    with source.open("rb") as file:
-        file.seek(start)
-        while len(pixels) <= size and not stream.eof and (block := file.read(2**16)):
-            pixels += stream.decompress(block)
-    check_whole(len(pixels), size)
-    if len(pixels) > size or not stream.eof:
-        raise ValueError(f"its pixels do not end where its header says; {AGAIN}")
-    return pixels
+def _described(fields: dict[str, str]) -> tuple[tuple[int, ...], np.dtype, np.ndarray]:
+    """The shape with the channels last, the type, and the affine from (x, y, z) indices to LPS.
+
+    ITK gets a copy with only the fields for these: a long line can overrun its buffers, and it would follow any path.
+    """
+    kept = {key: fields[key] for key in _SHAPE_AND_PLACE if key in fields}
+    if kept.get("NDims") not in ("2", "3", "4"):
+        raise ValueError("it does not have 2 to 4 axes; save it with two or three, and one more for time")
+    if odd := [
+        key for key, value in kept.items() if not re.fullmatch(r"([-+.\w]{1,40}(\s+|$)){1,16}", value, re.ASCII)
+    ]:
+        raise ValueError(f"its header's {odd[0]} makes no sense; mend it, or {AGAIN}")
+    with _scratch_file() as copy:
+        copy.write_text("".join(f"{key} = {value}\n" for key, value in (kept | {"ElementDataFile": "LOCAL"}).items()))
+        reader = SimpleITK.ImageFileReader()
+        reader.SetImageIO("MetaImageIO")
+        reader.SetFileName(str(copy))
+        try:
+            reader.ReadImageInformation()
+        except RuntimeError as error:
+            raise ValueError(f"its header gives no size or type of pixel that is known; {AGAIN}") from error
+    ndim, affine = reader.GetDimension(), np.eye(4)
+    space = min(ndim, 3)
+    affine[:space, :space] = (np.reshape(reader.GetDirection(), (ndim, ndim)) * reader.GetSpacing())[:space, :space]
+    affine[:space, 3] = reader.GetOrigin()[:space]
+    dtype = SimpleITK.GetArrayViewFromImage(SimpleITK.Image([1, 1], reader.GetPixelID())).dtype
+    return (*reader.GetSize()[::-1], reader.GetNumberOfComponents()), dtype, affine
 
 
 def write(path: Path, data: np.ndarray, spacing: tuple[float, ...], unit: str | None, geometry: Geometry) -> None:
-    itk.write(path, data, spacing, geometry, {})
+    data, steps, origin = raw.as_written(data, spacing, geometry)
+    image = SimpleITK.GetImageFromArray(data, isVector=data.ndim > len(steps))
+    sides = np.linalg.norm(steps, axis=0)
+    image.SetSpacing(sides.tolist())
+    image.SetDirection((steps / sides).ravel().tolist())
+    image.SetOrigin(origin.tolist())
+    with _scratch_file() as copy:
+        SimpleITK.WriteImage(image, str(copy), useCompression=True, compressionLevel=1)
+        path.write_bytes(copy.read_bytes())
+
+
+@contextmanager
+def _scratch_file() -> Iterator[Path]:
+    """A file for ITK, which aborts the process on a name that is not UTF-8, and prints from C++ past `sys.stderr`."""
+    with _STDERR, tempfile.TemporaryDirectory() as folder, Path(os.devnull).open("wb") as sink:
+        stderr = os.dup(2)
+        os.dup2(sink.fileno(), 2)
+        try:
+            yield Path(folder, "image.mha")
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)

@@ -1,8 +1,6 @@
-"""A volume from files of one slice each."""
+"""An array from planes that are read one by one."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,28 +8,16 @@ import numpy as np
 from stochseg.files.formats.limits import check_fits
 
 
-def stacked(
-    load: Callable[[Path], np.ndarray], paths: Sequence[Path], shape: tuple[int, ...], dtype: np.dtype, lazy: bool
-) -> Any:
-    """(slices, *shape): what `load` gives for each of `paths`, now or when it is sliced."""
-    plane = partial(_plane, load, paths[0].name, shape, dtype)
+def stacked(planes: Sequence[Callable[[], Any]], shape: Sequence[int], dtype: np.dtype, lazy: bool) -> Any:
+    """(planes, *shape): what each of `planes` gives, now or when it is sliced."""
     if lazy:
         import dask.array
 
-        planes = (dask.delayed(plane)(path.absolute()) for path in paths)
-        return dask.array.stack([dask.array.from_delayed(each, shape, dtype) for each in planes])
-    check_fits((len(paths), *shape), dtype)
-    volume = np.empty((len(paths), *shape), dtype)
-    for number, path in enumerate(paths):
-        volume[number] = plane(path)
+        return dask.array.stack([dask.array.from_delayed(dask.delayed(load)(), shape, dtype) for load in planes])
+    check_fits((len(planes), *shape), dtype)
+    volume = np.empty((len(planes), *shape), dtype)
+    for number, load in enumerate(planes):
+        if np.ma.is_masked(plane := load()):
+            volume = np.ma.asarray(volume)
+        volume[number] = plane
     return volume
-
-
-def _plane(load: Callable[[Path], np.ndarray], first: str, shape: tuple[int, ...], dtype: np.dtype, path: Path) -> Any:
-    data = load(path)
-    if data.shape != shape or data.dtype.name != dtype.name:
-        raise ValueError(
-            f"{path.name} is {data.shape} {data.dtype.name} but {first} is {shape} {dtype.name}; "
-            "keep only the slices of one volume in the folder"
-        )
-    return data.astype(dtype, copy=False)

@@ -1,78 +1,157 @@
-"""TIFF, with its ImageJ and OME forms."""
+"""TIFF, with its ImageJ and OME forms and those of microscopes."""
 
 import math
 import re
 import struct
 import warnings
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
+from tifffile import PHOTOMETRIC, TiffFile, TiffPageSeries
 
-from stochseg.core.geometry import Geometry, origin_of, short_unit, unit_ratio
+from stochseg.core.geometry import METRES, Geometry, origin_of, short_unit, unit_ratio
 from stochseg.core.image import Image
-from stochseg.files.formats.axes import image_of, viewable
+from stochseg.files.formats import tiff_metadata
+from stochseg.files.formats.axes import Index, Readers, by_name, image_of, loaded, part_of, readers_of, viewable
 from stochseg.files.formats.limits import AGAIN, check_fits, check_whole
 from stochseg.files.formats.on_disk import OnDisk
+from stochseg.files.formats.values import calibrated, calibrated_type, without_transparent
 
-_SCREEN_DPI = 72, 96  # which converters also give per centimetre
 _GEOMETRY_TAGS = 270, 282, 283  # the description and the resolutions
+_PREVIEWS = "thumbnail", "label", "macro", "overview", "map", "label image", "macro image"
+# Samples, wavelengths and lifetimes are channels, and unnamed planes slices.
+_AXES = {**{axis: axis for axis in "TZYXC"}, **dict.fromkeys("SEH", "C"), **dict.fromkeys("IQ", "Z")}
+_OTHER_AXES = {"R": "position", "M": "tile", "A": "angle", "P": "phase", "J": "column", "K": "row"}
+# For each value of the Orientation tag: the stored axes that run backwards, and whether rows are columns.
+_TURNS = {2: ("X", 0), 3: ("YX", 0), 4: ("Y", 0), 5: ("", 1), 6: ("Y", 1), 7: ("YX", 1), 8: ("X", 1)}
+_POLYNOMIALS = range(4)  # ImageJ's numbers for a straight line, and for degrees 2 to 4
+
+files = tiff_metadata.files_of_set
 
 
-def read(path: Path, labels: bool, lazy: bool) -> Image:
-    with TiffFile(path) as file:
-        series = _only_series(file)
-        if not lazy:
-            check_fits(series.shape, series.dtype)
-        _check_planes(series)
-        _check_tags(file)
-        data, axes = _as_it_looks(_unloaded(series, file) if lazy else series.asarray(), series, file, labels)
-        sides, unit = _pixel_size(file, series.keyframe)
-        notes = file.imagej_metadata or {}
-    # Samples are channels, and unnamed planes slices.
-    axes = "".join("C" if axis == "S" else axis if axis in "TYXC" else "Z" for axis in axes)
-    if sum(length > 1 for length, axis in zip(data.shape, axes, strict=True) if axis == "Z") > 1:
-        raise ValueError(f"it has shape {data.shape} and does not name its axes; save it as ImageJ or OME-TIFF")
-    origin = {axis: -notes.get(f"{axis.lower()}origin", 0) * (sides[axis] if sides else 1) for axis in "ZYX"}
-    return image_of(data, axes, sides, unit, origin)
+class Series(NamedTuple):
+    pages: TiffPageSeries
+    ome: Element | None
 
 
-def _only_series(file: TiffFile) -> TiffPageSeries:
-    """Smaller series are thumbnails. A stack that was written slice by slice has one series for each."""
-    if not file.series:
+@contextmanager
+def images(path: Path) -> Iterator[Readers]:
+    with tiff_metadata.opened(path) as file:
+        found, readers = _series(file), []
+        for number, series in enumerate(found):
+            name = (series.pages.name or f"image{number + 1}") if len(found) > 1 else ""
+            read = partial(_read, path.absolute(), file, number, series)
+            readers.append(readers_of(name, _axes(file, series.pages), series.pages.shape, read))
+        named = by_name(reader for own in readers for reader in own)
+        areas = [_area(series.pages) for series in found]
+        largest = readers[int(np.argmax(areas))]
+        overviews = [area < max(areas) and len(series.pages) == 1 for area, series in zip(areas, found, strict=True)]
+        if len(largest) == 1 and 0 < sum(overviews) == len(found) - 1:
+            named[""] = partial(_read_largest, path.name, *largest[0])
+        yield named
+
+
+def _read_largest(file: str, name: str, read: Any, labels: bool, lazy: bool) -> Image:
+    warnings.warn(f"{file} also holds smaller images; only the largest, {file}/{name}, is read", stacklevel=2)
+    return read(labels, lazy)
+
+
+def _area(series: TiffPageSeries) -> int:
+    return series.keyframe.imagewidth * series.keyframe.imagelength
+
+
+def _series(file: TiffFile) -> list[Series]:
+    """The file's images, without previews. A stack that was written slice by slice has one series for each."""
+    found = [Series(*each) for each in zip(file.series, tiff_metadata.ome_pixels(file), strict=True)]
+    if not found:
         raise ValueError(f"it holds no image; {AGAIN}")
     file.filehandle.seek(file.pages.next_page_offset or 0)
     if file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
         raise ValueError(f"it is cut short after {len(file.pages)} planes; {AGAIN}")
-    first = max(file.series, key=lambda series: series.keyframe.imagewidth * series.keyframe.imagelength)
-    alike = [series for series in file.series if series.keyframe.shape == first.keyframe.shape]
-    others = [series for series in file.series if series not in alike and not series.keyframe.is_reduced]
-    if any(len(series) > 1 for series in others):
-        raise ValueError(f"it holds images of shapes {first.shape} and {others[0].shape}; save each by itself")
-    if others:
-        warnings.warn(f"{file.filename} also holds smaller images, which are left out", stacklevel=2)
-    if len(alike) > 1:
-        if file.is_ome or any(len(series) > 1 or series.dtype != first.dtype for series in alike):
-            raise ValueError(f"it holds {len(alike)} separate images; save each to a file of its own")
-        return TiffPageSeries([each[0] for each in alike], (len(alike), *first.shape), first.dtype, "Z" + first.axes)
-    promised = (file.imagej_metadata or {}).get("images", 1)
-    if first.size < promised * first.keyframe.size:
+    first, ome = max(found, key=lambda series: _area(series.pages))
+    if first.size < (promised := (file.imagej_metadata or {}).get("images", 1)) * first.keyframe.size and ome is None:
         raise ValueError(f"it is cut short, with fewer than its {promised} planes; {AGAIN}")
-    return first
+    if first.kind == "generic" and ome is not None and len(first) > 1:
+        raise ValueError(f"its planes are not those that its OME description lists; {AGAIN}")
+
+    def is_preview(series: TiffPageSeries) -> bool:
+        is_marked = series.keyframe.is_reduced or series.name.lower() in _PREVIEWS
+        return is_marked and _area(series) < _area(first)
+
+    found = [series for series in found if not is_preview(series.pages)]
+    planes = [series.pages for series in found if _area(series.pages) == _area(first)]
+    are_slices = all((len(each), each.shape, each.dtype) == (1, first.keyframe.shape, first.dtype) for each in planes)
+    if len(planes) > 1 and are_slices and not file.is_ome:
+        stack = TiffPageSeries([each[0] for each in planes], (len(planes), *first.shape), first.dtype, "Z" + first.axes)
+        return [Series(stack, None), *(series for series in found if _area(series.pages) < _area(first))]
+    return found
+
+
+def _axes(file: TiffFile, series: TiffPageSeries) -> list[str]:
+    others = _OTHER_AXES | ({"P": "position"} if file.is_lsm else {})
+    axes = [_AXES.get(axis) or others.get(axis, "part") for axis in series.axes]
+    if series.kind == "ome":  # which names its slices
+        axes = ["part" if own == "Q" else axis for own, axis in zip(series.axes, axes, strict=True)]
+    if sum(length > 1 for length, axis in zip(series.shape, axes, strict=True) if axis == "Z") > 1:
+        raise ValueError(f"it has shape {series.shape} and does not name its axes; save it as ImageJ or OME-TIFF")
+    return axes
+
+
+def _read(
+    path: Path, file: TiffFile, number: int, found: Series, index: Index, axes: str, labels: bool, lazy: bool
+) -> Image:
+    series, page, is_whole = found.pages, found.pages.keyframe, len(axes) == len(index)
+    if is_whole and not lazy:
+        check_fits(series.shape, series.dtype)
+    _check_planes(series)
+    _check_tags(file)
+    notes = tiff_metadata.imagej_notes(file)
+    # Under ImageJ and OME, a palette or an inversion is a way to show measured values.
+    is_shown = not (labels or file.is_imagej or file.is_ome or file.is_lsm or file.is_stk or file.is_fluoview)
+    is_converted = "cf" in notes or (is_shown and page.photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE))
+    if is_whole and not lazy:
+        data = series.asarray()
+    else:
+        data = loaded(part_of(_unloaded(path, number, series, not (is_converted or page.extrasamples)), index), lazy)
+    stored = "".join(axis for axis, each in zip(series.axes, index, strict=True) if isinstance(each, slice))
+    if "S" in stored:
+        data = _without_alpha(data, stored.index("S"), series, file, labels)
+    if is_shown:
+        data = _as_it_looks(data, series, file)
+        axes += "C" * (len(data.shape) - len(axes))
+    if "cf" in notes:
+        data = _imagej_calibrated(data, notes, path.name)
+    bar, (sides, unit) = tiff_metadata.data_bar(file, page), tiff_metadata.pixel_size(file, page, found.ome)
+    backwards, is_swapped = _TURNS.get(page.tags.valueof("Orientation"), ("", 0))
+    ends = {"Y": -bar or None}
+    data = part_of(data, tuple(slice(ends.get(axis)) for axis in axes))
+    data = part_of(data, tuple(slice(None, None, -1 if axis in backwards else None) for axis in axes))
+    if is_swapped:
+        swap = str.maketrans("XY", "YX")
+        axes, sides = axes.translate(swap), {axis.translate(swap): side for axis, side in sides.items()}
+    origin = {axis: -notes.get(f"{axis.lower()}origin", 0) * sides.get(axis, 1) for axis in "ZYX"}
+    image = image_of(data, axes, sides, unit, origin)
+    return replace(image, geometry=Geometry("tiff", header={"data_bar": bar})) if bar else image
 
 
 def _check_planes(series: TiffPageSeries) -> None:
-    """tifffile fills in zeros for a plane or a strip that is missing."""
+    """tifffile fills in zeros for a plane or a strip that is missing. Only empty ones may be left out on purpose."""
     if series.dataoffset is not None:
         return check_whole(series.keyframe.parent.filehandle.size, series.dataoffset + series.nbytes)
     for number, page in enumerate(series, 1):
         if page is None:
             raise ValueError(f"plane {number} of {len(series)} is missing; copy all of its files, or export it again")
         strips = list(zip(page.dataoffsets, page.databytecounts, strict=False))
-        if len(strips) < math.prod(series.keyframe.chunked) or not all(map(all, strips)):
+        is_sound = all(all(strip) or not any(strip) for strip in strips)
+        is_written = series.keyframe.is_tiled or any(map(any, strips))
+        if len(strips) < math.prod(series.keyframe.chunked) or not (is_sound and is_written):
             raise ValueError(f"a part of plane {number} is missing; {AGAIN}")
         check_whole(page.parent.filehandle.size, max(map(sum, strips)))
 
@@ -87,84 +166,83 @@ def _check_tags(file: TiffFile) -> None:
         raise ValueError(f"its description or its pixel size is cut off; {AGAIN}")
 
 
-def _unloaded(series: TiffPageSeries, file: TiffFile) -> Any:
-    own = series.keyframe.parent  # another than `file`, if an OME-TIFF is split
-    is_converted = series.keyframe.photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE) and not file.is_imagej
-    if series.dataoffset is not None and not is_converted:
+def _unloaded(path: Path, number: int, series: TiffPageSeries, may_map: bool) -> Any:
+    own = series.keyframe.parent  # another file, if an OME-TIFF is split
+    if series.dataoffset is not None and may_map:
         dtype = series.dtype.newbyteorder(own.byteorder)
         return np.memmap(own.filehandle.path, dtype, "r", series.dataoffset, series.shape)
-    path = Path(file.filehandle.path)
-    return OnDisk(_load, path, series.shape, series.dtype, _as_zarr(path, path.stat().st_mtime_ns).chunks)
+    chunks = _as_zarr(number, path, path.stat().st_mtime_ns).chunks
+    return OnDisk(partial(_load, number), path, series.shape, series.dtype, chunks)
 
 
-def _load(path: Path, index: Any) -> np.ndarray:
-    return _as_zarr(path, path.stat().st_mtime_ns)[index]
+def _load(number: int, path: Path, index: Any) -> np.ndarray:
+    return _as_zarr(number, path, path.stat().st_mtime_ns)[index]
 
 
 @lru_cache(maxsize=4)  # finding the planes of a long stack takes longer than decoding a tile of it
-def _as_zarr(path: Path, modified: int) -> Any:
+def _as_zarr(number: int, path: Path, modified: int) -> Any:
     import zarr
 
-    with TiffFile(path) as file:
-        return zarr.open(_only_series(file).aszarr(level=0), mode="r")
+    with tiff_metadata.opened(path) as file:
+        return zarr.open(_series(file)[number].pages.aszarr(level=0), mode="r")
 
 
-def _as_it_looks(data: Any, series: TiffPageSeries, file: TiffFile, labels: bool) -> tuple[Any, str]:
-    """ImageJ's palettes and inversions are ways to show measured values, which stay as they are."""
-    page, axes = series.keyframe, series.axes
-    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None and not (labels or file.is_imagej):
-        colours = page.colormap[: 3 if np.ptp(page.colormap, axis=0).any() else 1]
-        data, axes = np.stack([_looked_up(table, viewable(data)) for table in colours], -1), axes + "S"
-    elif page.photometric == PHOTOMETRIC.MINISWHITE and not file.is_imagej:
-        data = viewable(data)
-        data = ~data if data.dtype == bool else 2**page.bitspersample - 1 - data if data.dtype.kind == "u" else -data
+def _without_alpha(data: Any, axis: int, series: TiffPageSeries, file: TiffFile, labels: bool) -> Any:
+    page = series.keyframe
     # Some OME writers leave out the tag that marks a fourth sample as alpha.
     extras = page.extrasamples or ((2,) if page.photometric == PHOTOMETRIC.RGB and page.samplesperpixel == 4 else ())
-    # tifffile stores any array of four planes as colour with alpha, unless it is told otherwise.
-    if any(extras) and not (file.is_shaped and page.planarconfig == tifffile.PLANARCONFIG.SEPARATE):
-        first = page.samplesperpixel - len(extras)
-        kept = [*range(first), *(first + place for place, is_alpha in enumerate(extras) if not is_alpha)]
-        index = slice(first) if len(kept) == first else kept
-        data = viewable(data)[(slice(None),) * axes.index("S") + (index,)]
-    return data, axes
+    alphas = [place for place, is_alpha in enumerate(extras, page.samplesperpixel - len(extras)) if is_alpha]
+    if not alphas:
+        return data
+    data, before = viewable(data), (slice(None),) * axis
+    alpha = data[(*before, slice(alphas[0], alphas[0] + 1))]
+    # tifffile marks the last of any four channels as alpha. A true alpha is fully opaque somewhere.
+    opaque = 1 if data.dtype.kind == "f" else 2**page.bitspersample - 1
+    if file.is_shaped and (page.planarconfig == tifffile.PLANARCONFIG.SEPARATE or np.asarray(alpha.max()) != opaque):
+        return data
+    kept = [place for place in range(page.samplesperpixel) if place not in alphas]
+    return without_transparent(data[(*before, slice(len(kept)) if kept[-1] < len(kept) else kept)], alpha, labels)
+
+
+def _as_it_looks(data: Any, series: TiffPageSeries, file: TiffFile) -> Any:
+    page = series.keyframe
+    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+        colours = page.colormap[: 3 if np.ptp(page.colormap, axis=0).any() else 1]
+        return np.stack([_looked_up(table, viewable(data)) for table in colours], -1)
+    # tifffile stores any boolean array as white-is-zero.
+    if page.photometric == PHOTOMETRIC.MINISWHITE and not (file.is_shaped and data.dtype == bool):
+        data = viewable(data)
+        return ~data if data.dtype == bool else 2**page.bitspersample - 1 - data if data.dtype.kind == "u" else -data
+    return data
 
 
 def _looked_up(table: np.ndarray, indices: Any) -> Any:
     return table.take(indices) if isinstance(indices, np.ndarray) else indices.map_blocks(table.take, dtype=table.dtype)
 
 
-def _pixel_size(file: TiffFile, page: TiffPage) -> tuple[dict[str, float] | None, str | None]:
-    """Sides by axis, and their unit. Dots per inch describe a print, not a specimen, and are passed over."""
-    if file.is_ome and (images := tifffile.xml2dict(file.ome_metadata or "")["OME"].get("Image")):
-        pixels = (images[0] if isinstance(images, list) else images)["Pixels"]
-        given = {
-            axis: (pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "um")) for axis in "ZYX"
-        }
-    elif file.is_lsm:
-        given = {axis: ((file.lsm_metadata or {})[f"VoxelSize{axis}"] * 1e6, "um") for axis in "ZYX"}
-    else:
-        notes = file.imagej_metadata or {}
-        is_screen = round(page.resolution[0] * 2.54) in _SCREEN_DPI
-        unit = notes.get("unit", "cm" if page.resolutionunit == tifffile.RESUNIT.CENTIMETER and not is_screen else None)
-        width, height = (1 / dots if dots else None for dots in page.resolution)
-        # ImageJ leaves out a slice spacing of 1.
-        depth = notes.get("spacing", 1.0 if "unit" in notes else None)
-        given = {"Z": (depth, notes.get("zunit", unit)), "Y": (height, notes.get("yunit", unit)), "X": (width, unit)}
-    given = {axis: (size, short_unit(_unescaped(str(unit or "")))) for axis, (size, unit) in given.items()}
-    width, unit = given["X"]
-    if not width or (unit is None and given["Z"][0] is None):
-        return None, None
-    return {axis: abs(size) * unit_ratio(own, unit) if size else width for axis, (size, own) in given.items()}, unit
-
-
-def _unescaped(text: str) -> str:
-    return re.sub(r"\\u([0-9A-Fa-f]{4})", lambda code: chr(int(code[1], 16)), text)
+def _imagej_calibrated(data: Any, notes: dict[str, Any], name: str) -> Any:
+    """ImageJ keeps signed 16-bit values so too: with 32768 added, and a line that takes it off."""
+    if notes["cf"] not in _POLYNOMIALS:
+        warnings.warn(
+            f"{name} has a curved calibration, which is not applied; to apply it, convert it to 32-bit in ImageJ",
+            stacklevel=2,
+        )
+        return data
+    terms, stored = [float(notes.get(f"c{power}", 0)) for power in range(int(notes["cf"]) + 2)], np.dtype(data.dtype)
+    if len(terms) == 2:
+        return calibrated(data, terms[1], terms[0], calibrated_type(stored, 8 * stored.itemsize, terms[1], terms[0]))
+    return np.polynomial.polynomial.polyval(viewable(data).astype(float), terms, tensor=False).astype(np.float32)
 
 
 def write(path: Path, data: np.ndarray, spacing: tuple[float, ...], unit: str | None, geometry: Geometry) -> None:
-    axes = "ZYX"[-len(spacing) :]
+    axes, origin = "ZYX"[-len(spacing) :], np.array(origin_of(geometry, len(spacing)))
+    if not 1e-6 < spacing[-1] < 1e6:  # a resolution is a ratio of two 32-bit numbers
+        fitting = min(METRES, key=lambda other: abs(math.log(spacing[-1] * unit_ratio(short_unit(unit), other))))
+        factor = unit_ratio(short_unit(unit), fitting)
+        factor, unit = (factor, fitting) if 1e-6 < factor * spacing[-1] < 1e6 else (1 / spacing[-1], None)
+        spacing, origin = tuple(side * factor for side in spacing), origin * factor
     notes: dict[str, Any] = {"unit": re.sub(r"[^ -~]", lambda sign: f"\\u{ord(sign[0]):04X}", unit or "pixel")}
-    for axis, side, place in zip(axes.lower(), spacing, origin_of(geometry, len(axes)), strict=True):
+    for axis, side, place in zip(axes.lower(), spacing, origin.tolist(), strict=True):
         notes |= ({f"{axis}origin": -place / side} if place else {}) | ({"spacing": side} if axis == "z" else {})
     if data.ndim > len(spacing):
         data, axes = np.moveaxis(data, 0, -3), axes.replace("YX", "CYX")
