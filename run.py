@@ -39,9 +39,12 @@ def run(command: list[str], *needs: str) -> int:
 
 
 def stochseg(words: list[str]) -> int:
+    named = [Path(word.rpartition("=")[2]) for word in words[1:]]
+    files = [file for path in named for file in (path.iterdir() if os.path.isdir(path) else [path])]  # noqa: PTH112
+    suffixes = {file.suffix.lower() for file in files}
     extras = {
-        # A DICOM file may have any name, so every command that opens the user's images gets its reader.
-        "itk": words[0] in ("sample", "segment", "calibrate", "view"),
+        "itk": words[0] == "view" or bool(suffixes & {".mha", ".mhd"}),
+        "gatan": bool(suffixes & {".dm3", ".dm4"}),
         "napari": words[0] == "view",
         "cluster": any(word.startswith("--scheduler") for word in words),
     }
@@ -50,7 +53,7 @@ def stochseg(words: list[str]) -> int:
 
 def test_extras() -> list[str]:
     has_screen = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    return ["--all-extras"] if has_screen else ["--extra=cluster", "--extra=itk"]
+    return ["--extra=cluster", "--extra=gatan", "--extra=itk", *["--extra=napari"] * bool(has_screen)]
 
 
 def test(words: list[str]) -> int:

@@ -25,6 +25,7 @@ ROOT = Path(__file__).parent.parent
 SOURCE = ROOT / "src"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 EXTRAS = PROJECT["optional-dependencies"]
+PACKAGES = {"PIL": "pillow", "nrrd": "pynrrd", "rsciio": "rosettasciio", "skimage": "scikit-image"}
 UV = os.environ.get("UV") or shutil.which("uv")
 
 
@@ -37,13 +38,13 @@ def imported(files):
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
     libraries = {module.partition(".")[0] for module in modules} - {"stochseg", *sys.stdlib_module_names}
-    return names({"PIL": "pillow", "skimage": "scikit-image"}.get(library, library) for library in libraries)
+    return names(PACKAGES.get(library, library) for library in libraries)
 
 
 def test_the_libraries_declared_are_those_imported():
     plugin = set(SOURCE.glob("stochseg/napari/**/*.py"))
     core = imported(set(SOURCE.rglob("*.py")) - plugin)
-    assert core == names(PROJECT["dependencies"] + EXTRAS["cluster"] + EXTRAS["itk"])
+    assert core == names(PROJECT["dependencies"]).union(*(names(EXTRAS[each]) for each in EXTRAS.keys() - {"napari"}))
     assert imported(plugin) - core == names(EXTRAS["napari"]) - {"pyside6-essentials"}  # which qtpy imports
 
 

@@ -22,7 +22,8 @@ contributions:
     # TIFF, PNG and JPEG are left to napari, which would otherwise ask at every drop.
     - command: stochseg.read
       accepts_directories: true
-      filename_patterns: ["*.zarr", "*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.dcm"]
+      filename_patterns: ["*.zarr", "*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.dcm",
+        "*.czi", "*.nd2", "*.lif", "*.ims", "*.mrc", "*.rec", "*.dm3", "*.dm4", "*.txm", "*.txrm", "*.mgz", "*.h5", "*.hdf5"]
   sample_data:
     - command: stochseg.cell
       key: cell
