@@ -9,7 +9,12 @@ from stochseg.options.declaration import Options, option
 class Picking(Options):
     """What counts as an object."""
 
-    split: bool = option(False, "Parts objects that touch, at the necks between them.", bool)
+    split: bool | None = option(
+        None,
+        "Whether objects that touch are cut apart, at necks and dark seams. By default they are if they are compact, "
+        "as nuclei and grains are, and not if they are like pores or fibres.",
+        bool,
+    )
     min_size: float | None = option(
         None,
         "The least area or volume of an object, in the units of the spacing. By default 4 pixels, or 8 in 3D.",

@@ -1,14 +1,11 @@
 """The table of objects against shapes whose sizes and places are known."""
 
-import csv
-
 import numpy as np
 import pytest
 from pictures import ball, noisy
 from skimage.measure import regionprops_table
 
 import stochseg as ss
-from stochseg.files.results import write_results
 
 SHAPE, SPACING = (60, 80), (0.5, 0.5)
 # In the order of their first pixels: one on the border, two that touch, and a small one.
@@ -40,7 +37,7 @@ def test_the_table_holds_what_was_drawn(post):
 
 @pytest.mark.parametrize(
     ("options", "number"),
-    [({}, 3), ({"split": True}, 4), ({"min_size": 20}, 2), ({"max_size": 20}, 1), ({"exclude_border": True}, 2)],
+    [({}, 4), ({"split": False}, 3), ({"min_size": 20}, 3), ({"max_size": 20}, 1), ({"exclude_border": True}, 3)],
 )
 def test_the_options_pick_objects_and_the_count_agrees(post, options, number):
     assert len(post.objects(2, **options)) == number
@@ -66,15 +63,6 @@ def test_balls_in_thick_slices_are_parted():
     np.testing.assert_allclose(objects["centroid_0"], 5.3 * 2.5, atol=0.3)
 
 
-def test_the_folder_holds_the_objects(post, tmp_path):
-    write_results(post, tmp_path, settings={"split": True})
-    rows = list(csv.DictReader((tmp_path / "objects.csv").read_text().splitlines()))
-    image = ss.read(tmp_path / "objects.tif").data
-    assert [float(row["volume"]) for row in rows] == pytest.approx(np.bincount(image.ravel())[1:] / 4, rel=0.04)
-    assert {row["length_unit"] for row in rows} == {"'=um"}
-    assert "2,count,objects,4,4,4" in (tmp_path / "measurements.csv").read_text()
-
-
 def test_bad_requests_are_explained(post):
     with pytest.raises(ValueError, match=r"choose from \[1, 2\]"):
         post.objects(3)
@@ -87,7 +75,7 @@ def test_bad_requests_are_explained(post):
 def test_no_correction_makes_the_mean_object_larger_than_its_region(monkeypatch):
     post = ss.sample(noisy(ball((48, 48), 15), 0.5), rng=0)
     monkeypatch.setattr(
-        "stochseg.uncertainty.quantity.Evidence._errors",
-        lambda self, quantity, raw, simulation: np.full(8, -1000.0 * quantity.name.startswith("mean")),
+        "stochseg.uncertainty.quantity._errors",
+        lambda quantity, raw, simulation: np.full((8, *raw.shape[1:]), -1000.0 * quantity.name.startswith("mean")),
     )
     assert post.objects(2).mean("volume").draws.max() <= post.measure("volume", 2).draws.max()

@@ -1,0 +1,109 @@
+"""From basins to objects: which contacts are cuts, and how surely."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from stochseg.fitting.cuts import WEIGHTS
+from stochseg.measure.objects.graph import Graph, Parts, ball_radius, ball_size
+
+_ROUND = 2.2  # by how much a lone object may be larger than the ball inside it
+# The raggedness of the cut pieces at which it is as likely as not that they are objects, and the scale of that doubt.
+_COMPACT, _COMPACT_DOUBT = 0.2, 0.02
+
+
+def without_slight(graph: Graph, least_pixels: float) -> tuple[Graph, np.ndarray]:
+    """Each basin that hardly rises above its saddle, or is too small to be an object, joins the one beyond that."""
+    groups = np.arange(len(graph.parts.mass))
+    while len(graph.contacts.size):
+        parts, contacts = graph
+        saddle = contacts.best(contacts.height, len(parts.mass))
+        is_slight = (parts.height - contacts.height[saddle] < 1) | (parts.size < least_pixels)
+        if not len(dissolved := saddle[is_slight & (saddle >= 0)]):
+            break
+        graph, merged = graph.contracted(dissolved)
+        groups = merged[groups]
+    return graph, groups
+
+
+def with_bonds(graph: Graph, sides: np.ndarray, judge: Callable[[np.ndarray, Graph, np.ndarray], np.ndarray]) -> Graph:
+    """The same graph, in which each contact has its bond.
+
+    Parts that are each other's likeliest partner are joined, round after round, and judged again as one. `judge` gets
+    the signs of the contacts, their graph, and what each part has become in it, and gives the log odds of a cut. Of the
+    contacts between two groups, that with the saddle gets their bond, and the others are certain cuts.
+    """
+    odds, groups = np.full(len(graph.contacts.size), np.inf), np.arange(len(graph.parts.mass))
+    given, clumps = graph, Clumps.of(graph, sides)
+    graph = graph._replace(contacts=graph.contacts._replace(origin=np.arange(len(odds))))
+    while len(graph.contacts.size):
+        contacts = graph.contacts
+        found = judge(signs(graph, clumps, sides), graph, groups)
+        joinable = np.where(contacts.probability > 0.5, -found, -np.inf)
+        best, each = contacts.best(joinable, len(graph.parts.mass)), np.arange(len(found))
+        joins = (best[contacts.first] == each) & (best[contacts.second] == each) & (joinable > 0)
+        if not joins.any():
+            odds[contacts.origin] = found
+            break
+        odds[contacts.origin[joins]] = found[joins]
+        graph, merged = graph.contracted(joins)
+        groups = merged[groups]
+    return given._replace(contacts=given.contacts._replace(bond=-odds))
+
+
+class Clumps(NamedTuple):
+    """What the connected pieces of the region say of the objects in them."""
+
+    raggedness: np.ndarray  # that of each first contact's clump
+    typical_size: float  # of the lone, round ones
+    trust: float  # in that size, from 0 to 1
+
+    @classmethod
+    def of(cls, graph: Graph, sides: np.ndarray) -> "Clumps":
+        is_joined = graph.contacts.probability > 0.5
+        groups, count = graph.groups(is_joined)
+        whole = graph.parts.merged(groups, count)
+        is_round = whole.size * sides.prod() < _ROUND * ball_size(whole.depth + 0.5, len(sides))
+        sizes = np.sort(whole.size[is_round & (whole.probability > 0.5) & (whole.probability_at_rim < 0.5)])
+        weights = np.cumsum(np.sqrt(sizes))  # so that specks count for little
+        typical = sizes[np.searchsorted(weights, weights[-1] / 2)] if len(sizes) else 1
+        ragged = np.where(is_joined, shapes(whole, sides)[0][groups[graph.contacts.first]], np.inf)
+        return cls(ragged, typical, max(len(sizes) - 1, 0) / (len(sizes) + 2))
+
+
+def signs(graph: Graph, clumps: Clumps, sides: np.ndarray) -> np.ndarray:
+    """(contacts, signs) of a cut. None depends on the scale. They are clipped, so that no one of them decides."""
+    (parts, contacts), ndim = graph, len(sides)
+    ends = np.array([contacts.first, contacts.second])
+    both = parts.taken(ends.ravel()).merged(np.tile(np.arange(ends.shape[1]), 2), ends.shape[1])
+    sizes, light = parts.size[ends], (parts.brightness / parts.mass).clip(0.2)[ends]
+    ragged, long = (np.average(each[ends], 0, sizes) for each in shapes(parts, sides))
+    found = {
+        "constant": np.ones(len(ragged)),
+        "neck": np.sqrt((1 - (contacts.depth + 0.5) / (parts.depth[ends].min(0) + 0.5)).clip(0)),
+        "seam": np.log(light.min(0) / (contacts.brightness / contacts.size).clip(0.1)).clip(-0.5, 0.5),
+        "brightness": np.log(light.min(0)).clip(-1, 1),
+        "unlike": np.log(light.max(0) / light.min(0)).clip(0, 1),
+        "small": clumps.trust * (np.log(sizes.min(0) / clumps.typical_size) / ndim).clip(-1.5, 0),
+        "large": clumps.trust * (np.log(both.size / clumps.typical_size) / ndim).clip(-0.5, 0.5),
+        "ragged": ragged.clip(0, 0.6),
+        "long_together": shapes(both, sides)[1].clip(0, 1.2),
+        "long_apart": long.clip(0, 1.2),
+        "ragged_clump": clumps.raggedness[contacts.origin].clip(0, 0.25),
+    }
+    return np.stack([found[name] for name in WEIGHTS], 1)
+
+
+def shapes(parts: Parts, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far each is from filling the ellipse that has its moments, and the log of that ellipse's elongation."""
+    axes, ndim = parts.semi_axes(sides), len(sides)
+    room = np.log(axes).mean(1) - np.log(ball_radius(parts.size.clip(0.1) * sides.prod(), ndim))
+    return np.sqrt(2 * room.clip(0)), np.log(axes[:, 0] / axes[:, -1])
+
+
+def chance_of_objects(graph: Graph, sides: np.ndarray) -> float:
+    """That a region consists of compact objects, unlike pores or fibres, by the pieces that its cuts leave."""
+    pieces = graph.parts.merged(*graph.groups(graph.contacts.is_joined))
+    ragged = np.average(shapes(pieces, sides)[0], weights=pieces.mass) if len(pieces.mass) else 0
+    return float(1 / (1 + np.exp((ragged - _COMPACT) / _COMPACT_DOUBT)))
