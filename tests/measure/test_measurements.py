@@ -8,7 +8,7 @@ from scipy import ndimage
 import stochseg as ss
 from stochseg.energy.lattice import Lattice
 from stochseg.measure.components import find_runs
-from stochseg.measure.objects.watershed import depths
+from stochseg.measure.objects.basins import depths
 
 
 @pytest.fixture(scope="module", params=[(36, 45), (9, 14, 17)], ids=["2D", "3D"])

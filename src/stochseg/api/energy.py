@@ -82,7 +82,9 @@ class Energy(Resolved):
         inside = blank.lattice.crop(blank.inside)
         values = standardised(pixels, inside)
         picture = gray_picture(values)
-        if named:
+        if named and named.of_colours:
+            values = standardised(named.of_colours(pixels), inside)
+        elif named:
             values = standardised(named.compute(values, blank.lattice.spacing), inside & ~np.isnan(values[..., 0]))
         elif callable(appearance.features):
             given = source.data if appearance.channels is None else pixels

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.core.image import real_array
+from stochseg.features.stains import hematoxylin
 from stochseg.features.texture.filters import WINDOW
 from stochseg.features.texture.laplacians import filter_statistics
 from stochseg.features.texture.responses import responses
@@ -21,6 +22,7 @@ class Features(NamedTuple):
     compute: Callable[..., np.ndarray]
     reach: int = 0  # pixels over which they make neighbours alike
     models: tuple[str, ...] = ()  # what model="auto" chooses among, if not the usual ones
+    of_colours: Callable[[np.ndarray], np.ndarray] | None = None  # in its place, from the pixels as they are
 
 
 _APART = 4  # two windows that are this many widths apart hardly overlap
@@ -29,6 +31,7 @@ FEATURES: dict[str, Features] = {
     "filter-statistics": Features(filter_statistics, round(_APART * WINDOW), ("gaussian",)),
     "shape-operator": Features(shape_operator, 0, ("kde",)),
     "steerable-pyramid": Features(steerable_pyramid, round(_APART * PYRAMID_WINDOW), ("kde",)),
+    "hematoxylin": Features(lambda values, *_: values, of_colours=hematoxylin),
 }
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from stochseg.core.digest import digest
 from stochseg.core.geometry import unit_ratio
+from stochseg.fitting.cuts import Cuts
 from stochseg.fitting.numbering import Looks
 from stochseg.options import MOST_REGIONS, Appearance, Problem
 from stochseg.store.choices import described, rebuilt
@@ -50,6 +51,7 @@ class Model:
     background: int | None = None
     looks: Looks = ()  # if marks have said which region is which
     calibration: Calibration | None = None
+    cuts: Cuts | None = None  # if numbered outlines have taught where objects are cut
 
     def __post_init__(self) -> None:
         Problem(smoothness=self.smoothness), Appearance(edge_blur=self.edge_blur)
@@ -130,7 +132,7 @@ class Model:
 
         :meta private:
         """
-        return [part for part in (self.calibration,) if part is not None]
+        return [part for part in (self.calibration, self.cuts) if part is not None]
 
     def check_suits(self, ndim: int, channel_count: int) -> None:
         """:meta private:"""

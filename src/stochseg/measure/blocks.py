@@ -132,14 +132,11 @@ class Subject:
     """The region to be measured, and the name under which it was asked for."""
 
     def __init__(self, name: str, scene: Scene, label: int, run: Draws | None) -> None:
-        self.name, self.scene, self.label, self._run = name, scene, label, run
+        self.name, self.scene, self.label, self.run = name, scene, label, run
         self._memo: dict = {}
 
     def blocks(self, draws: Draws | Blocks) -> Blocks:
-        return draws if isinstance(draws, Blocks) else WholeImage(self.scene, draws, self._run, self._memo)
-
-    def guide(self, draws: Draws) -> Draws:
-        return draws if self._run is None else self._run
+        return draws if isinstance(draws, Blocks) else WholeImage(self.scene, draws, self.run, self._memo)
 
 
 def some_of(draws: Draws, numbers: Sequence[int]) -> Draws:

@@ -3,7 +3,6 @@
 import inspect
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,10 @@ from stochseg.mcmc.draws import Draws
 from stochseg.measure import fractions, surface
 from stochseg.measure.blocks import Blocks, Position, Subject
 from stochseg.measure.components import spanning_shares
-from stochseg.measure.objects.territories import Territories
+from stochseg.measure.objects.table import INTENSITY_UNIT, count
 from stochseg.measure.totals import totals
-from stochseg.options import Picking, one_of, takes
+from stochseg.options import one_of
 from stochseg.uncertainty.quantity import POSITIVE, SHARE, Quantity
-
-INTENSITY_UNIT = "a.u."
 
 
 def define(
@@ -85,20 +82,11 @@ def _surface(subject: Subject) -> Quantity:
     return Quantity(subject.name, unit, in_each, POSITIVE, vagueness=vagueness)
 
 
-@takes(Picking)
-def _count(subject: Subject, **options: Any) -> Quantity:
-    picking = Picking(**options)
-    territories = cache(lambda guide: Territories(subject.scene, guide, subject.label, picking))
-    return Quantity(
-        subject.name, "objects", lambda draws, sizes: territories(subject.guide(draws)).count(draws), POSITIVE, True
-    )
-
-
 def _intensity(subject: Subject, channel: int | None = None) -> Quantity:
-    label, count = subject.label, subject.scene.channels
-    if not count:
+    label, channels = subject.label, subject.scene.channels
+    if not channels:
         raise ValueError("there are only costs, so no intensity; measure a function that looks at your image")
-    chosen = slice(None) if channel is None else slice(first := checked_index("channel", channel, count), first + 1)
+    chosen = slice(None) if channel is None else slice(first := checked_index("channel", channel, channels), first + 1)
 
     def values(blocks: Blocks, position: Position) -> np.ndarray:
         with np.errstate(over="ignore"):
@@ -137,7 +125,7 @@ QUANTITIES: dict[str, Callable[..., Quantity]] = {
     "fraction": _fraction,
     "surface": _surface,
     "perimeter": _surface,
-    "count": _count,
+    "count": count,
     "intensity": _intensity,
     "connected": _connected,
     "percolates": _percolates,

@@ -29,6 +29,7 @@ class Appearance(Options):
         None,
         'What to segment in place of the pixel values. "texture" suits regions that differ in pattern. '
         '"filter-statistics", "shape-operator" and "steerable-pyramid" are published descriptions of texture. '
+        '"hematoxylin" finds the nuclei in a colour image of H&E, as region 2. '
         "In Python it may be a function of the image.",
         str,
     )

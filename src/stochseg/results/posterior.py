@@ -130,16 +130,20 @@ class Posterior(Outline):
         return self._evidence.estimate(define(quantity, region, self.scene, self.draws, **options))
 
     @takes(Picking)
-    def objects(self, region: int, **options: Any) -> Objects:
+    def objects(self, region: int, *, around: Any = None, within: Any = None, **options: Any) -> Objects:
         """A region's separate objects, matched across the draws: a table of them, and an image of their numbers.
 
         Parameters
         ----------
         region : int
+        around : Objects, or an array of numbered objects
+            Markers, such as nuclei. One object grows around each, and has its number.
+        within : Objects, or an array of numbered objects
+            Parents, such as cells. They add the column "parent", and let `per_parent` measure what each holds.
         {options}
         """
         refuse_unknown(options, Picking)
-        return Objects(self.scene, self._evidence, region, Picking(**options))
+        return Objects(self.scene, self._evidence, region, Picking(**options), around, within)
 
     def suggest_mark(self) -> Suggestion | None:
         """Where one more seed would remove the most doubt from the whole map. None if the draws all agree."""
