@@ -8,6 +8,7 @@ from pictures import ball
 from PIL import Image
 
 from stochseg.cli import main
+from stochseg.core.jobs import JobPool
 
 
 class Done(NamedTuple):
@@ -20,9 +21,12 @@ class Done(NamedTuple):
 def run(tmp_path, monkeypatch, capsys):
     """The command, in this process and in an empty folder. It starts no other process unless given --workers."""
     monkeypatch.chdir(tmp_path)
+    completed = JobPool.completed
 
     def run(line, *more):
         words = [*line.split(), *map(str, more)]
+        here = {} if "--workers" in words else {"isolate": False}
+        monkeypatch.setattr(JobPool, "completed", lambda *given, **named: completed(*given, **named | here))
         monkeypatch.setattr("sys.argv", ["stochseg", *words, *["--workers", "1"] * ("--workers" not in words)])
         with pytest.raises(SystemExit) as ending:
             main()

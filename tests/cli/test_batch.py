@@ -48,7 +48,12 @@ def test_a_rerun_with_more_images_keeps_the_seed_the_model_and_the_folders(run, 
     disc("day1/a.tif", noise=70, seed=2), disc("day2/a.png", noise=70, seed=3)
     assert "Skipping 2 of 3" in run("segment day1 -o out").out
     assert "3 input(s) of earlier runs" in run("segment day2/a.png -o out").out
-    assert (snapshot("out/a"), load(Path("out"))) == (before, recorded)
+    now = load(Path("out"))
+    assert (snapshot("out/a"), now.options, now.models["2D"].digest) == (
+        before,
+        recorded.options,
+        recorded.models["2D"].digest,
+    )
     assert {row["folder"] for row in table("out/measurements.csv")} == {"a", "b", "a_tif", "a_png"}
     assert set(areas(table)) == {"day1/a.png", "b.png", "a.tif", "day2/a.png"}
     assert (

@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 import stochseg as ss
-from stochseg.files.folder import Manifest, writing
+from stochseg.files.folder import writing
+from stochseg.files.manifest import Manifest
 
 
 def test_finished_work_is_known_by_content_and_other_work_is_refused(run, disc, snapshot):
@@ -150,7 +151,7 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint_to_the_unbroken_result(r
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("stochseg.cli.command.progress_bar", lambda: nullcontext(interrupt))
+        patch.setattr("stochseg.cli.display.progress_bar", lambda: nullcontext(interrupt))
         assert run("sample a.png -o out --draws 300").status == 130
     assert run("sample a.png -o out --draws 300").status == 0
     unbroken = ss.sample(ss.read("a.png"), draws=300, rng=Manifest.of(Path("out")).rng)

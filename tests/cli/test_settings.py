@@ -11,8 +11,7 @@ from pictures import ball
 from PIL import Image
 
 import stochseg as ss
-from stochseg.files.recording import save_settings
-from stochseg.files.settings import Settings, load, without_defaults
+from stochseg.files.settings import RunSettings, load, save, without_defaults
 
 
 def same(first, second):
@@ -94,7 +93,7 @@ def test_a_box_is_not_laid_on_another_image_and_a_function_is_not_forgotten(run,
     )
 )
 def test_settings_come_back_as_they_were_saved(tmp_path_factory, options):
-    save_settings(Settings("sample", options), folder := tmp_path_factory.mktemp("settings"), folder)
+    save(RunSettings("sample", options), folder := tmp_path_factory.mktemp("settings"), folder)
     assert load(folder).options == without_defaults("sample", options)
 
 
@@ -139,7 +138,7 @@ def test_a_file_typed_in_notepad_is_read(tmp_path):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("format = 2", "upgrade"),
+        ("format = 3", "upgrade"),
         ("", "empty"),
         ("[options]\nsmothness = 2", "did you mean smoothness"),
         ("[options]\nsmoothness = 1,5", "line 2"),

@@ -12,9 +12,10 @@ from typing import Annotated, Any
 from cyclopts import App, Group, Parameter
 
 import stochseg
+from stochseg.cli import display
 from stochseg.cli.flags import flags, given
-from stochseg.options import Appearance, Picking, Problem, Sampling, Segmenting, Tiling
-from stochseg.options.command import Reading, Writing, WritingDraws
+from stochseg.options import Appearance, Fitting, Picking, Problem, Sampling, Segmenting, Tiling
+from stochseg.options.command import Measuring, Reading, Teaching, Writing, WritingDraws
 
 app = App(
     name="stochseg",
@@ -28,18 +29,22 @@ Images = Annotated[
     list[Path], _NAMES, Parameter(help="Images, or folders of them. A folder of DICOM slices is one volume.")
 ]
 Output = Annotated[Path, Parameter(name=["--output", "-o"], help="The folder for the results. It is made if need be.")]
+OutputFile = Annotated[Path, Parameter(name=["--output", "-o"])]
 Overwrite = Annotated[bool, Parameter(negative=(), help="Replace the results of other images or other settings.")]
 Replay = Annotated[Path | None, Parameter(help="The settings.toml of an earlier run. Flags beside it win.")]
 Groups = Annotated[Path | None, Parameter(help="A table (CSV or .xlsx) of images and their groups, to compare them.")]
 Paths = Annotated[list[Path], _NAMES, Parameter(consume_multiple=True)]
 _FILES, _PROBLEM, _RUN, _OBJECTS, _LARGE = (
-    Group.create_ordered(title) for title in ("Files", "The problem", "The run", "The objects", "Large images")
+    Group.create_ordered(title) for title in ("Files", "The problem", "The run", "Objects and tables", "Large images")
 )
 ProblemFlags: Any = flags(_PROBLEM, Problem, Appearance)
 TilingFlags: Any = flags(_LARGE, Tiling)
 SamplingFlags: Any = flags(_RUN, Sampling)
 SamplingFileFlags: Any = flags(_FILES, Reading, WritingDraws)
-PickingFlags: Any = flags(_OBJECTS, Picking)
+PickingFlags: Any = flags(_OBJECTS, Picking, Measuring)
+MeasuringFlags: Any = flags(_OBJECTS, Measuring)
+FittingFileFlags: Any = flags(_FILES, Teaching, Reading)
+FittingFlags: Any = flags(_RUN, Fitting)
 SegmentingFlags: Any = flags(_RUN, Segmenting)
 SegmentingFileFlags: Any = flags(_FILES, Reading, Writing)
 
@@ -65,9 +70,8 @@ def sample(
     The same command again skips what is finished, and goes on with the rest.
     For example: `stochseg sample cells.tif -o results --regions 3 --spacing 2 0.5 0.5`
     """
-    from stochseg.cli.command import run_command
-
-    run_command("sample", images, output, given(files, problem, run, objects, tiling), settings, groups, overwrite)
+    options = given(files, problem, run, objects, tiling)
+    _run("sample", images, output, settings=settings, groups=groups, overwrite=overwrite, **options)
 
 
 @app.command(sort_key=1)
@@ -82,6 +86,7 @@ def segment(
     files: SegmentingFileFlags = None,
     problem: ProblemFlags = None,
     run: SegmentingFlags = None,
+    objects: MeasuringFlags = None,
     tiling: TilingFlags = None,
 ) -> None:
     """Find the one best segmentation. It is faster than `sample`, and has no error bars.
@@ -89,9 +94,37 @@ def segment(
     Writes labels, measurements.csv and report.html. Many images get a folder each, and one table.
     For example: `stochseg segment cells.tif -o results --regions 3`
     """
-    from stochseg.cli.command import run_command
+    options = given(files, problem, run, objects, tiling)
+    _run("segment", images, output, settings=settings, groups=groups, overwrite=overwrite, **options)
 
-    run_command("segment", images, output, given(files, problem, run, tiling), settings, groups, overwrite)
+
+@app.command(sort_key=3)
+def fit(
+    images: Images,
+    /,
+    *,
+    output: OutputFile,
+    overwrite: Annotated[bool, Parameter(negative=())] = False,
+    files: FittingFileFlags = None,
+    problem: ProblemFlags = None,
+    run: FittingFlags = None,
+) -> None:
+    """Fit one model to some images, or teach it by marks on a few of them, for `stochseg sample --model`.
+
+    For example: `stochseg fit plate/ --labels strokes/ -o cells.model`
+
+    Parameters
+    ----------
+    output
+        The file to write, such as cells.model.
+    overwrite
+        Replace an earlier model in that file.
+    """
+    from stochseg.batch import fit_files
+
+    with display.progress_bar() as report:
+        model = fit_files(images, output, overwrite=overwrite, callback=report, **given(files, problem, run))
+    print(f"{model!r}\nSaved as {output}")
 
 
 @app.command
@@ -99,7 +132,7 @@ def calibrate(
     *,
     images: Paths,
     truths: Paths,
-    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    output: OutputFile,
     overwrite: Overwrite = False,
     problem: ProblemFlags = None,
     run: SamplingFlags = None,
@@ -115,9 +148,10 @@ def calibrate(
     output
         The JSON file to write.
     """
-    from stochseg.cli.calibration import run_calibration
+    from stochseg.batch import calibrate_files
 
-    run_calibration(images, truths, output, overwrite, given(problem, run))
+    calibration = calibrate_files(images, truths, output, overwrite=overwrite, **given(problem, run))
+    print(f"{calibration!r}\nSaved as {output}")
 
 
 @app.command
@@ -125,10 +159,8 @@ def example(*, output: Output, overwrite: Overwrite = False) -> None:
     """Sample a real micrograph of a cell in saline, which comes with scikit-image."""
     from importlib import resources
 
-    from stochseg.cli.command import run_command
-
     image, name = resources.files("skimage.data") / "cell.png", "scikit-image's cell (Paul Müller et al., CC0)"
-    run_command("sample", [Path(str(image))], output, {"rng": 0}, overwrite=overwrite, name=name)
+    _run("sample", [Path(str(image))], output, overwrite=overwrite, name=name, rng=0)
 
 
 @app.command
@@ -143,6 +175,19 @@ def view(image: Path | None = None, /) -> None:
     import_module("stochseg.napari").view(image)
 
 
+def _run(command: str, images: list[Path], output: Path, **options: Any) -> None:
+    from stochseg.batch import run_files
+
+    with display.progress_bar() as report:
+        outcome = run_files(command, images, output, callback=report, **options)
+    if outcome.run:
+        display.print_run(outcome.run)
+    display.print_comparisons(outcome.comparisons)
+    print(f"Results are in {output}")
+    if outcome.failures:
+        sys.exit(1)
+
+
 def main() -> None:
     # Runs keep BLAS to one thread anyway, and Python's last look for garbage takes longer than a small run's chains.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -150,8 +195,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
     try:
-        app(sys.argv[1:])
+        with display.messages():
+            app(sys.argv[1:])
     except (ValueError, OSError, MemoryError) as error:
-        from stochseg.cli.messages import explained
+        from stochseg.batch.errors import explained
 
         sys.exit(f"stochseg: {explained(error)}")

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import Field, fields, make_dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
 from cyclopts import Group, Parameter
 
@@ -31,6 +31,6 @@ def _flag(option: Field[Any]) -> Any:
         help=re.sub(r" In Python it may.*?\.(?= |$)", "", option.metadata["doc"]) + default,
         alias=_ALIASES.get(option.name),
         negative=None if option.default is True else (),
-        consume_multiple=typed in (list[float], list[int]),
+        consume_multiple=get_origin(typed) is list,
     )
     return Annotated[typed | None, flag]

@@ -1,29 +1,42 @@
 """What is measured in every result, as the rows of its tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from stochseg.files.manifest import ascii_unit
 from stochseg.files.tables import Row
 from stochseg.measure.objects.table import Objects
 from stochseg.measure.quantities import define
+from stochseg.report.annotations import number_offsets
 from stochseg.uncertainty.estimate import Estimate
 
-_MOST_KEPT = 400  # draws of a measurement that are kept for comparisons, as evenly spaced quantiles
+
+def object_regions(result: Any, objects_of: Sequence[int] | None = None) -> list[int]:
+    """The regions whose objects are counted: those named, or else all but the background."""
+    for region in objects_of or ():
+        result.scene.place(region)
+    return [each for each in result.ids if (each in objects_of if objects_of else each != result.background)]
 
 
-def objects_of(result: Any, **picking: Any) -> dict[int, Objects]:
-    """Those of every region but the first, which is taken for the background."""
-    regions = result.ids[1:] if hasattr(result, "objects") else []
+def objects_in(result: Any, objects_of: Sequence[int] | None = None, **picking: Any) -> dict[int, Objects]:
+    """By region. A segmentation has no table of objects."""
+    regions = object_regions(result, objects_of) if hasattr(result, "objects") else []
     return {region: result.objects(region, **picking) for region in regions}
 
 
 def estimates(
-    result: Any, objects: dict[int, Objects] | None = None, **picking: Any
+    result: Any,
+    objects: dict[int, Objects] | None = None,
+    *,
+    objects_of: Sequence[int] | None = None,
+    measure: Sequence[str] = (),
+    **picking: Any,
 ) -> Iterator[tuple[int, str, Estimate]]:
     """Each row of measurements.csv, as its region, its quantity and its estimate. A segmentation's has one draw."""
-    scene, objects = result.scene, objects_of(result, **picking) if objects is None else objects
+    scene, counted = result.scene, object_regions(result, objects_of)
+    objects = objects_in(result, objects_of, **picking) if objects is None else objects
 
     def measured(quantity: str, region: int, **options: Any) -> Estimate:
         if isinstance(value := result.measure(quantity, region, **options), Estimate):
@@ -32,9 +45,9 @@ def estimates(
         return Estimate(values, values, quantity, define(quantity, region, scene, **options).unit)
 
     for region in result.ids:
-        for name in ("volume", "fraction", "perimeter" if len(scene.lattice.shape) == 2 else "surface"):
+        for name in ("volume", "fraction", "perimeter" if len(scene.lattice.shape) == 2 else "surface", *measure):
             yield region, name, measured(name, region)
-        if region != result.ids[0]:
+        if region in counted:
             yield region, "count", measured("count", region, **picking)
         if len(objects.get(region, ())):
             yield region, "object_volume", objects[region].mean("volume")
@@ -42,53 +55,21 @@ def estimates(
             yield region, f"intensity_{channel}", measured("intensity", region, channel=channel)
 
 
-def measurement_row(region: int, quantity: str, estimate: Estimate, converged: bool | None) -> Row:
-    """`converged` is None for a segmentation, which has no intervals."""
-    low, high = (None, None) if converged is None else estimate.interval(0.9)
-    corrected = None if converged is None else estimate.is_corrected
-    values = {"mean": estimate.mean, "low": low, "high": high, "converged": converged, "corrected": corrected}
-    return {"region": region, "quantity": quantity, "unit": _ascii(estimate.unit)} | values
-
-
-def kept_draws(estimate: Estimate) -> list[float]:
-    count = min(len(estimate.draws), _MOST_KEPT)
-    places = (2 * np.arange(count) + 1) * len(estimate.draws) // (2 * count)
-    return [float(f"{value:.10g}") for value in np.sort(estimate.draws)[places]]
-
-
-def size_table(measured: list[tuple[int, str, Estimate]], ndim: int) -> list[list[str]]:
-    """Each region's size and fraction in words, under their headings."""
-    cells: dict[int, list[str]] = {}
-    for region, quantity, estimate in measured:
-        if quantity in ("volume", "fraction"):
-            mean, low, high = estimate.rounded()
-            cells.setdefault(region, []).extend([mean, f"{low} to {high}"])
-    size = f"{'area' if ndim == 2 else 'volume'} ({measured[0][2].unit})"
-    table = [["region", size, "90% interval", "fraction", "90% interval"]]
-    table += [[str(region), *row] for region, row in cells.items()]
-    return table if len(measured[0][2].draws) > 1 else [[row[0], row[1], row[3]] for row in table]
-
-
-def object_table(objects: dict[int, Objects]) -> tuple[list[Row], list[str]]:
+def object_table(objects: dict[int, Objects], cautions: Iterable[str]) -> tuple[list[Row], list[str]]:
     """The rows and the columns. The objects' numbers run on through the regions."""
-    rows = list[Row]()
+    rows, offsets = list[Row](), number_offsets(objects)
     for region, found in objects.items():
-        columns = found.columns | {"object": found["object"] + len(rows)}
-        shared = {"region": region, "length_unit": _ascii(found.scene.unit_to(1))}
+        columns = found.columns | {"object": found["object"] + offsets[region]}
+        shared = {"region": region, "length_unit": ascii_unit(found.scene.unit_to(1)), "cautions": " ".join(cautions)}
         rows += [shared | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    return rows, ["region", *columns, "length_unit"]
+    return rows, ["region", *columns, "length_unit", "cautions"]
 
 
 def object_image(objects: dict[int, Objects]) -> np.ndarray:
     """Each object's number in `object_table`."""
-    before, shape = 0, next(iter(objects.values())).labels.shape
-    image = np.zeros(shape, np.min_scalar_type(sum(map(len, objects.values()))))
-    for found in objects.values():
-        np.add(found.labels, np.uint32(before), out=image, where=found.labels > 0, casting="unsafe")
-        before += len(found)
+    highest = sum(int(np.max(found["object"], initial=0)) for found in objects.values())
+    image = np.zeros(next(iter(objects.values())).labels.shape, np.min_scalar_type(highest))
+    for region, offset in number_offsets(objects).items():
+        labels = objects[region].labels
+        np.add(labels, np.uint32(offset), out=image, where=labels > 0, casting="unsafe")
     return image
-
-
-def _ascii(unit: str) -> str:
-    """So that the table reads alike in every encoding."""
-    return unit.replace("µ", "u").replace("μ", "u").encode("ascii", "backslashreplace").decode()

@@ -1,12 +1,14 @@
-"""A probability map, as ilastik or a network exports it, turned into costs."""
+"""Other tools' answers as files hold them: probability maps, as from ilastik or a network, and masks."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from stochseg.core.image import Image
+from stochseg.files.overlay import laid_on
+from stochseg.files.read import read, read_onto
 
-_LEAST = 1e-6  # a network's 0 is rounding, not certainty
 _SLACK = 0.05  # by which a pixel's probabilities may miss their sum
 
 
@@ -27,8 +29,36 @@ def with_channels(image: Image) -> Image:
     return image
 
 
-def costs_of(values: np.ndarray, is_complete: bool) -> np.ndarray:
-    """(regions, *spatial) costs of (*spatial, channels) values. Unless complete, region 1 is what the rest leave."""
+def read_prior(path: Path, image: Image, time: tuple[int, int] | None) -> np.ndarray:
+    """A mask, or the probabilities of one or all regions, on the pixels of `image`. `time` is as for `read_onto`."""
+    layers = (whole := with_channels(read(path))).frames()
+    layer = layers[time[0]] if time and len(layers) == time[1] else whole
+    planes = np.asarray(layer.data)
+    planes = planes[None] if layer.channel_axis is None else np.moveaxis(planes, layer.channel_axis, 0)
+    planes = planes[:1] if (planes == planes[:1]).all() else planes  # gray, saved as colour
+    if planes.dtype.kind != "f":
+        if not _is_map(planes):
+            return read_onto(path, image, "prior", time)
+        planes = planes / np.float32(_full_scale(planes))
+    layers = [replace(layer, data=plane, channel_axis=None) for plane in planes]
+    laid = [laid_on(each, image, f"the prior {path}", is_mask=False, file=path) for each in layers]
+    return np.stack(laid) if len(laid) > 1 else laid[0]
+
+
+def _is_map(planes: np.ndarray) -> bool:
+    """Whether whole numbers are probabilities in 8 or 16 bits, and neither objects' numbers nor a palette's colours."""
+    if len(planes) > 1:
+        return _add_up(np.moveaxis(planes, 0, -1))
+    if planes.dtype.kind != "u" or 2 * int(planes.max()) <= (full := np.iinfo(planes.dtype).max):
+        return False
+    # A map's middling values change from pixel to pixel.
+    here, beside = planes[..., 1:], planes[..., :-1]
+    is_middling = (here > 0.1 * full) & (here < 0.9 * full)
+    return 2 * np.count_nonzero(is_middling & (here != beside)) > np.count_nonzero(is_middling)
+
+
+def chances_of(values: np.ndarray, is_complete: bool) -> np.ndarray:
+    """(regions, *spatial) of (*spatial, channels) values. Unless complete, region 1 is what the rest leave."""
     if is_complete and (values == values[..., :1]).all():
         values = values[..., :1]  # gray, saved as colour
     full = _full_scale(values)
@@ -40,7 +70,8 @@ def costs_of(values: np.ndarray, is_complete: bool) -> np.ndarray:
             f"its {len(chances)} channels do not add up to 1, so they are not the probabilities of all regions; "
             "choose those of the objects with --channel, or drop --probabilities"
         )
-    return -np.log(chances.clip(_LEAST if full == 1 else 0.5 / full, 1))
+    chances = chances.clip(0, 1)
+    return chances / chances.sum(0).clip(_SLACK)
 
 
 def _full_scale(values: np.ndarray) -> int:

@@ -1,5 +1,6 @@
 """What a run writes."""
 
+import secrets
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from os import PathLike
@@ -8,35 +9,29 @@ from typing import Any
 
 import numpy as np
 
-from stochseg.api import fingerprint
-from stochseg.api.appearance import with_shared_model
+from stochseg.api.load import load
 from stochseg.api.masks import mask_array
-from stochseg.api.shared import SharedModel, Taught, dimensions, is_shareable
 from stochseg.core import installation
+from stochseg.core.digest import array_digest
+from stochseg.core.geometry import METRES
+from stochseg.files import settings as settings_file
 from stochseg.files.exports import write_draws, write_outlines
-from stochseg.files.folder import Manifest, writing
+from stochseg.files.folder import locked, writing
 from stochseg.files.formats import write_image
-from stochseg.files.measurements import (
-    estimates,
-    kept_draws,
-    measurement_row,
-    object_image,
-    object_table,
-    objects_of,
-    size_table,
-)
-from stochseg.files.recording import save_settings
-from stochseg.files.settings import MARKS, Settings, as_typed, located, without_defaults
-from stochseg.files.tables import Row, write_csv
+from stochseg.files.manifest import Manifest, RunContents, TabledEstimate
+from stochseg.files.measurements import estimates, object_image, object_table, objects_in
+from stochseg.files.read import read
+from stochseg.files.settings import MARKS, RunSettings, as_typed, model_name, with_full_path, without_defaults
+from stochseg.files.tables import write_csv
+from stochseg.fitted.model import Model
 from stochseg.fitted.scene import Scene
 from stochseg.measure.objects.table import Objects
 from stochseg.options import Picking, refuse_unknown
-from stochseg.options.command import GROUPS, UNRECORDED, among, declared
+from stochseg.options.command import GROUPS, UNRECORDED, Measuring, among, declared
 from stochseg.report import overview_png, render
 from stochseg.results.posterior import Posterior
 from stochseg.results.segmentation import Segmentation
 from stochseg.uncertainty.calibration import Calibration
-from stochseg.uncertainty.estimate import Estimate
 
 Result = Posterior | Segmentation
 
@@ -57,80 +52,95 @@ def write_results(
     folder : str or Path
     settings : mapping
         The options that `sample` or `segment` was given, with a whole number as `rng`. It may also hold those of
-        `objects`, and `outlines` and `save_draws` as on the command line.
+        `objects`, and `objects_of`, `measure`, `outlines` and `save_draws` as on the command line.
     name : str
         What to call the image.
     overwrite : bool
         Replace the results that are already there.
     """
-    command = "sample" if hasattr(result, "converged") else "segment"
+    command, scene = "sample" if hasattr(result, "converged") else "segment", result.scene
     refuse_unknown(settings, *GROUPS[command])
-    given = with_shared_model({name: value for name, value in settings.items() if name not in UNRECORDED})
-    options, objects, unrecorded = {}, {}, [] if given.get("rng") is not None else ["rng"]
+    given = {name: value for name, value in settings.items() if name not in UNRECORDED and value is not None}
+    if "spacing" in given and scene.unit in METRES:  # which the next image may not state
+        given.setdefault("unit", scene.unit)
+    models = {} if given.pop("like", None) is None else {_name_of(result.fitted): result.fitted}
+    options, arrays, unrecorded = {}, {}, [] if "rng" in given else ["rng"]
     for option, value in given.items():
-        if value is None or option == "like":
-            continue
         kind = declared(command)[option].metadata["typed"]
-        if kind is Path and not isinstance(value, str | PathLike):
-            objects[option] = value
-            continue
-        try:
-            options[option] = located(option, as_typed(option, _plain(option, value), kind), Path())
-        except (ValueError, KeyError):
+        if option == "model" and hasattr(value, "fitted"):
+            arrays[option] = value.fitted
+        elif isinstance(value, Model) or (kind is Path and not isinstance(value, str | PathLike)):
+            arrays[option] = value
+        elif (typed := _as_flag(option, value, kind)) is None:
             unrecorded.append(option)
-    pixels = "" if result.scene.pixels is None else fingerprint.of_pixels(result.scene.pixels)
-    record = Settings(command, without_defaults(command, options), image=name, pixels=pixels)
+        else:
+            options[option] = typed
+    pixels = "" if scene.pixels is None else array_digest(scene.pixels, np.float32)
+    options = without_defaults(command, options)
+    record = RunSettings(command, options, {}, name, pixels, models, unrecorded=tuple(unrecorded))
     # Nothing vouches that these settings gave this result, so no other run counts as the same.
-    manifest = Manifest(pixels, f"written {np.random.default_rng().integers(2**63)}", options.get("rng"), name)
-    write_run(result, Path(folder), replace(record, unrecorded=tuple(unrecorded)), objects, manifest, (), overwrite)
+    manifest = Manifest(pixels, f"written {secrets.token_hex(8)}", options.get("rng"), name)
+    with locked(Path(folder)):
+        write_run(result, Path(folder), record, arrays, manifest, (), overwrite)
 
 
 def write_run(
     result: Result,
     folder: Path,
-    settings: Settings,
-    objects: dict[str, Any],
+    settings: RunSettings,
+    arrays: dict[str, Any],
     manifest: Manifest,
     inputs: Collection[Path],
     overwrite: bool,
 ) -> Manifest:
-    """`objects` are the arrays among the options, and a calibration."""
-    scene, options, picking = result.scene, settings.options, among(settings.options, Picking)
-    found, converged = objects_of(result, **picking), getattr(result, "converged", None)
-    measured = list(estimates(result, found, **picking))
-    rows = [measurement_row(*each, converged) for each in measured]
-    manifest = replace(manifest, finished=True, contents=_contents(result, measured, rows))
-    shared = settings.models.get(dimensions(scene.lattice.shape))
-    used = ({} if shared is None else {"like": shared}) | options | objects
+    """`arrays` are the options that are saved as files of their own: marks, a prior, a model and a calibration."""
+    measuring = among(settings.options, Picking, Measuring)
+    objects = objects_in(result, measuring.get("objects_of"), **among(measuring, Picking))
+    converged = getattr(result, "converged", None)
+    tabled = [TabledEstimate.of(*each, converged) for each in estimates(result, objects, **measuring)]
+    ending = str(getattr(result, "diagnostics", "One segmentation has no error bars; for those, use sample."))
+    description = str(result.scene)
+    if note := getattr(result, "tiling_note", ""):
+        description += f"\n{note} Its images are in run.zarr, as OME-Zarr."
+    powers = {name: power for each in objects.values() for name, power in getattr(each, "powers", {}).items() if power}
+    contents = RunContents(tabled, description, ending, [*result.cautions, *[ending] * (converged is False)], powers)
+    manifest = replace(manifest, finished=True, run=contents)
     with writing(folder, manifest, inputs, overwrite) as staged:
-        write_csv(staged / "measurements.csv", rows)
-        if found:
-            write_csv(staged / "objects.csv", *object_table(found))
+        if objects:
+            write_csv(staged / "objects.csv", *object_table(objects, contents.cautions))
         if isinstance(result, Posterior | Segmentation):
-            _write_images(result, found, staged, options)
-        (staged / "overview.png").write_bytes(overview_png(result))
-        page = render(result, name=manifest.name, settings=used, rows=rows)
-        (staged / "report.html").write_text(page, "utf-8", "replace")
+            _write_images(result, objects, staged, settings.options)
         summary = f"stochseg {installation.version()} on {manifest.name or 'an image'}\n{result!r}\n"
         (staged / "summary.txt").write_text(summary, "utf-8", "replace")
         if not (staged.parent / "run.zarr").exists():  # as it does once tiles have been run there
             result.save(staged / "run.zarr")
-        save_settings(_recorded(result, settings, objects, staged), staged, folder)
+        settings_file.save(_recorded(result, settings, arrays, staged), staged, folder)
+        used = settings.for_report() | arrays
+        (staged / "overview.png").write_bytes(overview_png(result, settings=used, objects=objects))
+        _write_table_and_report(result, objects, manifest, used, staged)
     return manifest
 
 
-def _contents(result: Result, measured: list[tuple[int, str, Estimate]], rows: list[Row]) -> dict[str, Any]:
-    """What the command line tells of a run, and tabulates, without opening it again."""
-    ending = str(getattr(result, "diagnostics", "One segmentation has no error bars; for those, use sample."))
-    return {
-        "rows": rows,
-        "draws": [kept_draws(estimate) for *_, estimate in measured],
-        "scene": str(result.scene),
-        "tiling": getattr(result, "tiling_note", ""),
-        "sizes": size_table(measured, len(result.scene.lattice.shape)),
-        "ending": ending,
-        "warnings": [*result.cautions, *[ending] * (rows[0]["converged"] is False)],
-    }
+def rewrite_table_and_report(folder: Path, manifest: Manifest) -> None:
+    """Those of a finished run, with the rows that were `added` to its manifest."""
+    result, settings = load(folder), settings_file.load(folder)
+    used = (replace(settings, models={}) if settings.fitted_to else settings).for_report()
+    used |= {name: read(used[name], labels=True).data for name in used.keys() & {"seeds", "corrections"}}
+    objects = objects_in(result, used.get("objects_of"), **among(used, Picking))
+    with writing(folder, manifest, overwrite=True, keep_others=True) as staged:
+        _write_table_and_report(result, objects, manifest, used, staged)
+
+
+def _write_table_and_report(
+    result: Any, objects: dict[int, Objects], manifest: Manifest, used: dict[str, Any], staged: Path
+) -> None:
+    assert manifest.run is not None
+    rows = [each.row(manifest.run.cautions) for each in manifest.run.estimates] + [
+        each.row() for each in manifest.added
+    ]
+    write_csv(staged / "measurements.csv", rows)
+    page = render(result, name=manifest.name, settings=used, rows=rows, objects=objects)
+    (staged / "report.html").write_text(page, "utf-8", "replace")
 
 
 def _write_image(stem: Path, data: np.ndarray, scene: Scene) -> Path:
@@ -149,31 +159,43 @@ def _write_images(result: Result, objects: dict[int, Objects], folder: Path, opt
             write_draws(result, folder / "draws", options["save_draws"])
 
 
-def _recorded(result: Result, settings: Settings, objects: dict[str, Any], folder: Path) -> Settings:
-    """With the marks set apart as this image's, and with what other images can take over from it."""
+def _recorded(result: Result, settings: RunSettings, arrays: dict[str, Any], folder: Path) -> RunSettings:
+    """With the marks set apart as this image's, and with its model for other images."""
     scene, options = result.scene, dict(settings.options)
-    for name, value in objects.items():
+    for name, value in arrays.items():
         stem = folder / f"settings-{name}"
-        if isinstance(value, Calibration):
-            value.save(path := stem.with_suffix(".json"))
+        if isinstance(value, Calibration | Model):
+            value.save(path := stem.with_suffix(".model" if name == "model" else ".json"))
         else:
             array = mask_array(value, scene.lattice.shape) if name == "mask" else np.asarray(value)
-            path = _write_image(stem, array.astype(np.min_scalar_type(int(array.max()))), scene)
+            is_whole = name != "prior" or array.dtype.kind != "f"
+            path = _write_image(stem, array.astype(np.min_scalar_type(int(array.max()))) if is_whole else array, scene)
         options[name] = path
-    marks = {name: options.pop(name) for name in MARKS if options.get(name, "specimen") != "specimen"}
-    models, taught = settings.models, settings.taught
-    if not models and is_shareable(options | marks):
-        models = {dimensions(scene.lattice.shape): SharedModel.of(scene, options, settings.pixels)}
-    if "seeds" in marks and scene.pixels is not None:
-        taught = Taught.by(result)
-    return replace(settings, options=options, marks=marks, models=models, taught=taught)
+    marks = {
+        name: options.pop(name) for name in MARKS if isinstance(options.get(name), Path) or name == "box" in options
+    }
+    settings = replace(settings, options=options, marks=marks)
+    model, has_model = result.fitted, bool(settings.models) or isinstance(options.get("model"), Path)
+    if has_model or model.region_model is None or {"model", "features"} & set(settings.unrecorded):
+        return settings
+    if model.looks or settings_file.shares_model(options | marks):
+        return replace(settings, models={_name_of(model): model}, fitted_to=settings.pixels)
+    return settings
 
 
-def _plain(name: str, value: Any) -> Any:
-    """An option's value from Python, as TOML would hold it where that can be."""
+def _name_of(model: Model) -> str:
+    return model_name(model.ndim, model.channel_count)
+
+
+def _as_flag(name: str, value: Any, kind: Any) -> Any:
+    """An option's value from Python, as its flag would give it. None if no flag could."""
     if name == "box" and not isinstance(value, str):
-        return ",".join(f"{part.start or ''}:{'' if part.stop is None else part.stop}" for part in value)
-    if isinstance(value, PathLike):
-        return str(value)
-    is_small = isinstance(value, np.generic | tuple | list) or (isinstance(value, np.ndarray) and value.ndim < 2)
-    return np.asarray(value).tolist() if is_small else value
+        value = ",".join(f"{part.start or ''}:{'' if part.stop is None else part.stop}" for part in value)
+    elif isinstance(value, PathLike):
+        value = str(value)
+    elif isinstance(value, np.generic | tuple | list) or (isinstance(value, np.ndarray) and value.ndim < 2):
+        value = np.asarray(value).tolist()
+    try:
+        return kind and with_full_path(name, as_typed(name, value, kind), Path())
+    except ValueError:
+        return None

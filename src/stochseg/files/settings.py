@@ -1,35 +1,69 @@
-"""What a run is told, and how that is read from a settings.toml, as written or as a person has edited it."""
+"""What a run on files is told, and settings.toml, which can be edited, moved, shared and replayed."""
 
-import json
+import os
+import shutil
 import tomllib
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
 
-from stochseg.api import fingerprint
-from stochseg.api.shared import SharedModel, Taught
-from stochseg.files.read import read
-from stochseg.options.command import GROUPS, UNRECORDED, declared
+import msgspec
+import numpy as np
 
-FORMAT = 1
+from stochseg.core import installation
+from stochseg.core.digest import array_digest, digest, file_digest
+from stochseg.files import format_1
+from stochseg.files.formats import write_image
+from stochseg.files.read import located, read
+from stochseg.options import Appearance, Problem
+from stochseg.options.command import GROUPS, UNRECORDED, Reading, among, declared
+
+if TYPE_CHECKING:
+    from stochseg.fitted.model import Model
+
+FORMAT = 2  # docs/command-line.md specifies it
 NAME = "settings.toml"
-MARKS = ("mask", "seeds", "corrections", "init", "box")  # the options that are drawn on one image
+LAYERS = ("mask", "seeds", "corrections", "init", "prior", "labels", "objects")  # images that lie on the input
+MARKS = (*LAYERS, "box")  # the options that belong to one image
+_KEYWORDS = {"mask": "specimen", "prior": "sam"}  # which stand in for a file
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a file's name"}
+_COMMENTS = {
+    "marks": "These apply to one image alone, which is known by its pixels.",
+    "fitted": "Fitted to the images, and used for all others. They are fitted anew if [options] state another problem.",
+    "options": "The flags, with _ for -. A file is looked for beside this one.",
+}
+
+
+class _FittedTable(msgspec.Struct, forbid_unknown_fields=True):
+    models: list[Annotated[str, msgspec.Meta(pattern=r"^settings-[A-Za-z0-9-]+\.model$")]] = []
+    problem: str = ""  # the digest of the options under which they were fitted
+    pixels: str = ""
+
+
+class _SettingsFile(msgspec.Struct):
+    """The schema. The kind of each option is in its declaration."""
+
+    format: int = 1
+    version: str | float = ""
+    command: str = "sample"
+    unrecorded: list[str] | str = []
+    marks: dict[str, Any] = {}
+    fitted: _FittedTable = msgspec.field(default_factory=_FittedTable)
+    options: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     """Options hold plain values and absolute paths, and none that is at its default."""
 
     command: str
     options: dict[str, Any]
     marks: dict[str, Any] = field(default_factory=dict)  # further options, for one image only
     image: str = ""  # that image's name
-    pixels: str = ""  # and its fingerprint
-    models: dict[str, SharedModel] = field(default_factory=dict)  # by `dimensions`
-    taught: Taught | None = None
+    pixels: str = ""  # and the digest of its pixels
+    models: dict[str, "Model"] = field(default_factory=dict)  # by `model_name`
+    fitted_to: str = ""  # the pixels of an image that chose them by itself, and so gets the very same result without
     unrecorded: tuple[str, ...] = ()  # options that were Python objects
     version: str = ""
 
@@ -38,16 +72,58 @@ class Settings:
         known = declared(command).keys() - ({"method"} if command != self.command else set())
         options = without_defaults(command, {name: self.options[name] for name in self.options.keys() & known} | flags)
         marks = {name: value for name, value in self.marks.items() if name not in flags}
-        models = {kind: model for kind, model in self.models.items() if model.suits(options)}
-        return replace(self, command=command, options=options, marks=marks, models=models)
+        return replace(self, command=command, options=options, marks=marks).for_problem(_problem_digest(self.options))
+
+    def for_problem(self, problem: str) -> Self:
+        """Without the models if they were fitted to another problem, unless they hold what marks have taught."""
+        if problem in ("", _problem_digest(self.options)):
+            return self
+        taught = {name: model for name, model in self.models.items() if model.looks}
+        return replace(self, models=taught, fitted_to=self.fitted_to if taught else "")
 
     def key(self) -> str:
-        """The same for settings that differ at most in their seed and in the models that were chosen."""
-        options, marks = (
-            {name: _content(name, value) for name, value in each.items() if name != "rng"}
-            for each in (self.options, self.marks)
-        )
-        return fingerprint.of_values(self.command, options, marks, self.taught and asdict(self.taught))
+        return options_digest(self.command, self.options | self.marks)
+
+    def for_report(self) -> dict[str, Any]:
+        """The options as a run in Python would have been given them, with the fitted model."""
+        used = self.options | self.marks
+        if isinstance(used.get("model"), Path):
+            return used | {"model": load_model(used["model"])}
+        return used | {"like" if "model" in used else "model": model for model in self.models.values()}
+
+    @property
+    def files(self) -> list[Path]:
+        return [value for value in (self.options | self.marks).values() if isinstance(value, Path)]
+
+
+def model_name(ndim: int, channels: int, part: str = "") -> str:
+    """Images share a model if they have as many dimensions, and as many channels to segment."""
+    return "-".join([*[part] * bool(part), f"{ndim}D", *[f"{channels}-channels"] * (channels > 1)])
+
+
+def shares_model(options: dict[str, Any]) -> bool:
+    """Whether such a run takes a model that was fitted to other images.
+
+    Objects that marks pick out have a model of their own, which does not suit the sorting of all pixels.
+    """
+    is_picked = options.get("connected") or "box" in options
+    return not (is_picked or options.get("separate_models") or isinstance(options.get("model"), Path))
+
+
+def options_digest(command: str, options: dict[str, Any]) -> str:
+    """The same for options that differ at most in their seed. Files and arrays count by their content."""
+
+    def content(name: str, value: Any) -> Any:
+        if isinstance(value, Path):
+            if value.is_dir():
+                return "folder"
+            if name not in LAYERS:
+                return file_digest(value)
+            value = read(value, labels=name != "prior").data
+        is_array = name in LAYERS and not isinstance(value, str)
+        return array_digest(value, bool if name == "mask" else np.float32) if is_array else value
+
+    return digest(command, {name: content(name, value) for name, value in options.items() if name != "rng"})
 
 
 def without_defaults(command: str, options: dict[str, Any]) -> dict[str, Any]:
@@ -56,35 +132,39 @@ def without_defaults(command: str, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def as_typed(name: str, value: Any, kind: Any) -> Any:
-    """The value as its flag would give it."""
+    """The value as its flag would give it. A number may be in quotes, and one value may stand for a list."""
     if members := get_args(kind):
         return [as_typed(name, each, members[0]) for each in (value if isinstance(value, list | tuple) else [value])]
-    if type(value) is kind or (kind, type(value)) in ((float, int), (Path, str)):
-        return kind(value)
-    if kind in (int, float, bool) and isinstance(value, str):  # in quotes
-        with suppress(ValueError):
-            return as_typed(name, json.loads(value.lower()), kind)
-    if kind is int and isinstance(value, float) and value.is_integer():
-        return int(value)
-    raise ValueError(f"{name} is {value!r}, which is of the wrong kind; give {_WORDS[kind]}")
+    try:
+        return kind(msgspec.convert(value, str if kind is Path else kind, strict=False))
+    except msgspec.ValidationError:
+        raise ValueError(f"{name} is {value!r}, which is of the wrong kind; give {_WORDS[kind]}") from None
 
 
-def located(name: str, value: Any, folder: Path) -> Any:
-    """An option's value, with a path made absolute."""
+def with_full_path(name: str, value: Any, folder: Path) -> Any:
+    """An option's value. If it names a file, that is looked for from `folder`."""
+    if name == "model" and isinstance(value, str) and (Path(value).suffix or (folder / value).is_file()):
+        value = Path(value)
     if not isinstance(value, Path):
         return value
-    return "specimen" if (name, str(value)) == ("mask", "specimen") else (folder / value.expanduser()).absolute()
+    return str(value) if str(value) == _KEYWORDS.get(name) else (folder / os.path.expanduser(value)).absolute()  # noqa: PTH111
 
 
-def _content(name: str, value: Any) -> Any:
-    if not isinstance(value, Path):
-        return value
-    if value.is_dir():
-        return "folder"
-    return fingerprint.of_array(read(value, labels=True).data, "f4") if name in MARKS else fingerprint.of_file(value)
+def _problem(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of the options on which the choice of a model depends."""
+    given = among(options, Reading, Appearance, Problem)
+    return {name: given[name] for name in given.keys() - {"stack", "box", "connected"} if _is_plain(given[name])}
 
 
-def load(path: Path) -> Settings:
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, int | float | str | list)
+
+
+def _problem_digest(options: dict[str, Any]) -> str:
+    return digest(_problem(options))
+
+
+def load(path: Path) -> RunSettings:
     """From the file, or from a folder of results."""
     path = path / NAME if path.is_dir() else path
     try:
@@ -101,39 +181,47 @@ def load(path: Path) -> Settings:
         raise ValueError(f"{path}: {error}") from error
 
 
-def _parsed(document: dict[str, Any], folder: Path) -> Settings:
+def load_model(path: Path) -> "Model":
+    from stochseg.api.load import load as load_saved
+    from stochseg.fitted.model import Model
+    from stochseg.store.json_files import MODEL_FORMAT
+
+    if not MODEL_FORMAT.is_in(path) or not isinstance(model := load_saved(path), Model):
+        raise ValueError(f"{path} {'is no saved model' if path.exists() else 'is missing'}; make one with stochseg fit")
+    return model
+
+
+def _parsed(document: dict[str, Any], folder: Path) -> RunSettings:
     if not document:
         raise ValueError("it is empty; give the settings.toml from a folder of results")
-    number, version = as_typed("format", document.pop("format", FORMAT), int), str(document.pop("version", ""))
-    if number not in range(1, FORMAT + 1):
-        raise ValueError(f"its format is {number!r}, and this version reads {FORMAT}; upgrade stochseg")
-    if (command := str(document.pop("command", "sample")).lower()) not in GROUPS:
-        raise ValueError(f'command is {command!r}, which is not known; give "sample" or "segment"')
-    unrecorded = tuple(as_typed("unrecorded", document.pop("unrecorded", []), list[str]))
-    marks, options, taught = (_table(document, name) for name in ("marks", "options", "taught"))
-    image, pixels = str(marks.pop("image", "")), str(marks.pop("pixels", ""))
-    models = _table(document, "model") if isinstance(document.get("model"), dict) else {}
-    if strays := sorted(models.keys() - {"2D", "3D"}):
-        raise ValueError(f"[model] holds {strays[0]}, but only 2D and 3D; put options under [options]")
-    if twice := sorted(document.keys() & options.keys()):
+    if (number := as_typed("format", document.get("format", 1), int)) not in range(1, FORMAT + 1):
+        raise ValueError(f"its format is {number}, and this version reads formats up to {FORMAT}; upgrade stochseg")
+    try:
+        file = msgspec.convert(document, _SettingsFile, strict=False)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"an entry is out of place ({error}); restore it, and put options under [options]") from None
+    if (command := file.command.lower()) not in (commands := GROUPS.keys() - {"fit"}):
+        raise ValueError(f"command is {command!r}, which is not known; choose from {', '.join(sorted(commands))}")
+    loose = {name: value for name, value in document.items() if name not in file.__struct_fields__}
+    former = {
+        name: loose.pop(name) for name in ("model", "taught") if number == 1 and isinstance(loose.get(name), dict)
+    }
+    if twice := sorted(loose.keys() & file.options.keys()):
         raise ValueError(f"{twice[0]} is given twice; keep the one under [options]")
-    return Settings(
-        command,
-        _options(command, document | options, folder),
-        _options(command, marks, folder),
-        image,
-        pixels,
-        {kind: shared_model(_table(models, kind)) for kind in list(models)},
-        _taught(taught) if taught else None,
-        unrecorded,
-        version,
-    )
+    image, pixels = str(file.marks.pop("image", "")), str(file.marks.pop("pixels", ""))
+    options, marks = (_options(command, table, folder) for table in (loose | file.options, file.marks))
+    models, fitted_to = saved_models(folder, file.fitted.models), file.fitted.pixels
+    if former:
+        tables = former.get("model", {}), former.get("taught")
+        migrated, fitted_to = format_1.settings_models(*tables, options, _problem(options), pixels)
+        models = {model_name(model.ndim, model.channel_count): model for model in migrated}
+    unrecorded = tuple(as_typed("unrecorded", file.unrecorded, list[str]))
+    settings = RunSettings(command, options, marks, image, pixels, models, fitted_to, unrecorded, str(file.version))
+    return settings.for_problem(file.fitted.problem)
 
 
-def _table(document: dict[str, Any], name: str) -> dict[str, Any]:
-    if not isinstance(table := document.pop(name, {}), dict):
-        raise ValueError(f"{name} is {table!r}, but it is a table; write [{name}] on a line, and its entries below")
-    return table
+def saved_models(folder: Path, names: list[str]) -> dict[str, "Model"]:
+    return {name.removeprefix("settings-").removesuffix(".model"): load_model(folder / name) for name in names}
 
 
 def _options(command: str, table: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -145,22 +233,64 @@ def _options(command: str, table: dict[str, Any], folder: Path) -> dict[str, Any
             cure = f"did you mean {close[0]}?" if close else "remove it"
             cure = "give it as a flag" if name in UNRECORDED else cure
             raise ValueError(f"{key} is no setting of stochseg {command}; {cure}")
-        options[name] = located(name, as_typed(name, value, kind), folder)
+        options[name] = with_full_path(name, as_typed(name, value, kind), folder)
     return without_defaults(command, options)
 
 
-def shared_model(table: dict[str, Any]) -> SharedModel:
-    kinds = {"smoothness": float, "model": str, "blur": list[float], "spacing": list[float]}
-    kinds |= {"under": str, "origin": str}
-    if table.keys() - kinds.keys() or "smoothness" not in table:
-        raise ValueError(f"[model] holds {', '.join(table)}, not {', '.join(kinds)}; put options under [options]")
-    values = {name: as_typed(name, value, kinds[name]) for name, value in table.items()}
-    values |= {name: tuple(values.get(name, ())) for name in ("blur", "spacing")}
-    return SharedModel(**values)
+def save(settings: RunSettings, staged: Path, folder: Path) -> None:
+    """With a copy of each file that it names, so that the `folder` that it is staged for can be moved."""
+    import tomli_w
+
+    def beside(options: dict[str, Any]) -> dict[str, Any]:
+        paths = {name: value for name, value in options.items() if isinstance(value, Path)}
+        return options | {name: _copied(name, path, staged, folder) for name, path in paths.items()}
+
+    models = {f"settings-{name}.model": model for name, model in sorted(settings.models.items())}
+    for name, model in models.items():
+        model.save(staged / name)
+    defaults = {name: each.default for name, each in declared(settings.command).items() if each.metadata["typed"]}
+    options = {name: value for name, value in (defaults | settings.options).items() if value is not None}
+    head = {"format": FORMAT, "version": installation.version(), "command": settings.command}
+    fitted = {"models": list(models), "problem": _problem_digest(settings.options), "pixels": settings.fitted_to}
+    tables = {
+        "marks": settings.marks and {"image": settings.image, "pixels": settings.pixels} | beside(settings.marks),
+        "fitted": models and {name: value for name, value in fitted.items() if value},
+        "options": beside(options),  # last, so that a line added at the end is an option
+    }
+    parts = [
+        f"# To replay: stochseg {settings.command} IMAGES -o FOLDER --settings {NAME}\n"
+        + tomli_w.dumps(head | ({"unrecorded": settings.unrecorded} if settings.unrecorded else {})),
+        *(f"# {_COMMENTS[name]}\n{tomli_w.dumps({name: table})}" for name, table in tables.items() if table),
+    ]
+    (staged / NAME).write_text("\n".join(parts), "utf-8", "replace")
 
 
-def _taught(table: dict[str, Any]) -> Taught:
-    ids, looks = as_typed("ids", table.get("ids"), list[int]), as_typed("looks", table.get("looks"), list[list[float]])
-    if len(table) > 2 or not len(set(ids)) == len(ids) == len(looks) or len(set(map(len, looks))) != 1 or min(ids) < 1:
-        raise ValueError("[taught] needs ids, and as many rows of looks; restore the table or remove it")
-    return Taught(tuple(ids), tuple(map(tuple, looks)))
+def named_from(folder: Path, path: Path) -> str:
+    """A path for a file that gets shared, so without the user's home or the folders that hold both."""
+    folder, path, home = folder.resolve(), path.resolve(), Path.home().resolve()
+    if path.is_relative_to(home) and not folder.is_relative_to(home):
+        return f"~/{path.relative_to(home).as_posix()}"
+    return Path(os.path.relpath(path, folder)).as_posix() if path.anchor == folder.anchor else str(path)
+
+
+def _copied(name: str, path: Path, staged: Path, folder: Path) -> str:
+    """Only what reads as its option is copied, so received settings cannot bring other files into the results.
+
+    A folder, a time series and a prior stay where they are. An image leaves its header, which may name a patient.
+    """
+    if path.parent == staged:
+        return path.name
+    if path.is_dir() or name == "prior":
+        return named_from(folder, path)
+    stem = staged / f"settings-{name}"
+    if name == "model":
+        load_model(path)
+    elif name == "calibration":
+        from stochseg.uncertainty.calibration import Calibration
+
+        Calibration.load(path)
+    elif (image := read(path, labels=True)).time_axis is not None:
+        return named_from(folder, path)
+    elif path.suffix.lower() != ".npy" and not (image.geometry and image.geometry.header.get("may_be_cropped")):
+        return write_image(stem, image.data, image.spacing or (1,) * image.data.ndim, image.unit, image.geometry).name
+    return Path(shutil.copyfile(located(path)[0], stem.with_suffix(path.suffix))).name

@@ -1,12 +1,13 @@
-"""The options of the command line alone, and which options each command takes."""
+"""The options of runs on files alone, and which options each command takes."""
 
 from dataclasses import Field, dataclass, fields
+from pathlib import Path
 from typing import Any
 
 from stochseg.options.declaration import Options, option
 from stochseg.options.picking import Picking
 from stochseg.options.problem import Appearance, Problem
-from stochseg.options.running import Sampling, Segmenting
+from stochseg.options.running import Fitting, Sampling, Segmenting
 from stochseg.options.tiling import Tiling
 
 
@@ -15,21 +16,51 @@ class Reading(Options):
     """What the inputs are."""
 
     stack: bool = option(False, "Takes a folder as the slices of one volume, not as a batch of images.", bool)
-    unit: str | None = option(None, "The unit of --spacing for files that have none, such as um or mm.", str)
+    unit: str | None = option(None, "The unit of --spacing, such as um or mm.", str)
     probabilities: bool = option(
         False,
-        "The inputs are probability maps, as from ilastik or a network: one channel, or one for each region.",
+        "The inputs are probability maps, as from ilastik or a network: one channel, or one for each region. "
+        "If you have the images too, give those, and the maps as --prior.",
         bool,
     )
-    separate_models: bool = option(
-        False, "Chooses a model for each image by itself. By default a batch shares one, as comparisons need.", bool
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Teaching(Options):
+    """What people have drawn, for `fit` to learn from."""
+
+    labels: Path | None = option(
+        None,
+        "A folder with strokes or whole outlines for some of the images, under the same names: a region's id at each "
+        "marked pixel and 0 elsewhere, or a mask of 0 and 255.",
+        Path,
+    )
+    objects: Path | None = option(
+        None,
+        "A folder with whole outlines for some of the images: 0 for the background, and a number for each object.",
+        Path,
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Measuring(Options):
+    """What the tables hold."""
+
+    objects_of: list[int] | None = option(
+        None, "The regions whose objects are counted and tabled. By default all but the background.", list[int]
+    )
+    measure: list[str] | None = option(
+        None, 'Further quantities of each region, such as "thickness", "connected" and "percolates".', list[str]
     )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Writing(Options):
-    """What else to write."""
+    """How a batch is run, and what else is written."""
 
+    separate_models: bool = option(
+        False, "Chooses a model for each image by itself. By default a batch shares one, as comparisons need.", bool
+    )
     outlines: bool = option(False, "Also writes the outlines: contours in 2D, and meshes in 3D.", bool)
 
 
@@ -39,8 +70,9 @@ class WritingDraws(Writing):
 
 
 GROUPS: dict[str, tuple[type[Options], ...]] = {
-    "sample": (Reading, Appearance, Problem, Sampling, Tiling, Picking, WritingDraws),
-    "segment": (Reading, Appearance, Problem, Segmenting, Tiling, Writing),
+    "sample": (Reading, Appearance, Problem, Sampling, Tiling, Picking, Measuring, WritingDraws),
+    "segment": (Reading, Appearance, Problem, Segmenting, Tiling, Measuring, Writing),
+    "fit": (Reading, Teaching, Appearance, Problem, Fitting),
 }
 # These say where a run goes on, not what it finds.
 UNRECORDED = {"workers", "scheduler", "memory", "output", "callback", "checkpoint"}
