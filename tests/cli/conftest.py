@@ -27,7 +27,8 @@ def run(tmp_path, monkeypatch, capsys):
         words = [*line.split(), *map(str, more)]
         here = {} if "--workers" in words else {"isolate": False}
         monkeypatch.setattr(JobPool, "completed", lambda *given, **named: completed(*given, **named | here))
-        monkeypatch.setattr("sys.argv", ["stochseg", *words, *["--workers", "1"] * ("--workers" not in words)])
+        alone = [] if "--workers" in words or words[0] == "audit" else ["--workers", "1"]
+        monkeypatch.setattr("sys.argv", ["stochseg", *words, *alone])
         with pytest.raises(SystemExit) as ending:
             main()
         out, err = capsys.readouterr()

@@ -56,7 +56,11 @@ def test_a_segmentation_names_its_search():
         ({"box": "1:5,1:5"}, {}, "confined to a given box"),
         ({"balloon": -0.5}, {}, "balloon term of -0.5"),
         ({"method": "fan"}, {}, "approximate Markov chain Monte Carlo (method “fan”)"),
-        ({"split": True, "min_size": 30.0}, {}, "split at their necks. Objects under 30 px² were not counted"),
+        (
+            {"split": True, "min_size": 30.0},
+            {},
+            "Touching objects were cut apart at necks and dark seams. Objects under 30 px² were not counted",
+        ),
         ({}, {"blur": (1.5, 0.75)}, "standard deviation of 1.5 × 0.75 pixels"),
         ({}, {"appearance": {"features": "texture"}}, "“texture” features"),
         ({}, {"model": ss.Mixture()}, "a Mixture model"),

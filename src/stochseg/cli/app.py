@@ -127,6 +127,45 @@ def fit(
     print(f"{model!r}\nSaved as {output}")
 
 
+@app.command(sort_key=4)
+def audit(
+    results: Path,
+    /,
+    *,
+    answers: Path | None = None,
+    points: int | None = None,
+    rng: int | None = None,
+    overwrite: Annotated[bool, Parameter(negative=())] = False,
+) -> None:
+    """Check some pixels by eye, for a volume and a fraction that hold however wrong the segmentation is.
+
+    First `stochseg audit results` writes a page that asks about each pixel and saves your answers.
+    Then `stochseg audit results --answers audit-answers.csv` adds the audited figures to the tables and the report.
+
+    Parameters
+    ----------
+    results
+        A folder of results. A batch is audited for its total.
+    answers
+        The table that the page saved.
+    points
+        How many pixels to ask about. By default 100.
+    rng
+        A seed, which decides the points.
+    overwrite
+        Replace an earlier audit of other points or results.
+    """
+    from stochseg.batch.audit import add_audited, write_audit
+
+    if answers is None:
+        page = write_audit(results, points, rng, overwrite)
+        print(f"Open {page} and answer its points. Then give the file that it saves as --answers.")
+        return
+    for region, _, estimate in add_audited(results, answers):
+        print(f"Region {region}, audited {estimate}")
+    print(f"They were added to the tables and the report in {results}")
+
+
 @app.command
 def calibrate(
     *,

@@ -1,7 +1,6 @@
 """A table that says which group each image belongs to, as people type it in a spreadsheet."""
 
 import csv
-import io
 import re
 import warnings
 from collections import Counter
@@ -12,14 +11,12 @@ from unicodedata import normalize
 
 from stochseg.files.inputs import folded
 from stochseg.files.read import located, stem
+from stochseg.files.tables import Table, cell_text, typed_tables
 
 LEFT_OUT = "-"
 _HEADINGS = (("group", "groups"), ("condition", "treatment"))  # the first pair wins
 _PAIR_HEADINGS = "pair", "specimen", "subject", "patient", "animal", "mouse", "id"  # the earliest wins
-_GARBLED = re.compile(r"[^\0-\x7f]{3}|[ƒ¤¦¨¬¯¸]|[a-zA-Z][£¥³¹¼¾¿][a-zA-Z]")
-_MOST_BYTES = 2**26
 
-Table = list[list[str]]
 Hits = dict[int, dict[int, list[str]]]  # by column and row, the images that a cell could name
 
 
@@ -60,7 +57,7 @@ def _table(path: Path, images: Mapping[str, Path]) -> Iterator[tuple[Table, Hits
     """The reading that names most images. Errors in its use get the file's name."""
     try:
         names = _Names(images)
-        table, hits = max(((each, names.hits(each)) for each in _readings(path)), key=_promise)
+        table, hits = max(((each, names.hits(each)) for each in typed_tables(path)), key=_promise)
         if not hits:
             raise ValueError("it names none of the images; give a column of their file names, and one of their groups")
         yield table, hits
@@ -82,35 +79,6 @@ def _check_spellings(path: Path, sizes: Counter[str]) -> None:
         if min(sizes[group], sizes[other]) == 1:
             raise ValueError(f"{told}, and one has a single image; spell them alike, or tell them apart by more")
         warnings.warn(f"{path}: {told}, and are kept apart; if they are one group, spell them alike", stacklevel=3)
-
-
-def _readings(path: Path) -> list[Table]:
-    """Each sheet of a workbook, or the text as split by each usual separator."""
-    if not path.is_file() or path.stat().st_size > _MOST_BYTES:
-        raise ValueError("it does not exist, or is no table of under 64 MB; check its name and folder")
-    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
-        raise ValueError("its format cannot be read; save it as .xlsx or CSV")
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        from openpyxl import load_workbook
-
-        try:
-            sheets = load_workbook(io.BytesIO(path.read_bytes()), data_only=True).worksheets
-        except Exception as error:  # of every kind, from a damaged archive
-            raise ValueError(f"it is no workbook ({error}); save it again as .xlsx or CSV") from error
-        return [[list(map(_text, row)) for row in sheet.values] for sheet in sheets]
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    text = str(best or "")
-    # Almost any bytes pass for Western European text, but that never has three accents in a row, nor these signs.
-    if best is None or "\0" in text or (best.encoding == "cp1252" and _GARBLED.search(text)):
-        raise ValueError("its encoding is not UTF-8, UTF-16 or Western European; save it as CSV UTF-8, or as .xlsx")
-    readers = (csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True) for mark in ",;\t|")
-    return [[list(map(_text, row)) for row in reader] for reader in readers]
-
-
-def _text(cell: object) -> str:
-    return "" if cell is None else " ".join(str(cell).split())
 
 
 class _Names:
@@ -145,7 +113,7 @@ class _Names:
 
 
 def _key(name: str) -> str:
-    return _number(folded(_text(name)))
+    return _number(folded(cell_text(name)))
 
 
 def _number(name: str) -> str:

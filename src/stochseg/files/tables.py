@@ -1,12 +1,17 @@
-"""Tables that open rightly in a spreadsheet."""
+"""Tables that open rightly in a spreadsheet, and those that people save from one."""
 
 import csv
 import io
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+_GARBLED = re.compile(r"[^\0-\x7f]{3}|[ƒ¤¦¨¬¯¸]|[a-zA-Z][£¥³¹¼¾¿][a-zA-Z]")
+_MOST_BYTES = 2**26
+
+Table = list[list[str]]
 Row = dict[str, Any]
 
 
@@ -49,6 +54,35 @@ def write_workbook(path: Path, sheets: dict[str, list[Row]]) -> None:
                 else:
                     sheet.cell(line, column, value)
     book.save(path)
+
+
+def typed_tables(path: Path) -> list[Table]:
+    """The ways to read a person's table: each sheet of a workbook, or the text as split by each usual separator."""
+    if not path.is_file() or path.stat().st_size > _MOST_BYTES:
+        raise ValueError("it does not exist, or is no table of under 64 MB; check its name and folder")
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise ValueError("its format cannot be read; save it as .xlsx or CSV")
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        from openpyxl import load_workbook
+
+        try:
+            sheets = load_workbook(io.BytesIO(path.read_bytes()), data_only=True).worksheets
+        except Exception as error:  # of every kind, from a damaged archive
+            raise ValueError(f"it is no workbook ({error}); save it again as .xlsx or CSV") from error
+        return [[list(map(cell_text, row)) for row in sheet.values] for sheet in sheets]
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    text = str(best or "")
+    # Almost any bytes pass for Western European text, but that never has three accents in a row, nor these signs.
+    if best is None or "\0" in text or (best.encoding == "cp1252" and _GARBLED.search(text)):
+        raise ValueError("its encoding is not UTF-8, UTF-16 or Western European; save it as CSV UTF-8, or as .xlsx")
+    readers = (csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True) for mark in ",;\t|")
+    return [[list(map(cell_text, row)) for row in reader] for reader in readers]
+
+
+def cell_text(cell: object) -> str:
+    return "" if cell is None else " ".join(str(cell).split())
 
 
 def _cell(value: Any) -> Any:

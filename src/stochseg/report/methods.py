@@ -237,8 +237,9 @@ def _objects(scene: Scene, given: Settings) -> Iterator[str]:
     left_out = [f"{word} {given[name]:g} {unit}" for name, word in limits.items() if given.get(name)]
     if "min_size" not in given:
         left_out.insert(0, "under 4 pixels" if len(cut_axes(scene.lattice.shape)) == 1 else "under 8 voxels")
-    if given.get("split"):
-        yield "Touching objects were split at their necks."
+    if given.get("split") is not False:
+        which = "Touching objects" if given.get("split") else "Touching objects that were compact"
+        yield f"{which} were cut apart at necks and dark seams."
     if left_out := left_out + ["cut by the border"] * bool(given.get("exclude_border")):
         yield f"Objects {' or '.join(left_out)} were not counted."
 

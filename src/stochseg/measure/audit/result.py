@@ -37,6 +37,7 @@ class Audit:
     weights: np.ndarray  # the size that each point stands for
     pixel_sizes: np.ndarray
     order: np.ndarray  # of the points along the list over which they were evenly spread
+    subject: str = ""  # the digest of the folder of results that it is of, if any
 
     def __post_init__(self) -> None:
         count, regions = len(self.points), len(self.ids)
