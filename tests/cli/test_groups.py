@@ -3,7 +3,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from stochseg.files.groups import read_groups
+from stochseg.files.groups import read_groups, read_pairs
 
 IMAGES = {name: Path("data", f"{name}.ome.tif") for name in ("007", "008", "é 1", "b,2")}
 EXPECTED = {"007": "Témoin", "008": "Témoin", "é 1": "5 µM", "b,2": "5 µM"}
@@ -66,3 +66,28 @@ def test_namesakes_need_their_folders(tmp_path):
     path.write_text("a,one\na,two")
     with pytest.raises(ValueError, match="could be x_a or y_a"):
         read_groups(path, images, images)
+
+
+@pytest.mark.parametrize(("one", "other"), [("Bb", "bb"), ("AaBb", "Aabb"), ("5 mM", "5 MM")])
+def test_symbols_that_differ_in_capitals_are_kept_apart(tmp_path, one, other):
+    with pytest.warns(UserWarning, match="kept apart"):
+        assert {*groups(tmp_path, f"7;{one}\n8;{one}\né 1;{other}\nb,2;{other}").values()} == {one, other}
+    with pytest.raises(ValueError, match="differ only in capitals"):
+        groups(tmp_path, f"7;{one}\n8;{other}\né 1;x\nb,2;x")
+
+
+@pytest.mark.parametrize(
+    ("group", "encoding"),
+    [("опыт", "cp1251"), ("δόση", "cp1253"), ("対照群", "shift_jis"), ("对照", "gbk"), ("duża", "cp1250")],
+)
+def test_another_encoding_is_blamed(tmp_path, group, encoding):
+    with pytest.raises(ValueError, match=r"encoding.*UTF-8"):
+        groups(tmp_path, f"image;group\n7;a\n8;{group}", encoding)
+
+
+@pytest.mark.parametrize("head", ["image;Specimen;dose", "file;pair;group"])
+def test_a_column_of_specimens_pairs_the_images(tmp_path, head):
+    assert groups(tmp_path, f"{head}\n7;07;Témoin\n8;8;Témoin\né 1;7;5 µM\nb,2;8;5 µM") == EXPECTED
+    assert read_pairs(tmp_path / "g.csv", IMAGES, IMAGES) == {"007": "7", "008": "8", "é 1": "7", "b,2": "8"}
+    groups(tmp_path, "image;animal\n7;a\n8;a\né 1;b\nb,2;b")
+    assert read_pairs(tmp_path / "g.csv", IMAGES, IMAGES) == {}

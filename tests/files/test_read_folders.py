@@ -151,3 +151,13 @@ def test_a_lazy_read_loads_nothing_and_can_be_sent_to_a_worker(tmp_path, name):
     assert (image.data.shape, image.data.dtype.name) == (data.shape, "int16")
     assert np.array_equal(np.asarray(image.data[3:6, 7:30, 100:]), data[3:6, 7:30, 100:])
     assert np.array_equal(np.asarray(pickle.loads(pickle.dumps(image.data))[4]), data[4])
+
+
+def test_time_points_channels_and_positions_in_a_folder_are_not_slices(tmp_path):
+    for word in ("t", "ch", "pos"):
+        (tmp_path / word).mkdir()
+        write_slices(tmp_path / word, [f"run2_{word}{number:02}.png" for number in range(5)])
+    assert ss.read(tmp_path / "t").time_axis == 0
+    assert np.array_equal(ss.read(tmp_path / "ch"), np.moveaxis(SLICES, 0, -1))
+    with pytest.raises(ValueError, match="stage positions or tiles"):
+        ss.read(tmp_path / "pos")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import mrcfile
 import numpy as np
+from mrcfile.dtypes import HEADER_DTYPE
 
 from stochseg.core.image import Image
 from stochseg.files.formats.axes import image_of, loaded
@@ -14,9 +15,11 @@ _IMOD = 1146047817
 
 
 def read(path: Path, labels: bool, lazy: bool) -> Image:
-    # mrcfile takes memory for an extended header of any length. The byte order is not yet known.
-    start = np.fromfile(path, "<u4", 24)
-    check_whole(path.stat().st_size, 1024 + int(min(start[-1], start[-1].byteswap())))
+    # mrcfile takes memory for an extended header of any length, so that is checked first.
+    check_whole(path.stat().st_size, HEADER_DTYPE.itemsize)
+    start = np.fromfile(path, HEADER_DTYPE.newbyteorder("<"), 1)[0]
+    is_big = start["mode"] > 2**16 or (start["mode"] == 0 and start["machst"][0] == 0x11)
+    check_whole(path.stat().st_size, start.nbytes + int(start["nsymbt"].byteswap() if is_big else start["nsymbt"]))
     with mrcfile.mmap(path, permissive=True) as file:
         header, sizes = file.header, file.voxel_size
         if file.data is None:

@@ -35,16 +35,18 @@ def pixels(
 
 
 def _unpacked(source: Path, start: int, size: int) -> np.ndarray:
-    """Never more than `size` bytes, whatever the stream holds."""
+    """It stops just after `size` bytes, whatever the stream holds."""
     import imagecodecs
 
     packed = np.fromfile(source, np.uint8, offset=start)
     codec = {b"BZ": "bz2", b"\x1f\x8b": "gzip"}.get(packed[:2].tobytes(), "deflate")
     if codec != "bz2" and size > MOST_DEFLATION * len(packed):
         check_whole(len(packed), size)
-    out = np.empty(size, np.uint8)
-    check_whole(len(getattr(imagecodecs, f"{codec}_decode")(packed, out=out)), size)
-    return out
+    out = np.empty(size + 1, np.uint8)
+    if (length := len(getattr(imagecodecs, f"{codec}_decode")(packed, out=out))) > size:
+        raise ValueError(f"its pixels do not end where its header says; {AGAIN}")
+    check_whole(length, size)
+    return out[:size]
 
 
 def sources_named(header: Path, entry: str, lines: Sequence[str]) -> list[Path]:

@@ -237,7 +237,9 @@ def _imagej_calibrated(data: Any, notes: dict[str, Any], name: str) -> Any:
 def write(path: Path, data: np.ndarray, spacing: tuple[float, ...], unit: str | None, geometry: Geometry) -> None:
     axes, origin = "ZYX"[-len(spacing) :], np.array(origin_of(geometry, len(spacing)))
     if not 1e-6 < spacing[-1] < 1e6:  # a resolution is a ratio of two 32-bit numbers
-        fitting = min(METRES, key=lambda other: abs(math.log(spacing[-1] * unit_ratio(short_unit(unit), other))))
+        fitting = min(
+            METRES.keys() - {"inch"}, key=lambda other: abs(math.log(spacing[-1] * unit_ratio(short_unit(unit), other)))
+        )
         factor = unit_ratio(short_unit(unit), fitting)
         factor, unit = (factor, fitting) if 1e-6 < factor * spacing[-1] < 1e6 else (1 / spacing[-1], None)
         spacing, origin = tuple(side * factor for side in spacing), origin * factor
