@@ -45,6 +45,8 @@ def test_contours_enclose_just_the_regions_pixels(tmp_path, posterior, is_sample
     )
     assert enclosed([shell])[17, 28] == 1
     assert enclosed([shell, *holes])[17, [28, 37]].tolist() == [0, 1]
+    areas = [np.dot(x[:-1], y[1:]) - np.dot(x[1:], y[:-1]) for x, y in map(np.transpose, (shell, *holes))]
+    assert areas[0] > 0 > max(areas[1:])  # GeoJSON's right-hand rule
     for row in csv.DictReader(table.read_text().splitlines()):
         assert (float(row["x"]), float(row["y"])) == pytest.approx(
             (3 * float(row["x_px"]) - 1.5, 2 * float(row["y_px"]) - 1), abs=1e-4

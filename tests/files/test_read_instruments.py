@@ -56,9 +56,11 @@ def test_czi_tiles_lie_where_the_stage_was_and_gaps_are_missing(tmp_path, packed
     assert (image.spacing, image.unit) == (None, None)
 
 
-def test_a_czi_that_lacks_a_slice_is_refused(tmp_path):
+def test_a_czi_that_lacks_a_slice_or_has_a_stray_tile_is_refused(tmp_path):
     with pytest.raises(ValueError, match="planes are missing"):
         ss.read(write_czi(tmp_path / "a.czi", [(STACK[z], {"Z": z}) for z in (0, 1, 3)]))
+    with pytest.raises(ValueError, match="far apart"):
+        ss.read(write_czi(tmp_path / "a.czi", [(STACK[m], {"M": m, "X": m << 24}) for m in (0, 1)]))
 
 
 @either_way

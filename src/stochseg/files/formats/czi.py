@@ -1,5 +1,6 @@
 """Zeiss CZI. Each scene is an image, with its tiles laid where the stage was."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -19,6 +20,7 @@ from stochseg.files.formats.stacks import stacked
 from stochseg.files.formats.values import without_transparent
 
 _APART = {"S": "scene", "B": "block", "V": "view", "I": "illumination", "R": "rotation", "H": "phase"}
+_LEAST_COVER = 0.01  # of a mosaic by its tiles; a damaged position would otherwise take gigabytes
 _ZSTD, _ZSTD_WITH_HEADER = 5, 6
 
 
@@ -59,6 +61,8 @@ def _read(path: Path, file: Any, numbers: list[int], labels: bool, lazy: bool) -
     corners -= corners.min(0)
     shape = tuple((corners + [_tile_shape(entry) for entry in entries.values()]).max(0).tolist())
     dtype = np.result_type(*{np.dtype(entry.dtype).base for entry in entries.values()})
+    if sum(math.prod(entry.shape) for entry in entries.values()) < _LEAST_COVER * math.prod(shape):
+        raise ValueError("its tiles lie far apart, and cover next to nothing between them; export each by itself")
     check_fits(shape, dtype, "export a part of it, or convert it to OME-Zarr")
     planes: dict[tuple[int, ...], list[Tile]] = {}
     for number, corner in sorted(
