@@ -21,11 +21,12 @@ control = [well(7, stain=100, reporter=10) for _ in range(4)]
 treated = [well(7 * 1.25**0.5, stain=60, reporter=80) for _ in range(4)]  # 25% more area
 
 # The model is chosen once, and on the stain alone, so that the reporter cannot move an outline.
-model = ss.Energy(control[0], channels=[0])
+# The doubt about where an outline lies is then the same in all wells, and cancels when they are compared.
+model = ss.fit(control + treated, channels=[0])
 
 
 def nuclei_in(image):
-    return ss.sample(image, like=model, rng=rng).objects(2, split=True, min_size=10, exclude_border=True)
+    return ss.sample(image, model=model, rng=rng).objects(2, split=True, min_size=10, exclude_border=True)
 
 
 groups = [[nuclei_in(image) for image in images] for images in (control, treated)]

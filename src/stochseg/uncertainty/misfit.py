@@ -25,7 +25,8 @@ _WOBBLE, _WOBBLE_LENGTH = 0.8, 2.5  # how much more it strays from place to plac
 _SHAPE = 0.2  # the weight of the drawn shape beside the image, by which even a sharp edge can move a little
 _WIDEST = 1.0  # at this probit, a pixel's chance to be in a region is the share of it that the region fills
 _NOISE_ERRORS = 2.0  # standard deviations of the smoothed noise, by which a new piece must stand out
-_LEAST_MARGIN = 0.25  # of that by shape alone; it holds where the image speaks against the draws
+_LEAST_PROBIT = 0.25  # of that by shape alone; it holds where the image speaks against the draws
+_LEAST_MARGIN = 0.25  # a fifth of the draws then leave any pixel alone, which keeps its likeliest region
 _FULL, _TRACE = 0.97, 1e-5  # the shares from which a region fills a pixel, and is near it
 
 
@@ -164,8 +165,8 @@ def edge_shift(energy: BoundEnergy, costs: np.ndarray, draws: Draws, own: np.nda
         pixels, towards = pixels[is_open], towards[:, is_open]
         rival, held = np.where(rivals[pixels], rivals[pixels].astype(int) - 1, towards.argmax(0)), shape[pixels]
         filled = _SHAPE * held + (1 - _SHAPE) * (1 - towards[rival, np.arange(len(pixels))].clip(0, 1))
-        least = _LEAST_MARGIN * ndtri(held.clip(0.55, 0.999))
-        rivals[pixels], margins[pixels] = 1 + rival, np.maximum(ndtri(filled), least) / strays[rival].clip(1e-9)
+        probits = np.maximum(ndtri(filled), _LEAST_PROBIT * ndtri(held.clip(0.55, 0.999)))
+        rivals[pixels], margins[pixels] = 1 + rival, (probits / strays[rival].clip(1e-9)).clip(_LEAST_MARGIN)
     return Shift(rivals, margins, normal_levels(len(draws), energy.regions), _WOBBLE, _WOBBLE_LENGTH)
 
 
