@@ -48,7 +48,7 @@ def test_the_doubt_is_in_the_draws_and_leaves_the_likeliest_outline_alone(both):
     wide, narrow = both
     assert np.array_equal(wide.measure("volume", 2).raw, [(draw == 2).sum() for draw in wide.draws])
     assert wide.entropy.sum() > 1.3 * narrow.entropy.sum()
-    assert (wide.labels != narrow.labels).sum() < 0.02 * (narrow.labels == 2).sum()
+    assert (wide.labels == narrow.labels)[narrow.probability.max(0) > 0.8].all()
 
 
 def test_the_budget_adds_up_and_names_the_definition(both):
