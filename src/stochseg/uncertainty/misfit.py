@@ -156,7 +156,7 @@ def edge_shift(energy: BoundEnergy, costs: np.ndarray, draws: Draws, own: np.nda
     for place, centre in enumerate(found.centres.astype(np.float32)):
         ways = found.centres.astype(np.float32) - centre
         gaps = np.linalg.norm(ways, axis=1).clip(1e-9)
-        strays = found.scale * np.minimum(_WIDTH * np.maximum(found.spreads, found.spreads[place]) / gaps, _WIDEST)
+        strays = np.minimum(found.scale * _WIDTH * np.maximum(found.spreads, found.spreads[place]) / gaps, _WIDEST)
         pixels = np.flatnonzero((own == 1 + place) & known)
         towards = np.einsum("pa,ra->rp", seen[pixels] - centre, ways / gaps[:, None] ** 2)
         # Away from the outlines, what stands out from the noise may become a piece of the region that it is most like.
