@@ -7,7 +7,9 @@ unbiased whatever the map, and a good map only makes it more precise.
 import numpy as np
 
 _DRAWS = 1000
-_UNSEEN = 0.5  # errors of a typical weight that the points are taken to have missed, in each direction
+# Errors of a typical weight that the points are taken to have missed, in each direction. This and the weights in
+# points.py were chosen on 45 images of nuclei, histology, mitochondria and an alloy.
+_UNSEEN = 0.8
 
 
 def error_draws(
@@ -31,4 +33,6 @@ def _draws(errors: np.ndarray, weights: np.ndarray, pixel: np.ndarray, rng: np.r
     scatter = (errors - around) * np.sqrt((1 - pixel / weights).clip(0) / 1.5)  # none if it stands only for itself
     # Exponential factors lean towards more of the rare, heavy errors that were seen, as a Bayesian bootstrap does.
     seen = scatter @ (rng.standard_exponential((len(scatter), _DRAWS), np.float32) - 1)
-    return errors.sum() + seen + np.median(weights - pixel) * np.subtract(*rng.gamma(_UNSEEN, size=(2, _DRAWS)))
+    # A few errors say little of how common such errors are, so some more are allowed for, as in Jeffreys's interval.
+    typical = max(np.median(weights - pixel), scatter @ scatter / (abs(scatter).sum() or 1))
+    return errors.sum() + seen + typical * np.subtract(*rng.gamma(_UNSEEN, size=(2, _DRAWS)))

@@ -8,7 +8,7 @@ import numpy as np
 
 _UNIFORM = 0.3  # the share of points that fall anywhere, whatever the result says
 _BLURS = (1.0, 4.0)  # in shortest pixel sides: errors lie mostly at an outline, and else near one
-_BLUR_WEIGHTS = (1.0, 0.1)
+_BLUR_WEIGHTS = (1.0, 0.05)
 _ODD = 0.15  # the weight of a pixel that looks unlike the rest of its region, against one on an outline
 _CANDIDATES = 40  # that are kept of each result for each point, so that results are read one at a time
 _WHOLE = 2**23  # pixels up to which a result is read whole; of a larger one, blocks are read that hold about as many
