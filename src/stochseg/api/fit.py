@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from stochseg.api.energy import Energy
 from stochseg.api.examples import ImageSet, middle_part
 from stochseg.api.large import needs_tiles
+from stochseg.api.learning import taught_model, without_labels
 from stochseg.api.running import generator
 from stochseg.api.sources import as_image
 from stochseg.core.image import Image
 from stochseg.core.threads import Workers
 from stochseg.fitted.model import Model
-from stochseg.fitting.numbering import region_looks
 from stochseg.mcmc.reporter import Reporter
 from stochseg.options import Appearance, Fitting, Problem, refuse_unknown, takes
 
@@ -52,18 +52,17 @@ def fit(
     """
     run = Fitting.take(options)
     refuse_unknown(options, Appearance, Problem, Fitting)
-    generator(run.rng)
+    rng = generator(0 if run.rng is None else run.rng)
     given = ImageSet.of(images, options, labels=labels, objects=objects)
     ids, examples = given.examples()
     with Workers(run.workers) as workers:
-        regions = {} if ids is None else {"regions": len(ids)}
-        model = Reporter(run.callback, "choosing a model").during(lambda: _typical(_proposals(given, regions, workers)))
-    if ids is None:
-        return model
-    looks = region_looks([(each.pixels, each.labels) for each in examples], len(ids))
-    # Masks say which region is the background. Strokes do not, so each image then decides.
-    background = int(ids[0]) if all(each.labels.all() for each in examples) else None
-    return replace(model, ids=tuple(ids.tolist()), background=background, looks=looks)
+
+        def plain() -> Model:
+            return _typical(_proposals(given, {} if ids is None else {"regions": len(ids)}, workers))
+
+        if ids is None:
+            return Reporter(run.callback, "choosing a model").during(plain)
+        return Reporter(run.callback, "learning").during(lambda: taught_model(examples, ids, plain, rng, workers))
 
 
 def _proposals(given: ImageSet, regions: dict[str, int], workers: Workers) -> list[Model]:
@@ -76,7 +75,7 @@ def _proposals(given: ImageSet, regions: dict[str, int], workers: Workers) -> li
             image, options = as_image(given.images[number]), given.options(number) | regions
             if needs_tiles(image, options):
                 image, options = middle_part(image, options, _PART)
-            energy = Energy.of(image, _without_labels(options), workers)
+            energy = Energy.of(image, without_labels(options), workers)
         except ValueError as error:
             errors.append(error)
             continue
@@ -88,12 +87,6 @@ def _proposals(given: ImageSet, regions: dict[str, int], workers: Workers) -> li
     if len(kinds := sorted({f"{each.ndim}D with {each.channel_count} channel(s)" for each in found + blank})) > 1:
         raise ValueError(f"some images are {kinds[0]} and others {kinds[1]}; fit a model to each kind")
     return found or blank
-
-
-def _without_labels(options: dict[str, Any]) -> dict[str, Any]:
-    """Other images will have no seeds, so the model is chosen without, unless these pick out objects."""
-    picks = options.get("connected") or "box" in options
-    return {name: value for name, value in options.items() if name != "seeds" or picks}
 
 
 def _spread_out(count: int) -> Iterator[int]:

@@ -1,0 +1,120 @@
+"""An image as a classifier sees it: freed of its exposure, without gaps, and in blocks of a bounded size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from stochseg.energy.lattice import Lattice
+from stochseg.features.standardise import Scale
+from stochseg.fitting.learning.filters import LEVELS, strides
+
+Box = tuple[slice, ...]
+# What a pixel's position is measured in, if it counts.
+Frame = Literal["none", "image", "box"]
+
+_CORE = {2: 768, 3: 96}  # the longest side of a block without its margin, at which its features take some 300 MB
+_MARGIN = 5  # in the coarsest scale; what lies further off changes hardly any label
+_AROUND_BOX = 8  # pixels that are looked at around a box, beside a quarter of its size
+_SAMPLE = 2**14  # pixels behind an image's scale
+
+
+def exposure(pixels: np.ndarray, inside: np.ndarray) -> Scale:
+    """Each channel's median and standard deviation, of (*spatial, channels) pixels. Hot pixels do not count."""
+    bulk = Scale.of(pixels, inside)
+    where = np.flatnonzero(inside)
+    values = (pixels[np.unravel_index(where[:: len(where) // _SAMPLE | 1], inside.shape)] - bulk.middle) / bulk.width
+    spread = np.nan_to_num(values, posinf=0, neginf=0).clip(-1, 1).std(0)
+    return Scale(bulk.middle, bulk.width * np.where(spread, spread, 1))
+
+
+def margin(sides: tuple[float, ...]) -> np.ndarray:
+    """The pixels along each axis that a block needs around it."""
+    return np.ceil(_MARGIN * 2 ** (LEVELS[len(sides)] - 1) * min(sides) / np.array(sides)).astype(int)
+
+
+class Block(NamedTuple):
+    values: np.ndarray  # (channels, *spatial) float32, margin included
+    sides: tuple[float, ...]  # of a pixel, of which the shortest is 1
+    core: Box  # the part that is no margin
+    frame: Box  # the image or its box, which may reach beyond the block
+
+
+@dataclass(frozen=True)
+class View:
+    """The part of an image that is classified. A volume of one slice is 2D here."""
+
+    pixels: np.ndarray  # (*spatial, channels)
+    usable: np.ndarray
+    sides: tuple[float, ...]
+    scale: Scale
+    frame: Box
+    corner: tuple[int, ...]  # in the whole image, to which the coarse grids are aligned
+    wanted: Box
+
+    @classmethod
+    def of(
+        cls,
+        pixels: np.ndarray,
+        inside: np.ndarray,
+        spacing: tuple[float, ...],
+        box: Box | None = None,
+        scale: Scale | None = None,
+        corner: tuple[int, ...] | None = None,
+        shape: tuple[int, ...] | None = None,
+    ) -> Self:
+        """Of a whole image, perhaps with a `box`; or of the block at `corner` in an image of this `shape`."""
+        whole = Lattice(shape or inside.shape, spacing)
+        extent = tuple(inside.shape[axis] for axis in whole.axes)
+        start = tuple(corner[axis] if corner else 0 for axis in whole.axes)
+        pixels = pixels.reshape(*extent, -1)
+        usable = inside.reshape(extent) & np.isfinite(pixels).all(-1)
+        sides = tuple(side / min(whole.sides) for side in whole.sides)
+        if box is None:
+            frame = tuple(slice(-at, length - at) for at, length in zip(start, whole.extent, strict=True))
+            wanted = near = tuple(slice(0, length) for length in extent)
+        else:
+            frame = wanted = tuple(slice(*box[axis].indices(inside.shape[axis])[:2]) for axis in whole.axes)
+            near = _grown(frame, _AROUND_BOX + _lengths(frame) // 4, extent)
+            start = tuple(-part.start for part in frame)
+        return cls(pixels, usable, sides, scale or exposure(pixels[near], usable[near]), frame, start, wanted)
+
+    def cores(self) -> Iterator[Box]:
+        """Boxes of about one size that together are the wanted part."""
+        counts = -(-_lengths(self.wanted) // _CORE[len(self.sides)])
+        ends = [
+            np.linspace(part.start, part.stop, n + 1).astype(int) for part, n in zip(self.wanted, counts, strict=True)
+        ]
+        return product(*(list(map(slice, each[:-1].tolist(), each[1:].tolist())) for each in ends))
+
+    def block(self, core: Box) -> Block:
+        from scipy.ndimage import distance_transform_edt
+
+        is_boxed = self.wanted != tuple(slice(0, length) for length in self.usable.shape)
+        box = _grown(core, margin(self.sides) // (4 if is_boxed else 1), self.usable.shape)
+        values = self.scale.applied(self.pixels[box], self.usable[box])
+        if (gaps := np.isnan(values).any(-1)).all():
+            values[:] = 0
+        elif gaps.any():
+            values = values[tuple(distance_transform_edt(gaps, self.sides, False, True))]
+        starts = np.array([part.start for part in box])
+        leads = (starts + self.corner) % strides(LEVELS[len(box)] - 1, self.sides)
+        values = np.pad(np.moveaxis(values, -1, 0), [(0, 0), *((lead, 0) for lead in leads)], "symmetric")
+        return Block(
+            np.ascontiguousarray(values), self.sides, *(_moved(each, leads - starts) for each in (core, self.frame))
+        )
+
+
+def _lengths(box: Box) -> np.ndarray:
+    return np.array([part.stop - part.start for part in box])
+
+
+def _grown(box: Box, by: np.ndarray, shape: tuple[int, ...]) -> Box:
+    parts = zip(box, by.tolist(), shape, strict=True)
+    return tuple(slice(max(part.start - more, 0), min(part.stop + more, length)) for part, more, length in parts)
+
+
+def _moved(box: Box, by: np.ndarray) -> Box:
+    return tuple(slice(part.start + step, part.stop + step) for part, step in zip(box, by.tolist(), strict=True))

@@ -1,0 +1,108 @@
+"""Gaussian derivatives at doubling scales, each computed on the coarsest grid that holds it."""
+
+import math
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+LEVELS = {2: 5, 3: 4}  # by dimension; level n has a scale of 2**n shortest pixel sides
+_TEXTURED = 2  # the levels below this one give a texture, which that one and those above average
+
+
+class Responses(NamedTuple):
+    """What is known of each pixel."""
+
+    values: np.ndarray  # (features, *spatial) float32
+    levels: tuple[int, ...]  # of each feature
+    kinds: tuple[str, ...]
+
+
+def filter_responses(
+    image: np.ndarray, sides: tuple[float, ...], *, oriented: bool = False, textured: bool = True
+) -> Responses:
+    """Of a (channels, *spatial) image whose shortest pixel side is 1. Unless `oriented`, turning it changes none."""
+    stacks, names = [], []
+    smooth, texture, grid, before = image, image[:0], strides(0, sides), 0.0
+    for level in range(LEVELS[len(sides)]):
+        scale, coarser = 2.0**level, strides(level, sides)
+        kept = (slice(None), *(slice(None, None, step) for step in coarser // grid))
+        grid = coarser
+        widths = math.sqrt(scale**2 - before**2) / (grid * sides)
+        smooth = blurred(smooth[kept], widths)
+        slopes, invariants = _derivatives(smooth, scale / (grid * sides))
+        parts = [("brightness", smooth), *(("shape", each) for each in invariants)]
+        parts += [("brightness", image)] * (level == 0) + [("slope", each) for each in slopes if oriented]
+        if level >= _TEXTURED:
+            texture = blurred(texture[kept], widths)
+            parts.append(("texture", texture))
+        if textured and level <= _TEXTURED:
+            strengths = invariants[:3] if level else [image - smooth, *invariants[:3]]
+            strengths = [abs(each).mean(0, keepdims=True) for each in strengths]
+            texture = np.concatenate([texture, *strengths])
+        stacks.append([each for _, each in parts])
+        names += [(level, kind) for kind, each in parts for _ in each]
+        before = scale
+    values = np.empty((len(names), *image.shape[1:]), np.float32)
+    _stack(stacks, values)
+    return Responses(values, *zip(*names, strict=True))
+
+
+def strides(level: int, sides: tuple[float, ...]) -> np.ndarray:
+    """Of a level's grid, in pixels along each axis: at least two points fall within its scale."""
+    return 2 ** np.floor(level - 1 - np.log2(sides) + 1e-6).clip(0).astype(int)
+
+
+def blurred(image: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    from scipy.ndimage import gaussian_filter
+
+    return gaussian_filter(image, widths, axes=range(1, image.ndim), truncate=2.5)
+
+
+def _derivatives(image: np.ndarray, scales: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The gradient; and its length, the Laplacian, the rest of the Hessian's norm and the bend along the gradient."""
+    padded = np.pad(image, [(0, 0), *[(1, 1)] * len(scales)], "edge")
+    units, scale = np.eye(len(scales), dtype=int), scales.tolist()
+
+    def at(step: np.ndarray) -> np.ndarray:
+        return padded[:, *(slice(1 + s, 1 + s + n) for s, n in zip(step, image.shape[1:], strict=True))]
+
+    slopes = [(at(unit) - at(-unit)) * (s / 2) for unit, s in zip(units, scale, strict=True)]
+    bends = [(at(unit) + at(-unit) - 2 * image) * s**2 for unit, s in zip(units, scale, strict=True)]
+    squares = [slope * slope for slope in slopes]
+    steepness, laplacian = sum(squares[1:], squares[0]), sum(bends[1:], bends[0])
+    mean = laplacian / len(scales)
+    rest = sum((bend - mean) ** 2 for bend in bends)
+    along = sum(square * bend for square, bend in zip(squares, bends, strict=True))
+    for i, j in combinations(range(len(scales)), 2):
+        both, across = units[i] + units[j], units[i] - units[j]
+        twist = (at(both) + at(-both) - at(across) - at(-across)) * (scale[i] * scale[j] / 2)
+        rest += twist * twist / 2
+        along += twist * slopes[i] * slopes[j]
+    return slopes, [np.sqrt(steepness), laplacian, np.sqrt(rest), along / (steepness + 1e-12)]
+
+
+def _stack(levels: list[list[np.ndarray]], out: np.ndarray) -> None:
+    """Write all levels, finest first, on the grid of `out`. Coarse ones are enlarged together, a step at a time."""
+    parts = [part for level in levels for part in level if part.shape[1:] == out.shape[1:]]
+    own = sum(map(len, parts))
+    np.concatenate(parts, out=out[:own])
+    if coarser := [level for level in levels if level[0].shape[1:] != out.shape[1:]]:
+        rest = np.empty((len(out) - own, *coarser[0][0].shape[1:]), np.float32)
+        _stack(coarser, rest)
+        enlarge(rest, out[own:])
+
+
+def enlarge(coarse: np.ndarray, out: np.ndarray) -> None:
+    """Interpolate linearly between every second point, along the axes on which `out` is longer."""
+    axes = [axis for axis in range(out.ndim - 1, 0, -1) if out.shape[axis] != coarse.shape[axis]]
+    if not axes:
+        out[...] = coarse
+    for axis in axes:
+        shape = (*coarse.shape[:axis], out.shape[axis], *coarse.shape[axis + 1 :])
+        fine = out if axis == axes[-1] else np.empty(shape, np.float32)
+        source, target = np.moveaxis(coarse, axis, 0), np.moveaxis(fine, axis, 0)
+        target[-1], target[::2] = source[-1], source
+        halves = source * 0.5
+        np.add(halves[1:], halves[:-1], out=target[1 : 2 * len(source) - 2 : 2])
+        coarse = fine

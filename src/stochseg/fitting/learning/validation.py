@@ -1,0 +1,133 @@
+"""What predictions on held-out marks say of a classifier: its Dice, its error bars, and whether more marks help."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stochseg.core.doubt import Doubt
+
+# Levels are in log odds. One network's stray further than the mean of all does, and strokes find them less surely.
+_OF_ONE_NETWORK = {True: 0.8, False: 0.7}  # by whether the marks are outlines
+_USUAL_LEVEL, _USUAL_CASES = 1.2, 2  # what is assumed of any classifier, and for how many cases that counts
+_LEVEL_FROM_STROKES = 0.5  # the error in the regions' shares, which strokes do not show
+_MOST_LEVEL = 5.0
+_LEVEL_PART = 0.7  # of the doubt's variance that lies in its levels; the rest varies from place to place
+_LEAST_SHARE = 1e-3
+_WORTHWHILE = 0.04  # the lead in Dice of the marks that were learned over those held out
+
+
+def object_dice(found: np.ndarray, marked: np.ndarray, weights: np.ndarray, regions: int) -> float:
+    """The mean Dice of all regions but the largest, from weighted pixels whose regions count from 0."""
+    both, ours, theirs = (
+        np.bincount(each, own, regions)
+        for each, own in ((marked, weights * (found == marked)), (found, weights), (marked, weights))
+    )
+    counted = (np.arange(regions) != theirs.argmax()) & (ours + theirs > 0)
+    return float((2 * both[counted] / (ours + theirs)[counted]).mean()) if counted.any() else 1.0
+
+
+class HeldOut(NamedTuple):
+    """Marks, and the log odds that networks which never saw them give them."""
+
+    log_odds: np.ndarray  # (regions, marks)
+    regions: np.ndarray  # from 0 up
+    weights: np.ndarray  # such that each region counts by its size
+
+    def part(self, chosen: np.ndarray) -> "HeldOut":
+        return HeldOut(self.log_odds[:, chosen], self.regions[chosen], self.weights[chosen])
+
+    def dice(self, found: np.ndarray | None = None) -> float:
+        """Of these log odds, or of other regions for the same marks."""
+        found = self.log_odds.argmax(0) if found is None else found
+        return object_dice(found, self.regions, self.weights, len(self.log_odds))
+
+    def level(self) -> float:
+        """How far a region's log odds must move for it to be as large as the marks say. NaN with one region marked."""
+        levels = []
+        for region in np.unique(self.regions[self.weights > 0]):
+            leads = self.log_odds[region] - np.delete(self.log_odds, region, 0).max(0)
+            order = np.argsort(-leads)
+            wanted = np.searchsorted(self.weights[order].cumsum(), self.weights[self.regions == region].sum())
+            levels.append(leads[order[min(wanted, len(order) - 1) :][:2]].mean())
+        return float(np.abs(levels).clip(max=_MOST_LEVEL).mean()) if len(levels) > 1 else np.nan
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """How far the level at which a classifier parts the regions strays from the right one, in log odds."""
+
+    own: float  # from image to image
+    shared: float  # for all images alike
+
+    def __post_init__(self) -> None:
+        if not (0 < self.own <= 100 and 0 <= self.shared <= 100):
+            raise ValueError(f"its error bars are {self.own} and {self.shared} wide")
+
+    @classmethod
+    def of(cls, levels: np.ndarray, is_outlined: bool) -> Self:
+        """From the level of each held-out case."""
+        cases = len(levels) + _USUAL_CASES
+        own = np.sqrt((((_OF_ONE_NETWORK[is_outlined] * levels) ** 2).sum() + _USUAL_CASES * _USUAL_LEVEL**2) / cases)
+        return cls(float(own), float(np.hypot(own / cases**0.5, 0 if is_outlined else _LEVEL_FROM_STROKES)))
+
+    def doubt(self, log_odds: np.ndarray, oddness: float = 0.0) -> Doubt:
+        """It grows with an `oddness` above 1."""
+        from scipy.special import ndtr
+
+        level = min(float(np.hypot(self.own * max(oddness, 1), self.shared)), _MOST_LEVEL)
+        shares = ndtr((log_odds - log_odds.max(0)) * np.float32(_LEVEL_PART**0.5 / level))
+        shares[shares < _LEAST_SHARE] = 0
+        shares /= 1 - shares  # the odds against the likeliest region
+        shares /= shares.sum(0)
+        shared = _LEVEL_PART * min(self.shared / level, 1) ** 2
+        return Doubt(np.moveaxis(shares, 0, -1), shared, _LEVEL_PART - shared)
+
+
+def cases_held(levels: np.ndarray, is_outlined: bool) -> int:
+    """How many of the cases' sizes lie in the 90% intervals that the other cases give."""
+    others = (Scatter.of(np.delete(levels, case), is_outlined) for case in range(len(levels)))
+    return int((levels <= [NormalDist().inv_cdf(0.95) * np.hypot(each.own, each.shared) for each in others]).sum())
+
+
+@dataclass(frozen=True, repr=False)
+class Validation:
+    """How the candidates did on marks that they had not seen. Dice is the mean over all regions but the largest."""
+
+    images: int
+    is_outlined: bool
+    by_image: bool  # whether whole images were held out, or parts
+    dice: float  # of the classifier
+    seen_dice: float  # the same on the marks that it learned from
+    cases: int  # held-out images, readers or parts
+    held: int  # those of them whose sizes lay in their 90% intervals
+    plain_dice: float | None = None  # of the model with no learning, if it kept up to the end
+    plain_won: bool = False
+
+    @property
+    def needs_more_marks(self) -> bool:
+        return not self.plain_won and (self.seen_dice - self.dice > _WORTHWHILE or not self.by_image)
+
+    def __str__(self) -> str:
+        marks = f"{'outlines' if self.is_outlined else 'strokes'} in {self.images} image{'s' * (self.images != 1)}"
+        if self.plain_won:
+            return (
+                f"On the {marks}, the model with no learning has a Dice of {self.plain_dice or 0:.2f}, and a learned "
+                f"one a cross-validated Dice of {self.dice:.2f}, so the first is kept. More marks would help little."
+            )
+        if not self.by_image:
+            advice = "More marks would help: mark every region in three images or more, to show how images differ."
+        elif self.needs_more_marks:
+            advice = (
+                f"More marks would help, best in other images: on those that it saw, its Dice is {self.seen_dice:.2f}."
+            )
+        else:
+            advice = "More marks of this kind would help little."
+        return (
+            f"Cross-validated on the {marks}, its Dice is {self.dice:.2f}, and its 90% intervals held the size in "
+            f"{self.held} of {self.cases} held-out {'cases' if self.by_image else 'parts'}"
+            f"{'' if self.is_outlined else ', as far as strokes can tell'}. {advice}"
+        )
+
+    __repr__ = __str__
