@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.api.appearance import chosen_channels, with_image
+from stochseg.api.classified import classified, given_classifier, learned_from_seeds, must_learn
 from stochseg.api.guided import CONTRAST, guided_by_image, is_guided, picked_from_costs
 from stochseg.api.marks import picks, with_corrections
 from stochseg.api.masks import image_mask
@@ -23,6 +24,7 @@ from stochseg.features.edges import edge_weights
 from stochseg.features.standardise import standardised
 from stochseg.fitted.model import Model
 from stochseg.fitted.scene import Resolved, Scene, gray_picture
+from stochseg.fitting.learning.classifier import LEARNED
 from stochseg.fitting.marks.prior import checked_prior
 from stochseg.fitting.numbering import looks_under, numbered_like, region_looks
 from stochseg.fitting.resolve import Choices, Fit, fit
@@ -62,12 +64,11 @@ class Energy(Resolved):
         options, model = reused.options, reused.model
         appearance, problem = Appearance.take(options), Problem.take(options)
         refuse_unknown(options, Appearance, Problem)
-        named = (
-            None
-            if appearance.features is None or callable(appearance.features)
-            else named_features(appearance.features)
-        )
-        models = candidates(appearance.model, named.models if named else (), is_guided(problem))
+        learned, problem = given_classifier(model, appearance, problem)
+        learns = must_learn(appearance)
+        is_named = not (appearance.features is None or callable(appearance.features) or learns)
+        named = named_features(appearance.features) if is_named else None
+        models = [] if learns else candidates(appearance.model, named.models if named else (), is_guided(problem))
         source = image if isinstance(image, Image) else Image(real_array(image, "image"))
         spacing, channel_axis = layout(source, appearance, problem)
         whole = channels_last(real_array(source.data, "image"), channel_axis, spacing is not None)
@@ -91,29 +92,38 @@ class Energy(Resolved):
             values = standardised(users_features(appearance.features, given, inside.shape), inside)
         elif picks(problem) and values.shape[-1] == 3:
             values = perceptual(pixels, ~np.isnan(values[..., 0]))
-        energy = blank.on_values(values)
+        energy = blank if learns else blank.on_values(values)
         blur = checked_blur(appearance.blur, inside.ndim)
         choices = Choices(models, problem.smoothness, problem.temperature, named.reach if named else 0, blur)
         background = model.background_label if model and problem.seeds is None and not picks(problem) else None
         choices = choices._replace(background=background or 1)
         wants_edges = np.ndim(problem.edges) == 0 and problem.edges
         edges = edge_weights(values, blank.lattice.spacing, appearance.edge_blur) if wants_edges else problem.edges
-        if is_guided(problem):
+        if learns:
+            learned = learned or learned_from_seeds(blank, pixels, None, (appearance, problem), workers)
+        elif is_guided(problem):
             self.fit = guided_by_image(energy, pixels, values, edges, prior, (appearance, problem), choices)
         else:
             del values
             self.fit = fit(with_edges(energy, edges, problem.balloon), choices, workers)
+            learned = learned_from_seeds(blank, pixels, self.fit, (appearance, problem), workers)
+        if learned:
+            self.fit = classified(blank, learned.classifier, pixels, edges, problem, workers)
+            ids = np.array(model.ids, np.min_scalar_type(model.ids[-1])) if model and problem.box else ids
         if model and model.looks and self.fit.energy.seeds is None and self.fit.energy.field is None:
             self.fit = numbered_like(self.fit, pixels, model.looks)
         scene = Scene.of(self.fit.energy, ids, source.unit, picture, cautions + self.fit.cautions)
         scene = replace(scene, model=CONTRAST if scene.model == "none" != appearance.model else scene.model)
-        scene = replace(scene, numbers=prior and prior.numbers)
+        scene = replace(scene, numbers=prior and prior.numbers, model=LEARNED if learned else scene.model)
         scene = with_image(
             replace(scene, geometry=source.geometry, background_label=background or self.fit.background),
             whole,
             appearance,
         )
-        self.scene = replace(scene, settled=_settled(reused, scene, self.fit, pixels, problem))
+        settled = _settled(reused, scene, self.fit, pixels, problem)
+        if learned and settled and learned.classifier is not settled.classifier:
+            settled = replace(settled, classifier=learned.classifier, validation=learned.validation)
+        self.scene = replace(scene, settled=settled)
         self._correct(problem.corrections)
 
     @classmethod
@@ -216,7 +226,7 @@ def _settled(reused: Reuse, scene: Scene, found: Fit, pixels: np.ndarray, proble
 def candidates(model: object, suited: tuple[str, ...], has_guide: bool) -> list[RegionModel]:
     if isinstance(model, RegionModel) and not isinstance(model, type):
         return [model]
-    name = one_of("model", model, ["auto", "none", CONTRAST, *MODELS])
+    name = one_of("model", model, ["auto", "none", CONTRAST, LEARNED, *MODELS])
     is_open = name in ("auto", CONTRAST)
     if name == "none" or (is_open and has_guide):
         return []

@@ -26,7 +26,8 @@ class Reuse(NamedTuple):
         if self.model is None or not self.is_changed:
             return self.model
         names = "region_model", "smoothness", "blur", "spacing", "unit", "features", "channels", "edge_blur"
-        return replace(self.model, **{name: getattr(scene.choices(), name) for name in names})
+        model = replace(self.model, **{name: getattr(scene.choices(), name) for name in names})
+        return model if scene.model == self.model.region_model else replace(model, classifier=None, validation=None)
 
 
 def reuse(image: Any, options: dict[str, Any]) -> Reuse:

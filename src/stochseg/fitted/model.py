@@ -10,6 +10,8 @@ import numpy as np
 from stochseg.core.digest import digest
 from stochseg.core.geometry import unit_ratio
 from stochseg.fitting.cuts import Cuts
+from stochseg.fitting.learning.classifier import Classifier
+from stochseg.fitting.learning.validation import Validation
 from stochseg.fitting.numbering import Looks
 from stochseg.options import MOST_REGIONS, Appearance, Problem
 from stochseg.store.choices import described, rebuilt
@@ -50,6 +52,8 @@ class Model:
     unit: str | None = None
     background: int | None = None
     looks: Looks = ()  # if marks have said which region is which
+    classifier: Classifier | None = None  # if the region model is "learned"
+    validation: Validation | None = None  # if marks were held out to choose the region model
     calibration: Calibration | None = None
     cuts: Cuts | None = None  # if numbered outlines have taught where objects are cut
 
@@ -62,6 +66,9 @@ class Model:
         sizes = np.array([*self.spacing, *self.blur])
         if len(self.blur) != len(self.spacing) or not np.isfinite(sizes).all() or min(self.spacing, default=0) <= 0:
             raise ValueError(f"its spacing is {self.spacing} and its blur {self.blur}, which are no sizes by axis")
+        found, wanted = self.classifier, (len(self.ids), self.ndim, self.channel_count)
+        if found and (found.regions, found.ndim, found.channels) != wanted:
+            raise ValueError("its classifier does not match its ids, axes and channels")
         if self.looks and not (
             np.shape(self.looks) == (len(self.ids), 2 * self.channel_count) and np.isfinite(self.looks).all()
         ):
@@ -132,7 +139,7 @@ class Model:
 
         :meta private:
         """
-        return [part for part in (self.calibration, self.cuts) if part is not None]
+        return [part for part in (self.classifier, self.validation, self.calibration, self.cuts) if part is not None]
 
     def check_suits(self, ndim: int, channel_count: int) -> None:
         """:meta private:"""

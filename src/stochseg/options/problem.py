@@ -21,7 +21,8 @@ class Appearance(Options):
         'its own mean and covariance. "mixture": each is a mixture of Gaussians. "kde": each has a density of any '
         'shape. "contrast": each pixel is compared with the two sides of a rough outline nearby, which a prior, a box '
         'or connected gives. "none": the pixel values do not count. "auto" takes "contrast" where there is such an '
-        "outline, and else chooses among the first three. "
+        'outline, and else chooses among the first three. With seeds it takes "learned", small neural networks, '
+        "if these tell the marks better. "
         "It may also be a fitted Model, or on the command line its file.",
         str,
     )
@@ -30,6 +31,7 @@ class Appearance(Options):
         'What to segment in place of the pixel values. "texture" suits regions that differ in pattern. '
         '"filter-statistics", "shape-operator" and "steerable-pyramid" are published descriptions of texture. '
         '"hematoxylin" finds the nuclei in a colour image of H&E, as region 2. '
+        '"pretrained" lets a learned model draw on a pretrained network, with the deep extra. '
         "In Python it may be a function of the image.",
         str,
     )

@@ -30,6 +30,8 @@ _MODELS = {
     "mixture": "Each region was modelled by a mixture of Gaussian distributions",
     "kde": "Each region was modelled by a kernel density estimate",
     "contrast": "Each pixel near a rough outline was compared with the local mean values on its two sides",
+    "learned": "The cost of each label at each pixel was predicted by small neural networks, which were trained by "
+    "cross-validation on marked pixels and saw multiscale Gaussian derivatives of the image",
     "none": "The appearance of the regions was not modelled",
 }
 _SEARCHES = {"descent": "active-contour descent", "anneal": "simulated annealing of stochastic active contours"}
