@@ -40,22 +40,7 @@ def calibrate(
     """
     if isinstance(images, np.ndarray | Image) or len(images) != len(truths):
         raise ValueError("images and truths must be two lists of one length; for one volume, give [volume], [truth]")
-    given = ImageSet.of(list(images), options)
-
-    def outlines() -> Iterator[Outlines]:
-        for number, truth in enumerate(truths):
-            if not number or any(
-                entries[number] is not entries[number - 1] for entries in (given.images, *given.own.values())
-            ):
-                posterior = sample(
-                    given.images[number], **{"draws": _DRAWS} | given.options(number) | {"doubt": "noise"}
-                )
-            lattice, ids = posterior.scene.lattice, posterior.scene.ids
-            for reader in _readers(truth, len(lattice.shape)):
-                theirs = _outlined(reader, f"truth {number + 1}", lattice.shape, ids)
-                yield Outlines(lattice, ranks(posterior.labels, ids), theirs, len(ids))
-
-    if (calibration := learn_calibration(outlines())) is None:
+    if (calibration := learn_calibration(_outlines(ImageSet.of(list(images), options), truths))) is None:
         raise ValueError(
             f"fewer than {FEWEST_CASES} outlined images or slices show a boundary, which says too little of their "
             f"scatter; outline at least {FEWEST_CASES}"
@@ -63,11 +48,23 @@ def calibrate(
     return calibration
 
 
-def _readers(truth: Any, ndim: int) -> Sequence[Any]:
+def _outlines(given: ImageSet, truths: Sequence[Any]) -> Iterator[Outlines]:
+    """An image that is repeated for its next reader is not segmented again."""
+    for number, truth in enumerate(truths):
+        lists = given.images, *given.own.values()
+        if not number or any(entries[number] is not entries[number - 1] for entries in lists):
+            posterior = sample(given.images[number], **{"draws": _DRAWS} | given.options(number) | {"doubt": "noise"})
+        lattice, ids = posterior.scene.lattice, posterior.scene.ids
+        for reader in _readers(truth, len(lattice.shape)):
+            theirs = _outlined(reader, f"truth {number + 1}", lattice.shape, ids)
+            yield Outlines(lattice, ranks(posterior.labels, ids), theirs, len(ids))
+
+
+def _readers(truth: Any, ndim: int) -> list[Any]:
     """Several readers' outlines come as a list, or along a further first axis."""
     data = truth.data if isinstance(truth, Image) else truth
-    is_several = (isinstance(data, list | tuple) or np.ndim(data) > ndim) and len(data)
-    return data if is_several and (isinstance(data[0], Image) or np.ndim(data[0]) == ndim) else [truth]
+    is_list = (isinstance(data, list | tuple) or np.ndim(data) > ndim) and len(data)
+    return list(data) if is_list and (isinstance(data[0], Image) or np.ndim(data[0]) == ndim) else [truth]
 
 
 def _outlined(truth: ArrayLike, name: str, shape: tuple[int, ...], ids: np.ndarray) -> np.ndarray:

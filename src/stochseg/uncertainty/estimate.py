@@ -119,7 +119,8 @@ class Estimate:
     @classmethod
     def from_summary(cls, summary: dict[str, Any]) -> "Estimate":
         """:meta private:"""
-        return cls(**summary | {name: np.array(summary[name], float) for name in ("draws", "raw")})
+        arrays: dict[str, Any] = {name: np.array(summary[name], float) for name in ("draws", "raw")}
+        return cls(**summary | arrays)
 
     def rounded(self) -> tuple[str, str, str]:
         """The mean and the ends of the 90% interval, to the digits that the interval supports.

@@ -1,5 +1,6 @@
 """How much of an image its model leaves unexplained, and the doubt that follows about where the edges lie."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from stochseg.mcmc.draws import Draws
 from stochseg.uncertainty.shifts import Shift, normal_levels, strongest_rivals
 
 _MOST_PIXELS = 2**14  # of each region, at which residuals are compared
+_AT_ONCE = 2**17  # pixels whose margins are worked out together, which bounds the memory
+_THICK = 1.5  # slices that are this much thicker than a pixel is wide have little in common, and are not compared
 _FAR = 5  # pixels; the temperature accounts for the correlation of noise up to this distance
 # Noise is taken to explain this many standard errors, this share of its own variance, and this share of the contrast.
 # No phantom that the model suits has shown more.
@@ -65,20 +68,14 @@ def misfit(energy: BoundEnergy, costs: np.ndarray, draws: Draws, scale: float = 
         return None
     expected = _blurred(energy, labels, centres[:, 0]) if energy.blur is not None and not is_by_costs else None
     rows = []
-    for place, rival in zip(present, present[gaps.argmin(1)], strict=True):
-        way = (centres[rival] - centres[place]) / np.linalg.norm(centres[rival] - centres[place])
-        pixels = np.flatnonzero(labels == 1 + place)
-        pixels, size = pixels[:: len(pixels) // _MOST_PIXELS | 1], len(pixels)
-        ends = (pixels + _steps(energy)[..., None]).clip(max=len(labels) - 1)
+    for place, rival, gap in zip(present, present[gaps.argmin(1)], gaps.min(1), strict=True):
+        way = (centres[rival] - centres[place]) / gap
+        ends, share = _sampled_pairs(energy, labels == 1 + place)
         residuals = (table @ way).astype(np.float32).take(energy.codes[ends], mode="clip")
         residuals -= centres[place] @ way if expected is None else expected[ends] * way[0]
         # A few very bright grains say no more against the model than plain ones do.
-        most = max(
-            _OUTLYING * np.median(abs(residuals[0, 0])),
-            _OUTLYING_SHARE * np.linalg.norm(centres[rival] - centres[place]),
-        )
-        residuals.clip(-most, most, out=residuals)
-        rows.append(_covariances(residuals, labels[ends] == 1 + place, energy.temperature * len(pixels) / size))
+        most = max(_OUTLYING * np.median(abs(residuals[0, 0])), _OUTLYING_SHARE * gap)
+        rows.append(_covariances(residuals.clip(-most, most), labels[ends] == 1 + place, energy.temperature * share))
     variance, near, far, allowance = np.transpose(rows)
     unlike = (near - (near + allowance).min() - allowance).clip(0)
     unexplained = np.minimum(unlike + _NEAR_OVER_FAR * (far - allowance).clip(0), near)
@@ -86,11 +83,11 @@ def misfit(energy: BoundEnergy, costs: np.ndarray, draws: Draws, scale: float = 
     spreads[present] = np.sqrt((unexplained - (_NEGLIGIBLE * gaps.min(1)) ** 2).clip(0))
     if not spreads.any():
         return None
-    white = np.sqrt((variance - near).clip(0).max()) / gaps.min()
-    smoothing = (white / _SMOOTH_NOISE) ** (2 / len(energy.lattice.sides)) / (4 * np.pi) ** 0.5
-    smoothing = float(np.clip(smoothing, *_SMOOTHING))
-    averaged = (4 * np.pi * smoothing**2) ** (len(energy.lattice.sides) / 2)
-    noise = np.sqrt((near - far.clip(0)).clip(0).min() + (variance - near).clip(0).min() / averaged)
+    white, ndim = (variance - near).clip(0), len(energy.lattice.sides)
+    # A Gaussian of width s averages (4πs²)^(ndim / 2) pixels.
+    needed = (white.max() / (_SMOOTH_NOISE * gaps.min()) ** 2) ** (1 / ndim) / (4 * np.pi) ** 0.5
+    smoothing = float(np.clip(needed, *_SMOOTHING))
+    noise = np.sqrt((near - far.clip(0)).clip(0).min() + white.min() / (4 * np.pi * smoothing**2) ** (ndim / 2))
     return Misfit(bool(is_by_costs), axes, centres, spreads, smoothing, float(noise), scale)
 
 
@@ -127,10 +124,12 @@ def _blurred(energy: BoundEnergy, labels: np.ndarray, means: np.ndarray) -> np.n
     return energy.lattice.pad(seen.reshape(energy.lattice.shape))
 
 
-def _steps(energy: BoundEnergy) -> np.ndarray:
-    """(3, axes): to the pixel itself, its neighbour and a far one. Thick slices have little in common."""
-    lattice = energy.lattice
-    return np.outer([0, 1, _FAR], lattice.strides[np.array(lattice.sides) < 1.5 * min(lattice.sides)])
+def _sampled_pairs(energy: BoundEnergy, members: np.ndarray) -> tuple[np.ndarray, float]:
+    """(3, axes, pixels): some members, their neighbours, and far pixels; and which share of the members they are."""
+    lattice, pixels = energy.lattice, np.flatnonzero(members)
+    step = len(pixels) // _MOST_PIXELS | 1
+    strides = lattice.strides[np.array(lattice.sides) < _THICK * min(lattice.sides)]
+    return (pixels[::step] + np.outer([0, 1, _FAR], strides)[..., None]).clip(max=len(members) - 1), 1 / step
 
 
 def _covariances(residuals: np.ndarray, is_member: np.ndarray, overlap: float) -> tuple[float, float, float, float]:
@@ -153,11 +152,12 @@ def edge_shift(energy: BoundEnergy, costs: np.ndarray, draws: Draws, own: np.nda
     rivals, shape = _neighbours(draws, own, widths)
     seen, known = _smoothed(energy, _looks(energy, costs, found.is_by_costs) @ found.axes, widths)
     margins = np.full(lattice.size, np.inf, np.float32)
-    for place, centre in enumerate(found.centres.astype(np.float32)):
-        ways = found.centres.astype(np.float32) - centre
+    centres = found.centres.astype(np.float32)
+    for (place, centre), start in product(enumerate(centres), range(0, lattice.size, _AT_ONCE)):
+        ways, part = centres - centre, slice(start, start + _AT_ONCE)
         gaps = np.linalg.norm(ways, axis=1).clip(1e-9)
         strays = np.minimum(found.scale * _WIDTH * np.maximum(found.spreads, found.spreads[place]) / gaps, _WIDEST)
-        pixels = np.flatnonzero((own == 1 + place) & known)
+        pixels = start + np.flatnonzero((own[part] == 1 + place) & known[part])
         towards = np.einsum("pa,ra->rp", seen[pixels] - centre, ways / gaps[:, None] ** 2)
         # Away from the outlines, what stands out from the noise may become a piece of the region that it is most like.
         towards -= np.outer(_NOISE_ERRORS * found.noise / gaps, rivals[pixels] == 0)

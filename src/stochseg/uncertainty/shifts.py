@@ -1,13 +1,13 @@
 """Moves the outlines of each draw by random levels and a smooth random field."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, reduce
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.core.jit import inlined, int64, kernel
+from stochseg.core.jit import float32, inlined, int64, kernel
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.lattice import Lattice
 from stochseg.energy.topology import Adjacency, adjacency, is_simple
@@ -64,7 +64,9 @@ def strongest_rivals(own: np.ndarray, shares: Iterable[np.ndarray], least: float
         is_rival = (row > most) & (own != label)
         np.copyto(rivals, label, where=is_rival)
         np.copyto(most, row, where=is_rival)
-    return rivals, np.where(rivals, held / (held + most), np.float32(1))
+    held /= np.add(held, most, out=most)
+    held[rivals == 0] = 1
+    return rivals, held
 
 
 def normal_levels(count: int, regions: int, rng: np.random.Generator | None = None) -> np.ndarray:
@@ -106,7 +108,7 @@ def shifted(
     for number in range(count):
         labels = draws.flat(number)
         for shift, (band, levels, ends), start in zip(shifts, bands, starts[:, number], strict=True):
-            wobble = np.float32(shift.wobble * (-1) ** number)
+            wobble = float32(shift.wobble * (-1) ** number)
             _push(labels, band, ends[number], levels[number], field, start, wobble, rules, lattice.offsets)
         if energy.extra and energy.extra(labels) - energy.extra(draws.flat(number)) > rng.exponential():
             labels = draws.flat(number)  # Metropolis's rule, so that the user's own term keeps its say
@@ -137,11 +139,10 @@ def _band(
 
 def _places(lattice: Lattice, pixels: np.ndarray, corner: Sequence[int], length: float) -> np.ndarray:
     """They go by the position in the whole image, so that blocks of it agree on the field."""
-    places = np.zeros(len(pixels), np.int64)
-    positions, strides = np.unravel_index(pixels, lattice.padded), _field_strides(len(lattice.sides))
-    for axis, side, position, stride in zip(lattice.axes, lattice.sides, positions, strides, strict=True):
-        places += ((position + corner[axis]) * (_FIELD_WIDTH / length * side / min(lattice.sides))).astype(int) * stride
-    return (places % _FIELD_SIZE).astype(np.int32)
+    rows, cells = [], _FIELD_WIDTH / length * np.array(lattice.sides) / min(lattice.sides)
+    for axis, count, scale, stride in zip(lattice.axes, lattice.padded, cells, _field_strides(len(cells)), strict=True):
+        rows.append((((np.arange(count) + corner[axis]) * scale).astype(int) * stride % _FIELD_SIZE).astype(np.int32))
+    return reduce(np.add.outer, rows).take(pixels)
 
 
 def _field_strides(ndim: int) -> list[int]:
