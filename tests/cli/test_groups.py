@@ -51,6 +51,7 @@ def test_a_workbook_whose_names_became_numbers(tmp_path):
         ("7;a\n8;a\né 1;b\nb,2;b\n007;b", "an earlier row"),
         ("7;a;m\n8;a;f\né 1;b;m\nb,2;b;f", "2 columns could hold"),
         ("7;a\n8;a\né 1;-\nb,2;-", "one group"),
+        ("image;group;sex\n7;;m\n8;;f\né 1;;m\nb,2;;f", "but no group"),
         ("", "none of the images"),
     ],
 )

@@ -185,15 +185,15 @@ def _other_columns(table: Table, names: int, rows: Collection[int]) -> list[int]
 
 
 def _headed(table: Table, names: int, rows: Collection[int], headings: Collection[str]) -> list[int]:
-    above = range(min(rows))
-    others = _other_columns(table, names, rows)
-    return [each for each in others if any(folded(_cell(table, row, each)) in headings for row in above)]
+    above = table[: min(rows)]
+    return sorted({each for cells in above for each, cell in enumerate(cells) if folded(cell) in headings} - {names})
 
 
 def _pair_columns(table: Table, names: int, rows: Collection[int]) -> list[int]:
     """A single column beside the names holds the groups, however it is headed."""
     found = [each for word in _PAIR_HEADINGS for each in _headed(table, names, rows, (word, f"{word}s", f"{word} id"))]
-    return found if len(_other_columns(table, names, rows)) > 1 else []
+    others = _other_columns(table, names, rows)
+    return [each for each in found if each in others] if len(others) > 1 else []
 
 
 def _group_column(table: Table, names: int, rows: Collection[int]) -> int:

@@ -12,7 +12,7 @@ from typing import Any
 
 from natsort import natsorted
 
-from stochseg.files.folder import Manifest
+from stochseg.files.manifest import Manifest
 from stochseg.files.read import files_of, images_of, is_image, located, stem
 
 _UNFIT = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]+|[. ]+$')  # for a folder's name, on some system

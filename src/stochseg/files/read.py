@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -121,11 +121,12 @@ def stem(path: Path) -> str:
 
 @contextmanager
 def _images_in(path: Path) -> Iterator[Readers]:
-    if not path.exists():
-        raise ValueError("it does not exist; check its name and folder")
-    if not path.is_dir():
+    found: AbstractContextManager[Any]
+    if path.is_file():
         path, module = _format_of(path)
         found = module.images(path) if hasattr(module, "images") else nullcontext({"": partial(module.read, path)})
+    elif not path.is_dir():
+        raise ValueError("it does not exist; check its name and folder")
     elif ome_zarr.is_zarr(path):
         found = ome_zarr.images(path)
     elif series := folders.dicom_series(path):

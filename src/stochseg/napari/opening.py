@@ -107,11 +107,16 @@ def _placement(spacing: tuple[float, ...], unit: str | None, geometry: Geometry 
     rows = list(max(permutations(range(3), ndim), key=lambda rows: directions[rows, range(ndim)].sum()))
     # A tilted slice would be foreshortened in a plane of the world.
     is_whole = np.allclose(np.linalg.norm(directions[rows], axis=0), np.linalg.norm(directions, axis=0), rtol=1e-9)
-    return world[rows] if is_whole else plain
+    if not is_whole:
+        return plain
+    # Headers round their directions, and the panel measures a pixel on the layer.
+    errors = np.abs(np.linalg.qr(world[rows, :ndim], "r").diagonal()) / spacing
+    return world[rows] / (*np.where(np.isclose(errors, 1), errors, 1), 1)
 
 
 def _run_layers(path: Path) -> list[LayerData]:
-    result = ss.load(path)
+    if isinstance(result := ss.load(path), ss.Model | ss.Audit):
+        raise ValueError(f"{path} holds no segmentation to show; open a folder of results")
     spacing, unit, pixels = result.scene.lattice.spacing, result.scene.unit, result.scene.pixels
     name = path.parent.name if path.name == "run.zarr" else path.name.removesuffix(".zarr")
 

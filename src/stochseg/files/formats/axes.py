@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ def readers_of(
     if (count := math.prod(shape[place] for place in others)) > _MOST_IMAGES:
         raise ValueError(f"it claims to hold {count:,} images; export the ones that you need")
     readers: list[tuple[str, Reader]] = []
-    for numbers in np.ndindex(*(shape[place] for place in others)):
+    for numbers in product(*(range(shape[place]) for place in others)):
         picked = dict(zip(others, numbers, strict=True))
         own = "_".join(f"{axes[place]}{number + 1}" for place, number in picked.items() if shape[place] > 1)
         index = tuple(picked.get(place, slice(None)) for place in range(len(axes)))

@@ -107,7 +107,7 @@ def _pixels(entry: Any) -> np.ndarray:
 
     packed, dtype = block.data(raw=True), np.dtype(entry.dtype).base
     header = packed[: packed[0]] if entry.compression == _ZSTD_WITH_HEADER else b""
-    content = np.empty(np.prod(shape) * dtype.itemsize, np.uint8)
+    content: Any = np.empty(np.prod(shape) * dtype.itemsize, np.uint8)
     check_whole(len(zstd_decode(packed[len(header) :], out=content)), len(content))
     if header[1:] == b"\1\1":  # all low bytes come before the high ones
         content = content.reshape(2, -1).T.ravel()

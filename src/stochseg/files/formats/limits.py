@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -16,10 +17,15 @@ def bytes_of(shape: Sequence[int], dtype: DTypeLike) -> int:
     return math.prod(map(int, shape)) * np.dtype(dtype).itemsize
 
 
+@cache  # asking takes a tenth as long as reading a small slice
+def _memory() -> int:
+    return psutil.virtual_memory().total
+
+
 def check_fits(
     shape: Sequence[int], dtype: DTypeLike, cure: str = "crop or bin it, or in Python give lazy=True"
 ) -> None:
-    if (size := bytes_of(shape, dtype)) > (total := psutil.virtual_memory().total):
+    if (size := bytes_of(shape, dtype)) > (total := _memory()):
         raise ValueError(
             f"its {' x '.join(map(str, shape))} pixels need {size / 1e9:,.1f} GB of memory, "
             f"and this machine has {total / 1e9:,.1f}; {cure}"

@@ -64,11 +64,12 @@ def _pixels(header: Header, sources: list[Path], start: int, lazy: bool) -> Any:
     # pynrrd would unpack a stream of any length, so it only names the type here, by reading no pixels.
     empty = {"endian": "little"} | layout | {"dimension": 1, "sizes": np.zeros(1, int), "encoding": "raw"}
     dtype = nrrd.read_data(empty, io.BytesIO()).dtype
-    skip = header.get("byte skip", header.get("byteskip", 0))
+    skip = header.get("byte skip") or header.get("byteskip", 0)
     with sources[0].open("rb") as file:
         file.seek(start)
-        for _ in zip(range(header.get("line skip", header.get("lineskip", 0))), iter(file.readline, b""), strict=False):
-            pass
+        for _ in range(header.get("line skip") or header.get("lineskip", 0)):
+            if not file.readline():
+                break
         start = file.tell()
         if encoding in ("ascii", "text", "txt") and len(sources) == 1:
             check_fits(shape, dtype)
@@ -151,8 +152,9 @@ def write(path: Path, data: np.ndarray, spacing: tuple[float, ...], unit: str | 
         header["space units"] = [re.sub(r"[^\w/ ]", "_", unit, flags=re.ASCII)] * ndim
     else:
         header["unit"] = "pixel"
-    nrrd.write(buffer := io.BytesIO(), data, header, index_order="C")
-    content = buffer.getbuffer()
-    # pynrrd's comments hold the time, so equal results would differ. It also packs slowly.
-    text = re.sub(rb"(?m)^#.*\n", b"", content[: -data.nbytes]).replace(b"encoding: raw", b"encoding: gzip")
-    path.write_bytes(text + gzip_encode(content[-data.nbytes :], level=1))
+    # pynrrd packs slowly, so it gets only one pixel. Its comments hold the time, so equal results would differ.
+    nrrd.write(buffer := io.BytesIO(), data[(slice(1),) * data.ndim], header, index_order="C")
+    text = re.sub(r"(?m)^#.*\n", "", buffer.getvalue()[: -data.itemsize].decode())
+    text = re.sub(r"(?m)^sizes: .*", "sizes: " + " ".join(map(str, data.shape[::-1])), text)
+    pixels: Any = np.ascontiguousarray(data).reshape(-1).view(np.uint8)
+    path.write_bytes(text.replace("encoding: raw", "encoding: gzip").encode() + gzip_encode(pixels, level=1))

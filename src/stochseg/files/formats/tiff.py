@@ -51,7 +51,7 @@ def images(path: Path) -> Iterator[Readers]:
             readers.append(readers_of(name, _axes(file, series.pages), series.pages.shape, read))
         named = by_name(reader for own in readers for reader in own)
         areas = [_area(series.pages) for series in found]
-        largest = readers[int(np.argmax(areas))]
+        largest = readers[areas.index(max(areas))]
         overviews = [area < max(areas) and len(series.pages) == 1 for area, series in zip(areas, found, strict=True)]
         if len(largest) == 1 and 0 < sum(overviews) == len(found) - 1:
             named[""] = partial(_read_largest, path.name, *largest[0])
@@ -130,9 +130,9 @@ def _read(
         data = _imagej_calibrated(data, notes, path.name)
     bar, (sides, unit) = tiff_metadata.data_bar(file, page), tiff_metadata.pixel_size(file, page, found.ome)
     backwards, is_swapped = _TURNS.get(page.tags.valueof("Orientation"), ("", 0))
-    ends = {"Y": -bar or None}
-    data = part_of(data, tuple(slice(ends.get(axis)) for axis in axes))
-    data = part_of(data, tuple(slice(None, None, -1 if axis in backwards else None) for axis in axes))
+    if bar or backwards:
+        data = viewable(data)[tuple(slice(-bar if bar and axis == "Y" else None) for axis in axes)]
+        data = data[tuple(slice(None, None, -1 if axis in backwards else None) for axis in axes)]
     if is_swapped:
         swap = str.maketrans("XY", "YX")
         axes, sides = axes.translate(swap), {axis.translate(swap): side for axis, side in sides.items()}

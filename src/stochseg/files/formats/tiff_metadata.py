@@ -16,7 +16,12 @@ Sizes = dict[str, tuple[Any, Any]]  # a size and a unit for each axis
 
 _PRINT_DPI = 72, 96, 150, 300, 600  # which converters also give per centimetre
 _FINEST_PRINT = 5000  # dots per inch; more come from a microscope
-_RESOLUTION_UNITS = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm", RESUNIT.MILLIMETER: "mm", RESUNIT.MICROMETER: "um"}
+_RESOLUTION_UNITS: dict[int, str] = {
+    RESUNIT.INCH: "inch",
+    RESUNIT.CENTIMETER: "cm",
+    RESUNIT.MILLIMETER: "mm",
+    RESUNIT.MICROMETER: "um",
+}
 _TESCAN = 50431
 _MOST_PLANES = 10**7  # tifffile makes a list of as many as the OME-XML claims
 
@@ -55,8 +60,7 @@ def files_of_set(path: Path) -> list[Path]:
 
 
 def _is_companion(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) not in (b"II", b"MM")
+    return path.suffix.lower() in (".ome", ".xml")
 
 
 def _members(path: Path, root: Element) -> list[Path]:
@@ -95,7 +99,7 @@ def imagej_notes(file: TiffFile) -> dict[str, Any]:
 
 def pixel_size(file: TiffFile, page: TiffPage, pixels: Element | None) -> tuple[dict[str, float], str | None]:
     """The sides that are known, by axis, and their unit."""
-    for sizes in (_ome_sizes(pixels), _instrument_sizes(file, page), _resolution(file, page)):
+    for sizes in filter(None, (_ome_sizes(pixels), _instrument_sizes(file, page), _resolution(file, page))):
         sides, unit = in_one_unit(sizes)
         if "X" in sides:
             return sides, unit
@@ -160,7 +164,9 @@ def _fei(file: TiffFile, page: TiffPage) -> dict[str, Any]:
 
 
 def _tescan(page: TiffPage) -> dict[str, float]:
-    text = page.tags.valueof(_TESCAN, b"")
+    if _TESCAN not in page.tags:
+        return {}
+    text = page.tags.valueof(_TESCAN)
     found = re.findall(
         r"(PixelSize[XY]|ImageStripSize)=([-+.\deE]+)", text.decode("latin-1") if isinstance(text, bytes) else str(text)
     )
