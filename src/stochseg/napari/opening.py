@@ -110,7 +110,7 @@ def _placement(spacing: tuple[float, ...], unit: str | None, geometry: Geometry 
     if not is_whole:
         return plain
     # Headers round their directions, and the panel measures a pixel on the layer.
-    errors = np.abs(np.linalg.qr(world[rows, :ndim], "r").diagonal()) / spacing
+    errors = np.abs(np.linalg.qr(world[rows, :ndim]).R.diagonal()) / spacing
     return world[rows] / (*np.where(np.isclose(errors, 1), errors, 1), 1)
 
 

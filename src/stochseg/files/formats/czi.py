@@ -24,7 +24,7 @@ _LEAST_COVER = 0.01  # of a mosaic by its tiles; a damaged position would otherw
 _ZSTD, _ZSTD_WITH_HEADER = 5, 6
 
 
-class Tile(NamedTuple):
+class MosaicTile(NamedTuple):
     number: int  # in the file's directory
     top: int
     left: int
@@ -64,11 +64,13 @@ def _read(path: Path, file: Any, numbers: list[int], labels: bool, lazy: bool) -
     if sum(math.prod(entry.shape) for entry in entries.values()) < _LEAST_COVER * math.prod(shape):
         raise ValueError("its tiles lie far apart, and cover next to nothing between them; export each by itself")
     check_fits(shape, dtype, "export a part of it, or convert it to OME-Zarr")
-    planes: dict[tuple[int, ...], list[Tile]] = {}
+    planes: dict[tuple[int, ...], list[MosaicTile]] = {}
     for number, corner in sorted(
         zip(entries, corners.tolist(), strict=True), key=lambda each: entries[each[0]].mosaic_index or 0
     ):
-        planes.setdefault(tuple(_start(entries[number], axis) for axis in "TZC"), []).append(Tile(number, *corner[:2]))
+        planes.setdefault(tuple(_start(entries[number], axis) for axis in "TZC"), []).append(
+            MosaicTile(number, *corner[:2])
+        )
     grid = [sorted(set(starts)) for starts in zip(*planes, strict=True)]
     if len(planes) < np.prod([len(grid[0]), grid[1][-1] - grid[1][0] + 1, len(grid[2])]):
         raise ValueError("some of its planes are missing, as after an aborted scan; export those that are whole")
@@ -89,7 +91,7 @@ def _plane_on_disk(path: Path, *what: Any) -> np.ndarray:
         return _plane(file, *what)
 
 
-def _plane(file: Any, tiles: list[Tile], shape: tuple[int, ...], dtype: np.dtype, labels: bool) -> np.ndarray:
+def _plane(file: Any, tiles: list[MosaicTile], shape: tuple[int, ...], dtype: np.dtype, labels: bool) -> np.ndarray:
     """Later tiles lie over earlier ones. Where there is none, the data are missing."""
     plane, is_scanned = np.zeros(shape, dtype), np.zeros((*shape[:2], 1), bool)
     for number, top, left in tiles:

@@ -26,7 +26,7 @@ _MOST_DRIFT = 0.1  # of a slice from its even place, in steps; scanners round po
 _CENTIMETRES = 3  # the code of that unit in an ultrasound region
 
 
-class Frame(NamedTuple):
+class DicomFrame(NamedTuple):
     path: Path
     dataset: Dataset
     number: int  # in its file
@@ -46,10 +46,10 @@ def images(path: Path) -> Any:
 @contextmanager
 def series_in(paths: Sequence[Path]) -> Iterator[Readers]:
     """A reader for each series, and for each stack or segment that a series has."""
-    series: dict[tuple[Any, ...], list[Frame]] = {}
+    series: dict[tuple[Any, ...], list[DicomFrame]] = {}
     for path, dataset in _distinct(paths):
         for number in range(dicom_pixels.frame_count(dataset)):
-            frame = Frame(path, dataset, number)
+            frame = DicomFrame(path, dataset, number)
             stack = frame.get("FrameContentSequence", "StackID")
             segment = frame.get("SegmentIdentificationSequence", "ReferencedSegmentNumber")
             key = dataset.get("SeriesInstanceUID"), dataset.get("SeriesDescription"), stack, segment
@@ -74,7 +74,7 @@ def _distinct(paths: Sequence[Path]) -> Iterator[tuple[Path, Dataset]]:
             yield path, dataset
 
 
-def _read(frames: list[Frame], labels: bool, lazy: bool) -> Image:
+def _read(frames: list[DicomFrame], labels: bool, lazy: bool) -> Image:
     first = frames[0]
     if "TotalPixelMatrixColumns" in first.dataset and len(frames) > 1:
         raise ValueError("its frames are the mosaic tiles of a slide; convert it to OME-TIFF, as bfconvert does")
@@ -101,14 +101,14 @@ def _read(frames: list[Frame], labels: bool, lazy: bool) -> Image:
     return oriented_image_of(data.reshape(*order.shape, *shape), "TZYXC", affine, unit, "nrrd")
 
 
-def _layout(frame: Frame) -> object:
+def _layout(frame: DicomFrame) -> object:
     if "PerFrameFunctionalGroupsSequence" in frame.dataset or "SharedFunctionalGroupsSequence" in frame.dataset:
         return frame.path, frame.number
     tags = "Rows", "Columns", "SamplesPerPixel", "PhotometricInterpretation", "ImageOrientationPatient", *_PIXEL_SIZES
     return repr([getattr(frame.dataset.get_item(tag), "value", None) for tag in tags])
 
 
-def _plane(frame: Frame) -> tuple[np.ndarray, str | None]:
+def _plane(frame: DicomFrame) -> tuple[np.ndarray, str | None]:
     """An affine at the origin, with a step of 1 between slices, and its unit."""
     stated = [frame.get("PixelMeasuresSequence", keyword) for keyword in _PIXEL_SIZES]
     regions = {
@@ -126,12 +126,12 @@ def _plane(frame: Frame) -> tuple[np.ndarray, str | None]:
     return affine, "mm" if known else None
 
 
-def _patient(frame: Frame, group: str, keyword: str) -> Any:
+def _patient(frame: DicomFrame, group: str, keyword: str) -> Any:
     """Nuclear medicine keeps the position and the orientation with its detector."""
     return frame.get(group, keyword) or (frame.dataset.get("DetectorInformationSequence") or [{}])[0].get(keyword)
 
 
-def _corner(frame: Frame, plane: np.ndarray) -> np.ndarray | None:
+def _corner(frame: DicomFrame, plane: np.ndarray) -> np.ndarray | None:
     """The position of a frame's first pixel, if the file gives it for this frame."""
     dataset, stated = frame.dataset, _patient(frame, "PlanePositionSequence", "ImagePositionPatient")
     start = np.array(stated or (0, 0, 0), float)
@@ -145,7 +145,7 @@ def _corner(frame: Frame, plane: np.ndarray) -> np.ndarray | None:
     return start + float(heights[frame.number] - heights[0]) * plane[:3, 2] if heights else None
 
 
-def _counted_corners(frames: list[Frame], plane: np.ndarray, unit: str | None) -> np.ndarray:
+def _counted_corners(frames: list[DicomFrame], plane: np.ndarray, unit: str | None) -> np.ndarray:
     """With no positions, the frames of one moment are slices, in the order of their numbers."""
     counts, slices = Counter[tuple[float, ...]](), []
     for moment in map(_moment, frames):
@@ -159,7 +159,7 @@ def _counted_corners(frames: list[Frame], plane: np.ndarray, unit: str | None) -
     return start + np.outer(slices, float(gap or width) * plane[:3, 2])
 
 
-def _moment(frame: Frame) -> tuple[float, ...]:
+def _moment(frame: DicomFrame) -> tuple[float, ...]:
     """What sets a frame apart from the others at its place: its time, or an echo, a detector or an angle."""
     dataset = frame.dataset
     stated = [
@@ -176,14 +176,14 @@ def _moment(frame: Frame) -> tuple[float, ...]:
     return tuple(float(each or 0) for each in stated)
 
 
-def _rank(frame: Frame) -> list[float]:
+def _rank(frame: DicomFrame) -> list[float]:
     """The order in which frames are stored counts last."""
     indices = np.ravel(frame.get("FrameContentSequence", "DimensionIndexValues") or ()).tolist()
     numbers = [frame.dataset.get(keyword) for keyword in ("AcquisitionNumber", "InstanceNumber")]
     return [float(each or 0) for each in (*indices, *numbers, frame.number)]
 
 
-def _grid(plane: np.ndarray, corners: np.ndarray, frames: list[Frame]) -> tuple[np.ndarray, np.ndarray]:
+def _grid(plane: np.ndarray, corners: np.ndarray, frames: list[DicomFrame]) -> tuple[np.ndarray, np.ndarray]:
     """The frames' numbers by (time, z), and the volume's affine. Frames at one position are time points.
 
     The step between slices is measured, not read from a tag, and so is right under gantry tilt too.

@@ -36,7 +36,7 @@ _POLYNOMIALS = range(4)  # ImageJ's numbers for a straight line, and for degrees
 files = tiff_metadata.files_of_set
 
 
-class Series(NamedTuple):
+class TiffSeries(NamedTuple):
     pages: TiffPageSeries
     ome: Element | None
 
@@ -67,9 +67,9 @@ def _area(series: TiffPageSeries) -> int:
     return series.keyframe.imagewidth * series.keyframe.imagelength
 
 
-def _series(file: TiffFile) -> list[Series]:
+def _series(file: TiffFile) -> list[TiffSeries]:
     """The file's images, without previews. A stack that was written slice by slice has one series for each."""
-    found = [Series(*each) for each in zip(file.series, tiff_metadata.ome_pixels(file), strict=True)]
+    found = [TiffSeries(*each) for each in zip(file.series, tiff_metadata.ome_pixels(file), strict=True)]
     if not found:
         raise ValueError(f"it holds no image; {AGAIN}")
     file.filehandle.seek(file.pages.next_page_offset or 0)
@@ -90,7 +90,7 @@ def _series(file: TiffFile) -> list[Series]:
     are_slices = all((len(each), each.shape, each.dtype) == (1, first.keyframe.shape, first.dtype) for each in planes)
     if len(planes) > 1 and are_slices and not file.is_ome:
         stack = TiffPageSeries([each[0] for each in planes], (len(planes), *first.shape), first.dtype, "Z" + first.axes)
-        return [Series(stack, None), *(series for series in found if _area(series.pages) < _area(first))]
+        return [TiffSeries(stack, None), *(series for series in found if _area(series.pages) < _area(first))]
     return found
 
 
@@ -105,7 +105,7 @@ def _axes(file: TiffFile, series: TiffPageSeries) -> list[str]:
 
 
 def _read(
-    path: Path, file: TiffFile, number: int, found: Series, index: Index, axes: str, labels: bool, lazy: bool
+    path: Path, file: TiffFile, number: int, found: TiffSeries, index: Index, axes: str, labels: bool, lazy: bool
 ) -> Image:
     series, page, is_whole = found.pages, found.pages.keyframe, len(axes) == len(index)
     if is_whole and not lazy:
