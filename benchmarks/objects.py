@@ -20,6 +20,7 @@ from stochseg.fitting.cuts import WEIGHTS, Cuts
 from stochseg.measure.objects.teaching import Outlined, learn_cuts
 
 KINDS = ("touching", "seams", "colony", "speckles", "holes")
+REPEATS = {"nuclei": 3, "speckles": 4, "holes": 4}  # real images count for more, as does keeping a lone object whole
 
 
 def phantom(rng, kind, ndim):
@@ -117,8 +118,12 @@ def taught(data):
 
 
 def weights(data):
-    examples = [*list(cases(data / "nuclei"))[::2], *(case for _, *case in some_phantoms(0))]
-    outlined = [Outlined(a[..., None], (1,) * a.ndim, b, ss.sample(a, rng=0).probability[1]) for a, b in examples]
+    outlined = []
+    for name, image, truth in [*(("nuclei", *case) for case in list(cases(data / "nuclei"))[::2]), *some_phantoms(0)]:
+        probability = ss.sample(image, rng=0).probability[1]
+        outlined += [Outlined(image[..., None], (1,) * image.ndim, truth, probability)] * REPEATS.get(
+            name.split(",")[0], 1
+        )
     cuts = learn_cuts(outlined, Cuts((0,) * len(WEIGHTS)), trust=10)
     print(cuts, dict(zip(WEIGHTS, np.round(cuts.weights, 1).tolist(), strict=True)))
 

@@ -7,18 +7,20 @@ import numpy as np
 # The log odds for each unit of each sign, which measure/objects/cutting.py defines. They were fitted by
 # benchmarks/objects.py, to 40 fluorescence images of nuclei and to phantoms in 2D and 3D.
 WEIGHTS = {
-    "constant": -7.8,
-    "neck": 4.2,
-    "seam": 1.3,
-    "brightness": 2.0,
-    "unlike": 6.4,
-    "small": 1.3,
-    "large": 3.8,
-    "ragged": -4.2,
-    "long_together": 1.8,
-    "long_apart": -1.3,
-    "ragged_clump": 30.1,
+    "constant": -18.7,
+    "gap": -2.1,
+    "neck": 5.7,
+    "deep_neck": 0.8,
+    "seam": 18.2,
+    "large": 3.0,
+    "wide": 1.4,
+    "ragged": -12.6,
+    "long_together": 1.3,
+    "long_apart": -1.2,
+    "ragged_clump": 79.1,
+    "crowded_clump": 1.5,
 }
+_SLIPS = 0.02  # the share of contacts that outlines get plainly wrong, such as by one number for two nuclei
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +48,13 @@ class Cuts:
 
         before, centre = self.odds(signs), np.append(0, signs[:, 1:].mean(0))
         scale = trust / np.append(1, signs[:, 1:].std(0)).clip(0.05)
-        standard = (signs - centre) * scale
+        standard, sign = (signs - centre) * scale, np.where(is_cut, 1, -1)
 
         def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
-            odds = before + standard @ change
-            value = np.sum(np.logaddexp(0, odds) - is_cut * odds) + change @ change / 2
-            return value, (expit(odds) - is_cut) @ standard + change
+            right = expit(sign * (before + standard @ change))
+            likelihood = _SLIPS + (1 - 2 * _SLIPS) * right
+            slopes = (1 - 2 * _SLIPS) * right * (1 - right) / likelihood
+            return change @ change / 2 - np.log(likelihood).sum(), change - (sign * slopes) @ standard
 
         change = minimize(loss, np.zeros(len(scale)), jac=True).x * scale
         change[0] -= change @ centre

@@ -10,7 +10,7 @@ from stochseg.measure.objects.graph import Graph, Parts, ball_radius, ball_size
 
 _ROUND = 2.2  # by how much a lone object may be larger than the ball inside it
 # The raggedness of the cut pieces at which it is as likely as not that they are objects, and the scale of that doubt.
-_COMPACT, _COMPACT_DOUBT = 0.2, 0.02
+_COMPACT, _COMPACT_DOUBT = 0.2, 0.01
 
 
 def without_slight(graph: Graph, least_pixels: float) -> tuple[Graph, np.ndarray]:
@@ -56,6 +56,7 @@ class Clumps(NamedTuple):
     """What the connected pieces of the region say of the objects in them."""
 
     raggedness: np.ndarray  # that of each first contact's clump
+    crowding: np.ndarray  # the log of that clump's half-width over its depth, which notches and gaps lessen
     typical_size: float  # of the lone, round ones
     trust: float  # in that size, from 0 to 1
 
@@ -63,34 +64,43 @@ class Clumps(NamedTuple):
     def of(cls, graph: Graph, sides: np.ndarray) -> "Clumps":
         is_joined = graph.contacts.probability > 0.5
         groups, count = graph.groups(is_joined)
-        whole = graph.parts.merged(groups, count)
+        whole, own = graph.parts.merged(groups, count), groups[graph.contacts.first]
         is_round = whole.size * sides.prod() < _ROUND * ball_size(whole.depth + 0.5, len(sides))
         sizes = np.sort(whole.size[is_round & (whole.probability > 0.5) & (whole.probability_at_rim < 0.5)])
         weights = np.cumsum(np.sqrt(sizes))  # so that specks count for little
         typical = sizes[np.searchsorted(weights, weights[-1] / 2)] if len(sizes) else 1
-        ragged = np.where(is_joined, shapes(whole, sides)[0][groups[graph.contacts.first]], np.inf)
-        return cls(ragged, typical, max(len(sizes) - 1, 0) / (len(sizes) + 2))
+        whole = whole.taken(own)
+        ragged = np.where(is_joined, shapes(whole, sides)[0], np.inf)
+        crowding = np.log(whole.semi_axes(sides)[:, -1] / (whole.depth + 0.5))
+        return cls(ragged, crowding, typical, max(len(sizes) - 1, 0) / (len(sizes) + 2))
 
 
 def signs(graph: Graph, clumps: Clumps, sides: np.ndarray) -> np.ndarray:
     """(contacts, signs) of a cut. None depends on the scale. They are clipped, so that no one of them decides."""
     (parts, contacts), ndim = graph, len(sides)
     ends = np.array([contacts.first, contacts.second])
-    both = parts.taken(ends.ravel()).merged(np.tile(np.arange(ends.shape[1]), 2), ends.shape[1])
-    sizes, light = parts.size[ends], (parts.brightness / parts.mass).clip(0.2)[ends]
-    ragged, long = (np.average(each[ends], 0, sizes) for each in shapes(parts, sides))
+    each = parts.taken(ends.ravel())
+    both = each.merged(np.tile(np.arange(ends.shape[1]), 2), ends.shape[1])
+    sizes, depth = parts.size[ends], parts.depth[ends].min(0) + 0.5
+    light = (each.brightness / each.mass).reshape(2, -1).min(0).clip(0.2)
+    ragged, long = (np.average(values.reshape(2, -1), 0, sizes) for values in shapes(each, sides))
+    neck = np.sqrt((1 - (contacts.depth + 0.5) / depth).clip(0))
+    clump, crowding = clumps.raggedness[contacts.origin], clumps.crowding[contacts.origin]
+    # Speckles give the parts of a lone ellipse any shape, so shapes count only in a clump that is none.
+    is_clump = np.maximum((clump - 0.14) / 0.08, (crowding - 0.25) / 0.25).clip(0, 1)
     found = {
-        "constant": np.ones(len(ragged)),
-        "neck": np.sqrt((1 - (contacts.depth + 0.5) / (parts.depth[ends].min(0) + 0.5)).clip(0)),
-        "seam": np.log(light.min(0) / (contacts.brightness / contacts.size).clip(0.1)).clip(-0.5, 0.5),
-        "brightness": np.log(light.min(0)).clip(-1, 1),
-        "unlike": np.log(light.max(0) / light.min(0)).clip(0, 1),
-        "small": clumps.trust * (np.log(sizes.min(0) / clumps.typical_size) / ndim).clip(-1.5, 0),
+        "constant": np.ones(len(neck)),
+        "gap": contacts.probability <= 0.5,
+        "neck": neck.clip(0, 0.3),
+        "deep_neck": neck.clip(0.3) - 0.3,
+        "seam": np.log(light / (contacts.brightness / contacts.size).clip(0.1)).clip(0, 0.15),
         "large": clumps.trust * (np.log(both.size / clumps.typical_size) / ndim).clip(-0.5, 0.5),
-        "ragged": ragged.clip(0, 0.6),
+        "wide": is_clump * np.log(ball_radius(sizes.min(0) * sides.prod(), ndim) / depth).clip(-1, 1),
+        "ragged": is_clump * ragged.clip(0, 0.3),
         "long_together": shapes(both, sides)[1].clip(0, 1.2),
         "long_apart": long.clip(0, 1.2),
-        "ragged_clump": clumps.raggedness[contacts.origin].clip(0, 0.25),
+        "ragged_clump": clump.clip(0, 0.25),
+        "crowded_clump": crowding.clip(0, 1),
     }
     return np.stack([found[name] for name in WEIGHTS], 1)
 
@@ -105,5 +115,6 @@ def shapes(parts: Parts, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def chance_of_objects(graph: Graph, sides: np.ndarray) -> float:
     """That a region consists of compact objects, unlike pores or fibres, by the pieces that its cuts leave."""
     pieces = graph.parts.merged(*graph.groups(graph.contacts.is_joined))
-    ragged = np.average(shapes(pieces, sides)[0], weights=pieces.mass) if len(pieces.mass) else 0
+    weights = pieces.mass * np.where(pieces.probability_at_rim > 0.5, 0.2, 1)  # the border spoils any shape
+    ragged = np.average(shapes(pieces, sides)[0], weights=weights) if len(weights) else 0
     return float(1 / (1 + np.exp((ragged - _COMPACT) / _COMPACT_DOUBT)))

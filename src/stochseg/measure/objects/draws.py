@@ -20,6 +20,9 @@ PRESENT = 0.25  # of its size, that a draw must fill; a half would deny an objec
 LEAST_SIDE = 2  # pixels across the smallest object by default, since a single one may be noise
 # The standard deviation of what a draw adds to the log odds of all cuts alike, as some people cut more readily.
 _SHARED_DOUBT = 1.0
+# People seldom count a sliver that the border leaves of an object. Its mean thickness is under so many pixels, with
+# this standard deviation of the log. Of 27 such nuclei in 40 images, 1 was outlined; of the 37 next thicker ones, 27.
+_SLIVER, _SLIVER_DOUBT = 2.5, 0.4
 
 
 class ObjectDraws:
@@ -59,8 +62,9 @@ class ObjectDraws:
         may_join = (contacts.bond > -CERTAIN) | (self.division.chance < 1)
         self._doubtful = np.flatnonzero(may_join & (contacts.probability < 1))
         self._saddles, self._saddle_of = np.unique(contacts.pixel[self._doubtful], return_inverse=True)
+        self._sliver = _SLIVER * (picking.min_size is None)
         self._sums, self._tasks = cache(self._summed), cache(self._sum_tasks)
-        self.likeliest = cache(lambda draws: Groups(self, self.leaders[None], partial(self._sums, draws)))
+        self.likeliest = cache(lambda draws: Groups(self, self.leaders[None], partial(self._sums, draws), self._sliver))
         # A marker outside the region keeps an empty row.
         rows = np.flatnonzero(self.likeliest(run).is_picked[0] | ((markers is not None) & (self.sizes == 0)))
         self.rows = rows if markers is not None else rows[np.argsort(-self.whole.order[rows])]
@@ -73,17 +77,20 @@ class ObjectDraws:
         count, (first, second), rng = len(self.blocks), self.contacts[:2], self.generator()
         # These two are the same for all images, so that they cancel in a comparison.
         shares = (np.random.default_rng(0).permuted([range(count)] * 2, axis=1) + 0.5) / count
-        levels = _SHARED_DOUBT * np.array([NormalDist().inv_cdf(share) for share in shares[0]])
+        levels = np.array([NormalDist().inv_cdf(share) for share in shares[0]])
         joins = np.empty((count, len(first)), bool)
         for row, level, share in zip(joins, levels, shares[1], strict=True):
-            row[:] = (self.contacts.bond + level > rng.logistic(size=len(row))) | (share > self.division.chance)
+            row[:] = (self.contacts.bond + _SHARED_DOUBT * level > rng.logistic(size=len(row))) | (
+                share > self.division.chance
+            )
         joins[:, self._doubtful] &= self._sums(self.run, False).saddles[:, self._saddle_of]
         moved = self.contacts.size * self.division.doubts / self.sides.prod()
         signs = coo_array(
             (np.r_[moved, -moved], (np.r_[first, second], [*range(len(moved))] * 2)), (len(self.sizes), len(moved))
         )
         shifts = signs.astype(np.float32) @ rng.standard_normal((len(moved), count), np.float32)
-        return Groups(self, self._leaders(joins), partial(self._sums, self.run), shifts.T)
+        slivers = self._sliver * np.exp(_SLIVER_DOUBT * levels[:, None])
+        return Groups(self, self._leaders(joins), partial(self._sums, self.run), slivers, shifts.T)
 
     def generator(self) -> np.random.Generator:
         """The same for the same run, and another for another image."""
@@ -126,12 +133,20 @@ class Groups:
     """The objects of some draws. Measurements are (draws, parts), with NaN for a part that leads no object there."""
 
     def __init__(
-        self, source: ObjectDraws, leaders: np.ndarray, sums: Callable[[bool], Sums], shifts: np.ndarray | None = None
+        self,
+        source: ObjectDraws,
+        leaders: np.ndarray,
+        sums: Callable[[bool], Sums],
+        sliver: Any,
+        shifts: np.ndarray | None = None,
     ) -> None:
-        """`leaders` has a row for each draw, or one for all. `shifts` are the pixels that moved cuts add to parts."""
+        """`leaders` and `sliver`, the least thickness at the border, have a row for each draw or one for all.
+
+        `shifts` are the pixels that moved cuts add to the parts.
+        """
         self._source, self._leaders, self._sums, self._shifts = source, leaders, sums, shifts
         self._draws, self._followers = np.nonzero(leaders != np.arange(leaders.shape[1]))
-        self._lattice = source.subject.scene.lattice
+        self._lattice, self._sliver = source.subject.scene.lattice, sliver
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Each part's values, added to its leader's. They have a row for each draw, or one for all."""
@@ -149,7 +164,9 @@ class Groups:
     def is_picked(self) -> np.ndarray:
         source, sizes = self._source, self._sizes
         fits = (sizes > 0) & (sizes >= source.least * (1 - 1e-6)) & (sizes <= source.most * (1 + 1e-6))
-        return fits & ~self.touches_border if source.picking.exclude_border else fits
+        is_thin = sizes * source.sides.prod() < self._sliver * self.total(source.parts.rim)
+        is_sliver = is_thin & (sizes < source.division.typical_size / 2)
+        return fits & ~(self.touches_border & (source.picking.exclude_border | is_sliver))
 
     @property
     def touches_border(self) -> np.ndarray:

@@ -9,8 +9,8 @@ import numpy as np
 class Parts(NamedTuple):
     """An entry for each part, along the last axis. Lengths are in units of the shortest side of a pixel."""
 
-    mass: np.ndarray  # its expected number of pixels; this and the next five are sums, weighted by probability
-    pixels: np.ndarray  # the same without the holes that were filled
+    mass: np.ndarray  # its probable pixels, with its filled holes; this and the next five are sums
+    pixels: np.ndarray  # its expected number of pixels
     brightness: np.ndarray
     places: np.ndarray  # (axes, parts)
     squares: np.ndarray  # (axes, axes, parts): products of the coordinates
@@ -32,7 +32,7 @@ class Parts(NamedTuple):
     @property
     def size(self) -> np.ndarray:
         """Its number of pixels, given that it exists."""
-        return self.mass / self.probability.clip(1e-9)
+        return np.where(self.probability > 0.5, self.mass, self.pixels / self.probability.clip(1e-9))
 
     @property
     def centre(self) -> np.ndarray:
@@ -53,7 +53,7 @@ class Contacts(NamedTuple):
 
     first: np.ndarray
     second: np.ndarray
-    size: np.ndarray  # its length or area, weighted by probability
+    size: np.ndarray  # its length or area between probable pixels
     brightness: np.ndarray  # summed over that
     depth: np.ndarray  # the greatest on it
     bond: np.ndarray  # the log odds that it is no cut

@@ -228,7 +228,7 @@ class Objects:
         return whole.draws + held.clip(0)
 
     def _centroids(self) -> np.ndarray:
-        """(axes, objects), weighted by probability. The first pixel's centre is at 0."""
+        """(axes, objects). The first pixel's centre is at 0."""
         lattice, whole = self.scene.lattice, self._draws.whole.taken(self._rows)
         centroids = np.zeros((len(lattice.shape), len(self)))
         centroids[lattice.axes] = whole.centre * min(lattice.sides)

@@ -60,10 +60,11 @@ def _examples(graph: Graph, sides: np.ndarray, shared: np.ndarray, cuts: Cuts | 
     examples = {}
 
     def judge(signs: np.ndarray, now: Graph, groups: np.ndarray) -> np.ndarray:
-        owners, is_pure = _owners(groups[shared[0]], shared[1], shared[2], len(now.parts.mass))
+        owners, purity = _owners(groups[shared[0]], shared[1], shared[2], len(now.parts.mass))
         first, second = now.contacts[:2]
         is_cut = owners[first] != owners[second]
-        for each in np.flatnonzero(is_pure[first] & is_pure[second]):
+        # Whether to join a part that is already a mixture is beside the point, but to cut it off is right.
+        for each in np.flatnonzero(np.minimum(purity[first], purity[second]) > np.where(is_cut, 0, _PURE)):
             key = now.contacts.origin[each], round(now.parts.mass[first[each]] * now.parts.mass[second[each]])
             examples[key] = signs[each], is_cut[each]
         if cuts is not None:
@@ -76,10 +77,10 @@ def _examples(graph: Graph, sides: np.ndarray, shared: np.ndarray, cuts: Cuts | 
 
 
 def _owners(parts: np.ndarray, objects: np.ndarray, sizes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The object that holds most of each part, and whether it does so plainly."""
+    """The object that holds most of each part, and its share of the outlined pixels; 0 if there are few."""
     keys, pairs = np.unique(parts.astype(np.int64) << 32 | objects, return_inverse=True)
     outlined = sizes * (objects > 0)
     amounts = sum_by(pairs, outlined, len(keys))
     best = best_by(keys >> 32, amounts, count)
     most, marked, whole = np.append(amounts, 0)[best], sum_by(parts, outlined, count), sum_by(parts, sizes, count)
-    return np.append(keys & (2**32 - 1), 0)[best], (most >= _PURE * marked) & (marked > _OUTLINED * whole)
+    return np.append(keys & (2**32 - 1), 0)[best], most / marked.clip(1) * (marked > _OUTLINED * whole)

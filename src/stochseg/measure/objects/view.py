@@ -127,15 +127,16 @@ class View:
         """Of the parts that have these flat numbers, from 1 up, in the core."""
         pixels = np.flatnonzero(numbers)
         owners, weights = numbers[pixels] - 1, land.probability[pixels]
+        mass = _sharpened(weights)
         at_rim = np.flatnonzero(self.lattice.dilated(~self.inside, 1)[pixels])
         firsts = -max_by(owners, -pixels, count)
         own = self.probability.copy()
         own[land.held] = 1
         around = (own <= 0.5) & self.inside
         at_edge = np.flatnonzero((self.lattice.dilated(around, 1) & ~around)[pixels])
-        parts = self.parts(pixels, owners, count, weights)._replace(
+        parts = self.parts(pixels, owners, count, mass)._replace(
             pixels=sum_by(owners, own[pixels], count),
-            brightness=sum_by(owners, weights * land.brightness[pixels], count),
+            brightness=sum_by(owners, mass * land.brightness[pixels], count),
             rim=sum_by(owners[at_rim], self.faces(pixels[at_rim], ~self.inside) * weights[at_rim], count),
             outline=sum_by(owners[at_edge], self.faces(pixels[at_edge], around), count),
             height=max_by(owners, land.heights[pixels], count),
@@ -161,12 +162,17 @@ class View:
                 pairs.append((here, here + offset, np.full(len(here), size)))
         here, there, sizes = map(np.concatenate, zip(*pairs, strict=True))
         lower = np.where(land.heights[here] <= land.heights[there], here, there)
-        sizes *= land.probability[lower]
+        sizes *= _sharpened(land.probability[lower])
         seam = np.minimum(land.brightness[here], land.brightness[there])
         sums, highest = (sizes, sizes * seam), (land.depth[lower], np.full(len(lower), np.inf))
         at_saddle = land.heights[lower], land.probability[lower], lower, lower
         found = Contacts(numbers[here] - 1, numbers[there] - 1, *sums, *highest, *at_saddle).merged()
         return found._replace(pixel=self.numbers_of(found.pixel))
+
+
+def _sharpened(probability: np.ndarray) -> np.ndarray:
+    """1 where it is over a half, so that doubt about an outline does not change a shape. A faint part keeps a centre."""
+    return np.where(probability > 0.5, 1, probability / 1000)
 
 
 class BlockGraph(NamedTuple):
