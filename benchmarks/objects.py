@@ -19,8 +19,13 @@ import stochseg as ss
 from stochseg.fitting.cuts import WEIGHTS, Cuts
 from stochseg.measure.objects.teaching import Outlined, learn_cuts
 
-KINDS = ("touching", "seams", "colony", "speckles", "holes")
-REPEATS = {"nuclei": 3, "speckles": 4, "holes": 4}  # real images count for more, as does keeping a lone object whole
+KINDS = ("pairs", "touching", "seams", "colony", "speckles", "holes")
+REPEATS = {
+    "nuclei": 3,
+    "pairs": 3,
+    "speckles": 4,
+    "holes": 4,
+}  # real images count for more, as does keeping a lone object whole
 
 
 def phantom(rng, kind, ndim):
@@ -28,7 +33,7 @@ def phantom(rng, kind, ndim):
     side, is_lone = {2: 160, 3: 56}[ndim], kind in ("speckles", "holes")
     typical = rng.uniform(*{2: (10, 24) if is_lone else (5, 16), 3: (5, 10)}[ndim])
     closest = 1.5 if is_lone else rng.uniform({"seams": 0.55, "colony": 0.9}.get(kind, 0.75), 1)
-    stretch, spread = rng.choice([0, 0.2, 0.5]) * (kind != "colony"), rng.choice([0.03, 0.2])
+    stretch, spread = rng.choice([0, 0.2, 0.5]) * (kind not in ("colony", "pairs")), rng.choice([0.03, 0.2])
     points, placed, reaches = np.moveaxis(np.indices((side,) * ndim, np.float32), 0, -1), [], []
     wanted = 30 if kind == "colony" else rng.integers(2, 6 if is_lone else 16)
     for _ in range(30 * wanted):

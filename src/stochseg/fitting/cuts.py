@@ -7,18 +7,18 @@ import numpy as np
 # The log odds for each unit of each sign, which measure/objects/cutting.py defines. They were fitted by
 # benchmarks/objects.py, to 40 fluorescence images of nuclei and to phantoms in 2D and 3D.
 WEIGHTS = {
-    "constant": -18.7,
-    "gap": -2.1,
-    "neck": 5.7,
-    "deep_neck": 0.8,
-    "seam": 18.2,
-    "large": 3.0,
-    "wide": 1.4,
-    "ragged": -12.6,
-    "long_together": 1.3,
-    "long_apart": -1.2,
-    "ragged_clump": 79.1,
-    "crowded_clump": 1.5,
+    "constant": -12.1,
+    "gap": -1.0,
+    "neck": 3.9,
+    "round_with_neck": 12.9,
+    "unequal": 0.5,
+    "seam": 14.0,
+    "large": 5.1,
+    "wide": 2.3,
+    "long_together": 2.1,
+    "long_apart": -1.9,
+    "ragged_clump": 41.6,
+    "crowded_clump": 1.3,
 }
 _SLIPS = 0.02  # the share of contacts that outlines get plainly wrong, such as by one number for two nuclei
 

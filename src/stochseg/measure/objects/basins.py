@@ -10,6 +10,7 @@ from stochseg.measure.objects.view import Landscape, View
 FRINGE = 0.02  # the least probability in a basin; a Gaussian outline leaves 0.007 of its sd beyond it
 FAINTEST = 0.2  # by which an unlikely object's probability must stand out; the specks of noise seldom reach it
 _SLIGHTEST = 0.01  # the share by which a peak of depth times brightness must pass its saddle, to be a candidate
+_NOISE = 0.3  # what that share grows by, for each unit of noise in the brightness
 _WEAKEST = 0.05  # the same for a peak of the probability, in a region that is not cut
 _DIMMEST = 0.2  # the least brightness that is told apart, in units of the contrast
 _BLUR = 0.7  # pixels, of the brightness; from 0.5 to 1 nuclei are cut as well
@@ -33,8 +34,9 @@ def landscape(view: View, *, for_cuts: bool) -> Landscape:
         gaussian_filter(np.minimum(boxed, view.reach, out=boxed), 1 / view.sides, output=lattice.boxed(depth))
     heights, probable = probability / np.float32(FAINTEST), np.flatnonzero(probability > 0.5)
     if for_cuts:
+        noise = view.contrast.noise_level * view.contrast.fading if view.contrast else 0
         light = np.log(brightness[probable].clip(_DIMMEST) / _DIMMEST)
-        rise = (np.log1p(depth[probable]) + light) / _SLIGHTEST
+        rise = (np.log1p(depth[probable]) + light) / (_SLIGHTEST + _NOISE * noise)
     else:  # a draw may break an object where it is less certain
         rise = probability[probable] / _WEAKEST
     heights[probable] = 1 + 1 / FAINTEST + rise

@@ -11,6 +11,9 @@ from stochseg.measure.objects.graph import Graph, Parts, ball_radius, ball_size
 _ROUND = 2.2  # by how much a lone object may be larger than the ball inside it
 # The raggedness of the cut pieces at which it is as likely as not that they are objects, and the scale of that doubt.
 _COMPACT, _COMPACT_DOUBT = 0.2, 0.01
+# The log odds that an object hides a second: a constant, and for its raggedness and its excess in size. They were fitted
+# on the images that the weights were. Less likely ones are left out, or many plain discs would add up to a wrong count.
+_PAIR, _UNLIKELY = (-8.4, 29.3, 4.9), -4.0
 
 
 def without_slight(graph: Graph, least_pixels: float) -> tuple[Graph, np.ndarray]:
@@ -52,13 +55,23 @@ def with_bonds(graph: Graph, sides: np.ndarray, judge: Callable[[np.ndarray, Gra
     return given._replace(contacts=given.contacts._replace(bond=-odds))
 
 
+class Typical(NamedTuple):
+    """The size of the lone, round objects, in pixels."""
+
+    size: float = 0
+    trust: float = 0  # from 0 to 1, as there are more of them
+
+    def excess(self, sizes: np.ndarray, ndim: int) -> np.ndarray:
+        """The log of an object's width over the typical one, as far as that is trusted."""
+        return self.trust * (np.log(sizes.clip(1) / max(self.size, 1)) / ndim).clip(-0.5, 0.5)
+
+
 class Clumps(NamedTuple):
     """What the connected pieces of the region say of the objects in them."""
 
     raggedness: np.ndarray  # that of each first contact's clump
     crowding: np.ndarray  # the log of that clump's half-width over its depth, which notches and gaps lessen
-    typical_size: float  # of the lone, round ones
-    trust: float  # in that size, from 0 to 1
+    typical: Typical
 
     @classmethod
     def of(cls, graph: Graph, sides: np.ndarray) -> "Clumps":
@@ -68,11 +81,11 @@ class Clumps(NamedTuple):
         is_round = whole.size * sides.prod() < _ROUND * ball_size(whole.depth + 0.5, len(sides))
         sizes = np.sort(whole.size[is_round & (whole.probability > 0.5) & (whole.probability_at_rim < 0.5)])
         weights = np.cumsum(np.sqrt(sizes))  # so that specks count for little
-        typical = sizes[np.searchsorted(weights, weights[-1] / 2)] if len(sizes) else 1
+        typical = sizes[np.searchsorted(weights, weights[-1] / 2)] if len(sizes) else 0
         whole = whole.taken(own)
         ragged = np.where(is_joined, shapes(whole, sides)[0], np.inf)
         crowding = np.log(whole.semi_axes(sides)[:, -1] / (whole.depth + 0.5))
-        return cls(ragged, crowding, typical, max(len(sizes) - 1, 0) / (len(sizes) + 2))
+        return cls(ragged, crowding, Typical(typical, max(len(sizes) - 1, 0) / (len(sizes) + 2)))
 
 
 def signs(graph: Graph, clumps: Clumps, sides: np.ndarray) -> np.ndarray:
@@ -86,17 +99,15 @@ def signs(graph: Graph, clumps: Clumps, sides: np.ndarray) -> np.ndarray:
     ragged, long = (np.average(values.reshape(2, -1), 0, sizes) for values in shapes(each, sides))
     neck = np.sqrt((1 - (contacts.depth + 0.5) / depth).clip(0))
     clump, crowding = clumps.raggedness[contacts.origin], clumps.crowding[contacts.origin]
-    # Speckles give the parts of a lone ellipse any shape, so shapes count only in a clump that is none.
-    is_clump = np.maximum((clump - 0.14) / 0.08, (crowding - 0.25) / 0.25).clip(0, 1)
     found = {
         "constant": np.ones(len(neck)),
         "gap": contacts.probability <= 0.5,
         "neck": neck.clip(0, 0.3),
-        "deep_neck": neck.clip(0.3) - 0.3,
+        "round_with_neck": neck.clip(0, 0.5) * (1 - ragged / 0.25).clip(0),
+        "unequal": (1 - neck / 0.3).clip(0) * np.log(sizes.max(0) / sizes.min(0)).clip(0, 3) / ndim,
         "seam": np.log(light / (contacts.brightness / contacts.size).clip(0.1)).clip(0, 0.15),
-        "large": clumps.trust * (np.log(both.size / clumps.typical_size) / ndim).clip(-0.5, 0.5),
-        "wide": is_clump * np.log(ball_radius(sizes.min(0) * sides.prod(), ndim) / depth).clip(-1, 1),
-        "ragged": is_clump * ragged.clip(0, 0.3),
+        "large": clumps.typical.excess(both.size, ndim),
+        "wide": np.log(ball_radius(sizes.min(0) * sides.prod(), ndim) / depth).clip(-1, 1),
         "long_together": shapes(both, sides)[1].clip(0, 1.2),
         "long_apart": long.clip(0, 1.2),
         "ragged_clump": clump.clip(0, 0.25),
@@ -117,4 +128,12 @@ def chance_of_objects(graph: Graph, sides: np.ndarray) -> float:
     pieces = graph.parts.merged(*graph.groups(graph.contacts.is_joined))
     weights = pieces.mass * np.where(pieces.probability_at_rim > 0.5, 0.2, 1)  # the border spoils any shape
     ragged = np.average(shapes(pieces, sides)[0], weights=weights) if len(weights) else 0
-    return float(1 / (1 + np.exp((ragged - _COMPACT) / _COMPACT_DOUBT)))
+    return round(0.5 - np.tanh((ragged - _COMPACT) / _COMPACT_DOUBT / 2) / 2, 2)
+
+
+def odds_of_pairs(objects: Parts, typical: Typical, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those that are larger than their neighbours and no ellipses, and the log odds that each is really two."""
+    excess = typical.excess(objects.size, len(sides))
+    large = np.flatnonzero((excess > 0) & (objects.probability > 0.5) & (objects.probability_at_rim < 0.5))
+    odds = _PAIR[0] + _PAIR[1] * shapes(objects.taken(large), sides)[0].clip(0, 0.25) + _PAIR[2] * excess[large]
+    return large[odds > _UNLIKELY], odds[odds > _UNLIKELY]

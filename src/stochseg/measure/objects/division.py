@@ -78,7 +78,7 @@ class Division(NamedTuple):
 
     graph: Graph
     chance: float  # that objects are cut at all
-    typical_size: float  # in pixels, if the region consists of compact objects; else 0
+    typical: cutting.Typical  # known only for a region of compact objects
     doubts: np.ndarray  # the standard deviation of where each contact lies, in pixels
     blocks: dict[Position, tuple[BlockTask, np.ndarray]]  # with the part that each of its basins belongs to
 
@@ -92,12 +92,12 @@ def divided(scene: Scene, blocks: Blocks, label: int, split: bool | None, least_
         graph = cutting.with_bonds(graph, sides, lambda signs, *_: (taught or Cuts()).odds(signs))
     if split is None and taught is None:
         chance = cutting.chance_of_objects(graph, sides)
-    clumps = cutting.Clumps.of(graph, sides)
-    typical = clumps.typical_size * (split is not False and chance > 0.5)
-    graph, merged = graph.contracted((graph.contacts.bond > CERTAIN) & (graph.contacts.probability == 1))
-    return Division(
-        graph, chance, typical, np.full(len(graph.contacts.size), _CUT_DOUBT), _by_block(tasks, starts, merged[groups])
+    typical = cutting.Clumps.of(graph, sides).typical if split is not False and chance > 0.5 else cutting.Typical()
+    graph, merged = graph.contracted(
+        ((graph.contacts.bond > CERTAIN) | (chance == 0)) & (graph.contacts.probability == 1)
     )
+    doubts = np.full(len(graph.contacts.size), _CUT_DOUBT)
+    return Division(graph, chance, typical, doubts, _by_block(tasks, starts, merged[groups]))
 
 
 def divided_around(scene: Scene, blocks: Blocks, label: int, markers: Numbered) -> Division:
@@ -107,7 +107,7 @@ def divided_around(scene: Scene, blocks: Blocks, label: int, markers: Numbered) 
     contacts = graph.contacts.merged(groups)
     graph = Graph(graph.parts.merged(groups, len(markers.numbers)), contacts._replace(bond=-contacts.bond))
     doubts = growth.border_doubts(graph, relative_sides(scene.lattice))
-    return Division(graph, 1, 0, doubts, _by_block(tasks, starts, groups))
+    return Division(graph, 1, cutting.Typical(), doubts, _by_block(tasks, starts, groups))
 
 
 def prior_markers(scene: Scene, blocks: Blocks, label: int) -> Numbered:

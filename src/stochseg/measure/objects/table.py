@@ -9,8 +9,9 @@ import numpy as np
 
 from stochseg.fitted.scene import Scene, checked_index
 from stochseg.measure.blocks import Position, Subject, shape_of
-from stochseg.measure.objects.draws import Groups, ObjectDraws
+from stochseg.measure.objects.draws import ObjectDraws
 from stochseg.measure.objects.given import Parents, numbered
+from stochseg.measure.objects.groups import Groups
 from stochseg.options import Picking, one_of, takes
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.quantity import ANY, POSITIVE, SHARE, Evidence, Quantity, filled
@@ -124,7 +125,7 @@ class Objects:
 
         def of(groups: Groups) -> np.ndarray:
             values = groups.measure(quantity, index)
-            return _ratio(np.nansum(values, 1, float), np.isfinite(values).sum(1))
+            return _ratio(np.nansum(values * groups.number, 1, float), (np.isfinite(values) * groups.number).sum(1))
 
         defined = self._quantity(f"mean {quantity}", quantity, of)._replace(per_pixel=None)
         return self._within_region(quantity, self._evidence.estimate(defined))
@@ -140,11 +141,13 @@ class Objects:
         def of(groups: Groups) -> np.ndarray:
             places = parents.drawn() if groups is self._draws.drawn else parents.likeliest
             if quantity == "count":
-                return parents.total(places, groups.exists)
+                return parents.total(places, groups.number)
             if quantity == "intensity":
                 return _ratio(*(parents.total(places, each) for each in groups.intensity_sums(index)))
             values = groups.measure(quantity, index)
-            total, known = parents.total(places, np.nan_to_num(values)), parents.total(places, np.isfinite(values))
+            total, known = (
+                parents.total(places, each * groups.number) for each in (np.nan_to_num(values), np.isfinite(values))
+            )
             if quantity in ("volume", "area", "total_intensity"):
                 return np.where((known == 0) & (parents.total(places, groups.exists) > 0), np.nan, total)
             return _ratio(total, known)
@@ -257,9 +260,9 @@ def _count(name: str, source: Callable[[Any], ObjectDraws], run: Any) -> Quantit
     """A segmentation has no `run`, and is its own guide."""
 
     def in_each(draws: Any, sizes: np.ndarray) -> np.ndarray:
-        return source(draws if run is None else run).likeliest(draws).exists.sum(1)
+        return source(draws if run is None else run).likeliest(draws).number.sum(1, int)
 
-    with_cuts = None if run is None else lambda: source(run).drawn.exists.sum(1)
+    with_cuts = None if run is None else lambda: source(run).drawn.number.sum(1, int)
     return Quantity(name, "objects", in_each, POSITIVE, is_whole=True, with_cuts=with_cuts)
 
 

@@ -29,9 +29,14 @@ class Contrast(NamedTuple):
         """The standard deviation of the brightness, from pixel to pixel."""
         return float(np.linalg.norm(self._weights * self.noise[1:]) / max(self.noise[0], 1) * math.sqrt(math.pi) / 2)
 
+    @property
+    def fading(self) -> float:
+        """The share of the differences in brightness that is kept for cuts."""
+        return max(1 - (self.noise_level / _NOISIEST) ** 2, 0)
+
     def brightness(self, pixels: np.ndarray, *, fades: bool) -> np.ndarray:
         """0 for the mean outside and 1 for that inside, so dark objects are bright. Noise may fade it towards 1."""
-        weights = self._weights * max(1 - fades * (self.noise_level / _NOISIEST) ** 2, 0)
+        weights = self._weights * (self.fading if fades else 1)
         offsets = pixels - self._means[1].astype(np.float32)
         with np.errstate(invalid="ignore", over="ignore"):
             return np.nan_to_num(np.einsum("...c,c", offsets, weights.astype(np.float32)) + 1, False, 1, 1, 1)
