@@ -32,7 +32,7 @@ def phantom(rng, kind, ndim):
     """An image of ellipses or ellipsoids, and their numbers. Those with speckles or holes lie apart."""
     side, is_lone = {2: 160, 3: 56}[ndim], kind in ("speckles", "holes")
     typical = rng.uniform(*{2: (10, 24) if is_lone else (5, 16), 3: (5, 10)}[ndim])
-    closest = 1.5 if is_lone else rng.uniform({"seams": 0.55, "colony": 0.9}.get(kind, 0.75), 1)
+    closest = 1.5 if is_lone else rng.uniform({"seams": 0.4, "pairs": 0.55, "colony": 0.9}.get(kind, 0.75), 1)
     stretch, spread = rng.choice([0, 0.2, 0.5]) * (kind not in ("colony", "pairs")), rng.choice([0.03, 0.2])
     points, placed, reaches = np.moveaxis(np.indices((side,) * ndim, np.float32), 0, -1), [], []
     wanted = 30 if kind == "colony" else rng.integers(2, 6 if is_lone else 16)

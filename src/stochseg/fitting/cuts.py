@@ -7,18 +7,18 @@ import numpy as np
 # The log odds for each unit of each sign, which measure/objects/cutting.py defines. They were fitted by
 # benchmarks/objects.py, to 40 fluorescence images of nuclei and to phantoms in 2D and 3D.
 WEIGHTS = {
-    "constant": -12.1,
-    "gap": -1.0,
-    "neck": 3.9,
-    "round_with_neck": 12.9,
-    "unequal": 0.5,
-    "seam": 14.0,
-    "large": 5.1,
-    "wide": 2.3,
-    "long_together": 2.1,
-    "long_apart": -1.9,
-    "ragged_clump": 41.6,
-    "crowded_clump": 1.3,
+    "constant": -12.3,
+    "gap": -0.6,
+    "neck": 3.7,
+    "round_with_neck": 13.0,
+    "unequal": 0.7,
+    "seam": 12.7,
+    "large": 4.9,
+    "wide": 2.4,
+    "long_together": 1.9,
+    "long_apart": -1.4,
+    "ragged_clump": 42.5,
+    "crowded_clump": 1.1,
 }
 _SLIPS = 0.02  # the share of contacts that outlines get plainly wrong, such as by one number for two nuclei
 
