@@ -120,7 +120,7 @@ def classified(
 ) -> Fit:
     lattice, inside = blank.lattice, blank.lattice.crop(blank.inside)
     box = None if problem.box is None else box_slices(problem.box, inside.shape)
-    costs, doubt, cautions = classifier.predict(pixels, inside, lattice.spacing, box=box)
+    costs, doubt, cautions = classifier.predict(pixels, inside, lattice.spacing, box=box, workers=workers)
     smoothness = SMOOTHNESS[classifier.ndim] if problem.smoothness is None else problem.smoothness
     energy, choices = with_costs(blank, costs), Choices([], smoothness, problem.temperature)
     if problem.connected or (box is not None and classifier.frame != "box"):

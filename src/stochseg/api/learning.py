@@ -50,9 +50,9 @@ class _Readings:
         view = View.of(self.example.pixels, self.inside, self.lattice.spacing, box)
         return MarkedImage(view, self.labels.reshape(-1, *view.usable.shape))
 
-    def plain_labels(self, regions: int, looks: Looks, workers: Workers) -> np.ndarray:
+    def plain_labels(self, choices: dict[str, Any], looks: Looks, workers: Workers) -> np.ndarray:
         """What the model with no learning makes of the image, without its marks."""
-        options = without_labels(self.example.options) | {"regions": regions}
+        options = without_labels(self.example.options) | choices
         found = Energy.of(self.example.image, options, workers).fit
         is_numbered = found.energy.seeds is not None or found.energy.field is not None
         return plain_labels(found if is_numbered or not looks else numbered_like(found, self.example.pixels, looks))
@@ -75,25 +75,22 @@ def taught_model(
     named: dict[str, Any] = {"ids": tuple(ids.tolist()), "background": background, "looks": looks}
     if numbered := [each for each in images if each.example.objects is not None]:
         named["cuts"] = learn_cuts(Outlined(e.example.pixels, e.lattice.spacing, e.example.objects) for e in numbered)
-    tried: dict[int, np.ndarray] = {}
 
     def labels_of(number: int) -> np.ndarray:
-        if number not in tried:
-            tried[number] = images[number].plain_labels(regions, looks, workers)
-        return tried[number]
+        # A blur takes as long to fit as all the rest, and moves few labels.
+        return images[number].plain_labels({"regions": regions, "blur": 0}, looks, workers)
 
     is_forced, validation = must_learn(first.appearance), None
     if is_forced or (may_learn(first.appearance) and first.problem.prior is None):
         boxed = all(each.problem.box is not None for each in images)
         marked = MarkedSet([each.marked(boxed) for each in images], regions, rng)
-        found = taught(marked, rng, workers, boxed=boxed, pretrained=first.appearance.features is not None)
+        found = taught(marked, rng, workers, pretrained=first.appearance.features is not None)
         validation = replace(found.validation, plain_dice=None if is_forced else _plain_dice(marked, found, labels_of))
         if validation.plain_dice is None or validation.plain_dice < validation.dice - _TIE:
             return replace(_learned_model(first, found), **named, validation=validation)
         validation = replace(validation, plain_won=True)
-    model = plain()
-    calibration = model.calibration or learn_calibration(_outlines(images, labels_of, regions))
-    return replace(model, **named, validation=validation, calibration=calibration)
+    model = replace(plain(), **named, validation=validation)
+    return replace(model, calibration=model.calibration or learn_calibration(_outlines(images, model, workers)))
 
 
 def _grouped(examples: list[Example]) -> list[_Readings]:
@@ -138,7 +135,8 @@ def _learned_model(first: _Readings, found: Taught) -> Model:
     )
 
 
-def _outlines(images: list[_Readings], labels_of: Callable[[int], np.ndarray], regions: int) -> Iterator[Outlines]:
-    wholes = (each.marked(False).outlined().reshape(each.labels.shape) * each.labels for each in images)
-    for number, labels in islice(((number, each) for number, each in enumerate(wholes) if each.any()), _CALIBRATED):
-        yield from (Outlines(images[number].lattice, labels_of(number), one, regions) for one in labels if one.any())
+def _outlines(images: list[_Readings], model: Model, workers: Workers) -> Iterator[Outlines]:
+    wholes = ((each, each.marked(False).outlined().reshape(each.labels.shape) * each.labels) for each in images)
+    for image, readers in islice((each for each in wholes if each[1].any()), _CALIBRATED):
+        ours = image.plain_labels({"model": model}, (), workers)
+        yield from (Outlines(image.lattice, ours, theirs, len(model.ids)) for theirs in readers if theirs.any())

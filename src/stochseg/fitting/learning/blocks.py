@@ -17,17 +17,29 @@ Frame = Literal["none", "image", "box"]
 
 _CORE = {2: 768, 3: 96}  # the longest side of a block without its margin, at which its features take some 300 MB
 _MARGIN = 5  # in the coarsest scale; what lies further off changes hardly any label
-_AROUND_BOX = 8  # pixels that are looked at around a box, beside a quarter of its size
 _SAMPLE = 2**14  # pixels behind an image's scale
 
 
 def exposure(pixels: np.ndarray, inside: np.ndarray) -> Scale:
-    """Each channel's median and standard deviation, of (*spatial, channels) pixels. Hot pixels do not count."""
+    """Each channel's mean and standard deviation, of (*spatial, channels) pixels. Hot pixels hardly count."""
     bulk = Scale.of(pixels, inside)
-    where = np.flatnonzero(inside)
-    values = (pixels[np.unravel_index(where[:: len(where) // _SAMPLE | 1], inside.shape)] - bulk.middle) / bulk.width
-    spread = np.nan_to_num(values, posinf=0, neginf=0).clip(-1, 1).std(0)
-    return Scale(bulk.middle, bulk.width * np.where(spread, spread, 1))
+    values = ((_sample(pixels, inside) - bulk.middle) / bulk.width).clip(-1, 1)
+    return Scale(bulk.middle + bulk.width * values.mean(0), bulk.width * np.where(values.std(0), values.std(0), 1))
+
+
+def _against_middle(pixels: np.ndarray, usable: np.ndarray, box: Box) -> Scale:
+    """An object most likely covers the middle of its box, so all else is measured by how it differs from that."""
+    middle = _grown(box, -(_lengths(box) * 3 // 8), usable.shape)
+    own = np.median(_sample(pixels[middle], usable[middle]), 0) if usable[middle].any() else exposure(pixels, usable)[0]
+    differences = np.quantile(abs(_sample(pixels[box], usable[box]) - own), 0.75, 0) / 2
+    return Scale(own, np.where(differences, differences, 1))
+
+
+def _sample(pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    where = np.flatnonzero(inside & np.isfinite(pixels).all(-1))
+    if not len(where):
+        raise ValueError("every pixel in the box is NaN, inf or outside the mask; check the box and the mask")
+    return pixels[np.unravel_index(where[:: len(where) // _SAMPLE | 1], inside.shape)].astype(float)
 
 
 def margin(sides: tuple[float, ...]) -> np.ndarray:
@@ -53,6 +65,7 @@ class View:
     frame: Box
     corner: tuple[int, ...]  # in the whole image, to which the coarse grids are aligned
     wanted: Box
+    is_boxed: bool
 
     @classmethod
     def of(
@@ -74,12 +87,12 @@ class View:
         sides = tuple(side / min(whole.sides) for side in whole.sides)
         if box is None:
             frame = tuple(slice(-at, length - at) for at, length in zip(start, whole.extent, strict=True))
-            wanted = near = tuple(slice(0, length) for length in extent)
+            wanted = tuple(slice(0, length) for length in extent)
         else:
             frame = wanted = tuple(slice(*box[axis].indices(inside.shape[axis])[:2]) for axis in whole.axes)
-            near = _grown(frame, _AROUND_BOX + _lengths(frame) // 4, extent)
+            scale = _against_middle(pixels, usable, frame)
             start = tuple(-part.start for part in frame)
-        return cls(pixels, usable, sides, scale or exposure(pixels[near], usable[near]), frame, start, wanted)
+        return cls(pixels, usable, sides, scale or exposure(pixels, usable), frame, start, wanted, box is not None)
 
     def cores(self) -> Iterator[Box]:
         """Boxes of about one size that together are the wanted part."""
@@ -92,8 +105,7 @@ class View:
     def block(self, core: Box) -> Block:
         from scipy.ndimage import distance_transform_edt
 
-        is_boxed = self.wanted != tuple(slice(0, length) for length in self.usable.shape)
-        box = _grown(core, margin(self.sides) // (4 if is_boxed else 1), self.usable.shape)
+        box = _grown(core, margin(self.sides) // (4 if self.is_boxed else 1), self.usable.shape)
         values = self.scale.applied(self.pixels[box], self.usable[box])
         if (gaps := np.isnan(values).any(-1)).all():
             values[:] = 0

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.core.doubt import Doubt
+from stochseg.core.threads import ALONE, Workers
 from stochseg.features.standardise import Scale
 from stochseg.fitting.learning.blocks import Block, Box, Frame, View, exposure, margin
 from stochseg.fitting.learning.familiarity import Familiarity, signature
 from stochseg.fitting.learning.filters import Responses
-from stochseg.fitting.learning.inputs import appearance, flat, smoothed, with_context
+from stochseg.fitting.learning.inputs import appearance, flat, rough, smoothed, with_context
 from stochseg.fitting.learning.network import Networks
 from stochseg.fitting.learning.probe import TOKEN_LENGTH, probed, tokens
 from stochseg.fitting.learning.validation import Scatter
@@ -52,7 +53,7 @@ class Classifier:
         block = Block(pixel, (1.0,) * self.ndim, *[(slice(0, 1),) * self.ndim] * 2)
         own, probes = appearance(block, self.frame), self.probes
         first = sum(map(len, flat(own))) + (0 if probes is None else self.regions - 1)
-        later = first + sum(map(len, flat(with_context([], pixel[[0] * self.regions], block, self.frame))))
+        later = first + sum(map(len, flat(with_context(own, pixel[[0] * self.regions], block, self.frame)[len(own) :])))
         if (
             [(len(each.mean), each.regions) for each in self.rounds]
             != [(later if number else first, self.regions) for number in range(len(self.rounds))]
@@ -82,6 +83,7 @@ class Classifier:
         corner: tuple[int, ...] | None = None,
         shape: tuple[int, ...] | None = None,
         box: Box | None = None,
+        workers: Workers = ALONE,
     ) -> Prediction:
         """For (*spatial, channels) pixels. A block needs the whole image's `scale_of` and `shape`, and its `corner`."""
         if self.frame == "box" and box is None:
@@ -90,9 +92,10 @@ class Classifier:
         log_odds, signatures = np.zeros((self.regions, *view.usable.shape), np.float32), []
         log_odds[1:] = -_MOST_COST
         for core in view.cores():
+            workers.check()
             if view.usable[core].any():
                 inputs = appearance(block := view.block(core), self.frame)
-                log_odds[:, *core] = self._log_odds(block, inputs)[:, *block.core]
+                log_odds[:, *core] = self._log_odds(block, inputs, workers)[:, *block.core]
                 signatures.append(signature(inputs[0], block.core))
         log_odds = log_odds.reshape(-1, *inside.shape)
         oddness = self.familiarity.oddness(np.mean(signatures, 0)) if signatures else 0.0
@@ -101,13 +104,13 @@ class Classifier:
         costs[:, ~view.usable.reshape(inside.shape)] = np.nan
         return Prediction(costs, doubt, self.familiarity.cautions(oddness))
 
-    def _log_odds(self, block: Block, inputs: list[Responses]) -> np.ndarray:
+    def _log_odds(self, block: Block, inputs: list[Responses], workers: Workers) -> np.ndarray:
         if self.probes is not None:
             inputs = [*inputs, probed(self.probes, tokens(block), block)]
-        log_odds = None
+        log_odds, coarse = None, rough(inputs, block)
         for networks in self.rounds:
-            features = flat(with_context(inputs, log_odds, block, self.frame))
-            log_odds = networks.log_odds(features).reshape(-1, *block.values.shape[1:])
+            seen = with_context(inputs if networks is self.rounds[-1] else coarse, log_odds, block, self.frame)
+            log_odds = networks.log_odds(flat(seen), workers=workers).reshape(-1, *seen[0].values.shape[1:])
         assert log_odds is not None
         offsets = np.array(self.offsets, np.float32).reshape(-1, *[1] * self.ndim)
         return smoothed(log_odds, block, self.follows_edges) + offsets

@@ -23,7 +23,7 @@ def signature(filtered: Responses, core: Box) -> np.ndarray:
     step = max(round((values[0].size / _SAMPLE) ** (1 / len(core))), 1)
     values, kinds = values[:, *[slice(None, None, step)] * len(core)].reshape(len(values), -1), np.array(filtered.kinds)
     brightness = values[(kinds == "brightness") & (np.array(filtered.levels) <= 1)]
-    skews = brightness.mean(1) / (abs(brightness).mean(1) + 1e-3)
+    skews = (brightness * abs(brightness)).mean(1) / ((brightness * brightness).mean(1) + 1e-6)
     return np.r_[np.log(abs(values[kinds == "shape"]).mean(1) + 1e-3), skews]
 
 

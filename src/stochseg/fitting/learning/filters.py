@@ -21,10 +21,13 @@ class Responses(NamedTuple):
 def filter_responses(
     image: np.ndarray, sides: tuple[float, ...], *, oriented: bool = False, textured: bool = True
 ) -> Responses:
-    """Of a (channels, *spatial) image whose shortest pixel side is 1. Unless `oriented`, turning it changes none."""
-    stacks, names = [], []
+    """Of a (channels, *spatial) image, from the scale of its shortest pixel side up.
+
+    Unless they are `oriented`, turning the image changes none of them.
+    """
+    stacks, names, first = [], [], round(math.log2(min(sides)))
     smooth, texture, grid, before = image, image[:0], strides(0, sides), 0.0
-    for level in range(LEVELS[len(sides)]):
+    for level in range(first, LEVELS[len(sides)]):
         scale, coarser = 2.0**level, strides(level, sides)
         kept = (slice(None), *(slice(None, None, step) for step in coarser // grid))
         grid = coarser

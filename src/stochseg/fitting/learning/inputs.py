@@ -24,24 +24,30 @@ def appearance(block: Block, frame: Frame) -> list[Responses]:
     ]
     if frame == "image":
         return [filtered, _named(places, "position")]
-    # An object may lie any way round in its box. It most likely covers the middle, which thus shows its brightness.
-    radius = np.sqrt(sum(place * place for place in places))
-    nearness = np.exp(-0.5 * (radius / 0.15) ** 2) + 1e-20
-    middle = np.tensordot(block.values, nearness / nearness.sum(), len(shape))
-    size = np.full(shape, np.log(lengths * block.sides).mean(), np.float32)
-    return [
-        filtered,
-        _named([radius, abs(np.array(places)).max(0), size], "position"),
-        _named([each - own for each, own in zip(block.values, middle, strict=True)], "shape"),
-    ]
+    # An object may lie any way round in its box.
+    radius, size = np.sqrt(sum(place * place for place in places)), np.full(shape, np.log(lengths * block.sides).mean())
+    return [filtered, _named([radius, abs(np.array(places)).max(0), size], "position")]
 
 
 def with_context(inputs: list[Responses], log_odds: np.ndarray | None, block: Block, frame: Frame) -> list[Responses]:
     """With filters of the last round's probabilities, if there was one, which show shapes and neighbours."""
     if log_odds is None:
         return inputs
-    filtered = filter_responses(softmax(log_odds)[1:], block.sides, oriented=frame == "image", textured=False)
-    return [*inputs, filtered._replace(kinds=("context",) * len(filtered.kinds))]
+    sides = tuple((strides(2, block.sides) * block.sides).tolist())
+    coarse, levels, _ = filter_responses(softmax(log_odds)[1:], sides, oriented=frame == "image", textured=False)
+    values = np.empty((len(coarse), *inputs[0].values.shape[1:]), np.float32)
+    enlarge(coarse, values)
+    return [*inputs, Responses(values, levels, ("context",) * len(levels))]
+
+
+def halved(array: np.ndarray, block: Block) -> np.ndarray:
+    """Every second pixel of (..., *spatial), along the axes whose pixels are short."""
+    return array[..., *(slice(None, None, step) for step in strides(2, block.sides))]
+
+
+def rough(inputs: list[Responses], block: Block) -> list[Responses]:
+    """For a round that only gives the next its context."""
+    return [each._replace(values=halved(each.values, block)) for each in inputs]
 
 
 def flat(inputs: list[Responses]) -> list[np.ndarray]:
@@ -55,9 +61,7 @@ def smoothed(log_odds: np.ndarray, block: Block, follows_edges: bool) -> np.ndar
         return blurred(log_odds, _SLIGHT_BLUR / sides)
     guide, shares = blurred(block.values.mean(0, keepdims=True), _SLIGHT_BLUR / sides), softmax(log_odds)[1:]
     # The filter's coefficients vary slowly, so every second pixel suffices for them.
-    steps = strides(2, block.sides)
-    light, own = (each[:, *(slice(None, None, step) for step in steps)] for each in (guide, shares))
-    widths = _GUIDE_WIDTH / (sides * steps)
+    light, own, widths = halved(guide, block), halved(shares, block), _GUIDE_WIDTH / (sides * strides(2, block.sides))
     mean, square, share, product = (blurred(each, widths) for each in (light, light * light, own, light * own))
     slope = (product - mean * share) / (abs(square - mean * mean) + _GUIDE_FLOOR)
     line = np.empty((2 * len(shares), *shares.shape[1:]), np.float32)

@@ -61,10 +61,14 @@ class MarkedSet:
     def __init__(self, images: Sequence[MarkedImage], regions: int, rng: np.random.Generator) -> None:
         self.images, self.regions = images, regions
         self.blocks, self.by_image = _marked_blocks(images, regions, rng)
-        self.marks = marks = _sampled_marks(self.blocks, regions, rng)
+        marks = _sampled_marks(self.blocks, regions, rng)
+        self.image_numbers = np.array([each.image for each in self.blocks])[marks.blocks]
+        self.is_boxed = all(each.view.is_boxed for each in images)
+        if self.is_boxed:  # each object counts alike, whatever its size
+            marks.weights[:] /= np.bincount(self.image_numbers, marks.weights)[self.image_numbers]
+        self.marks = marks
         self.totals = np.bincount(marks.regions, marks.weights, regions)
         self.is_outlined = len(np.unique(marks.regions[marks.outlined])) == regions
-        self.image_numbers = np.array([each.image for each in self.blocks])[marks.blocks]
 
     def at_marks(self, number: int, values: np.ndarray) -> np.ndarray:
         """From (..., pixels) values of one block."""

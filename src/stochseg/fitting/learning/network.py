@@ -7,6 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from stochseg.core.threads import ALONE, Workers
+
 HIDDEN = (32, 16)
 _CLIP = 3.0  # standard deviations beyond which a feature says no more
 _RATE = 0.02  # Adam's first step; it falls to 0
@@ -39,28 +41,33 @@ class Networks:
     def regions(self) -> int:
         return self.layers[-1].shape[1]
 
-    def log_odds(self, features: list[np.ndarray], members: np.ndarray | None = None) -> np.ndarray:
+    def log_odds(
+        self, features: list[np.ndarray], members: np.ndarray | None = None, workers: Workers = ALONE
+    ) -> np.ndarray:
         """(regions, pixels) from stacks of (features, pixels): the members' mean, or the one named for each pixel."""
-        is_one = members is not None and members.min() == members.max()
-        layers = [layer[members[:1]] if members is not None and is_one else layer for layer in self.layers]
+        layers = list(self.layers)
+        if members is not None and members.min() == members.max():
+            layers, members = [layer[members[:1]] for layer in layers], None
         # Standardising is folded into the first layer, and each bias meets a row of ones.
         first = layers[0][..., :-1] / self.spread
         layers[0] = np.dstack([first, layers[0][..., -1] - first @ self.mean])
         low, high = ((self.mean + sign * _CLIP * self.spread)[:, None].repeat(_CHUNK, 1) for sign in (-1, 1))
-        inputs = np.ones((len(self.mean) + 1, _CHUNK), np.float32)
-        hidden = [np.ones((len(layer), layer.shape[1] + 1, _CHUNK), np.float32) for layer in layers[:-1]]
-        zeros = [np.zeros_like(each) for each in hidden]
+        zeros = [np.zeros((len(layer), layer.shape[1] + 1, _CHUNK), np.float32) for layer in layers[:-1]]
         result = np.empty((self.regions, features[0].shape[1]), np.float32)
-        for start in range(0, result.shape[1], _CHUNK):
-            at, count = slice(start, start + _CHUNK), min(_CHUNK, result.shape[1] - start)
-            np.concatenate([each[:, at] for each in features], out=inputs[:-1, :count])
-            np.minimum(np.maximum(inputs[:-1], low, out=inputs[:-1]), high, out=inputs[:-1])
-            signal = inputs
-            for layer, out, zero in zip(layers, hidden, zeros, strict=False):
-                np.matmul(layer, signal, out=out[:, :-1])
-                signal = np.maximum(out, zero, out=out)
-            outputs = (layers[-1] @ signal)[..., :count]
-            result[:, at] = of_members(outputs, None if members is None or is_one else members[at])
+
+        def fill(starts: np.ndarray) -> None:
+            inputs, hidden = np.ones((len(low) + 1, _CHUNK), np.float32), [each + 1 for each in zeros]
+            for start in starts:
+                at, count = slice(start, start + _CHUNK), min(_CHUNK, result.shape[1] - start)
+                np.concatenate([each[:, at] for each in features], out=inputs[:-1, :count])
+                np.minimum(np.maximum(inputs[:-1], low, out=inputs[:-1]), high, out=inputs[:-1])
+                signal = inputs
+                for layer, out, zero in zip(layers, hidden, zeros, strict=False):
+                    np.matmul(layer, signal, out=out[:, :-1])
+                    signal = np.maximum(out, zero, out=out)
+                result[:, at] = of_members((layers[-1] @ signal)[..., :count], None if members is None else members[at])
+
+        workers.share(fill, np.array_split(np.arange(0, result.shape[1], _CHUNK), workers.lanes))
         return result
 
     def shifted(self, offsets: np.ndarray) -> Self:

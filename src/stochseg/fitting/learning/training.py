@@ -10,8 +10,8 @@ from stochseg.core.threads import ALONE, Workers
 from stochseg.fitting.learning.blocks import Frame
 from stochseg.fitting.learning.classifier import Classifier
 from stochseg.fitting.learning.familiarity import Familiarity, signature
-from stochseg.fitting.learning.filters import Responses
-from stochseg.fitting.learning.inputs import appearance, flat, smoothed, with_context
+from stochseg.fitting.learning.filters import Responses, enlarge
+from stochseg.fitting.learning.inputs import appearance, flat, halved, rough, smoothed, with_context
 from stochseg.fitting.learning.marked import FOLDS, MarkedSet
 from stochseg.fitting.learning.network import Networks, Rows, Schedule, softmax, trained
 from stochseg.fitting.learning.probe import fitted_probes, marked_patches, probed, tokens
@@ -27,11 +27,11 @@ class _Effort(NamedTuple):
 
 
 # For a few strokes and for whole outlines, and geometrically between. docs/learning.md says how they were chosen.
-_EFFORTS = _Effort(2, 150, 128, 2.0, 0.7), _Effort(3, 400, 256, 0.3, 0.3)
+_EFFORTS = _Effort(3, 150, 128, 2.0, 0.7), _Effort(3, 400, 256, 0.3, 0.3)
 _FEW, _PLENTY = 2000, 50_000  # marked pixels
 _NOISE = {"context": 1.0, "position": 1.0, "probe": 0.4}  # by kind of feature; a filter's grows with its scale
 _EXPOSURE = 0.1  # by which contrast and brightness are varied, in the image's standard deviations
-_SHARE_STEPS = 4  # of expectation-maximisation; later ones follow the networks' errors, down to an empty region
+_SHARE_STEPS = 3  # of expectation-maximisation; later ones follow the networks' errors, down to an empty region
 _SHARE_SAMPLE = 30_000  # pixels
 _KEPT_PIXELS = 2**21  # up to so many, the blocks' features are kept between rounds
 _PLACES = 6  # along each axis, in the test of whether position says anything
@@ -46,7 +46,7 @@ class Taught(NamedTuple):
 
 
 def taught(
-    marked: MarkedSet, rng: np.random.Generator, workers: Workers, *, boxed: bool = False, pretrained: bool = False
+    marked: MarkedSet, rng: np.random.Generator, workers: Workers, *, pretrained: bool = False
 ) -> Taught:
     blocks, marks = marked.blocks, marked.marks
     plenty = np.clip(np.log(len(marks.places) / _FEW) / np.log(_PLENTY / _FEW), 0, 1)
@@ -55,7 +55,7 @@ def taught(
     weights = marks.weights / marked.totals[marks.regions] ** (0.5 if marked.is_outlined else 1)
     rows = Rows(np.empty(0), marks.regions, weights / weights.sum(), marks.folds)
     prior = np.bincount(rows.regions, rows.weights)
-    frame: Frame = "box" if boxed else "image" if _position_helps(marked, rows, effort, rng) else "none"
+    frame: Frame = "box" if marked.is_boxed else "image" if _position_helps(marked, rows, effort, rng) else "none"
     probes, probed_maps = _probes(marked, workers) if pretrained else (None, [])
 
     def own_inputs(number: int) -> list[Responses]:
@@ -65,14 +65,14 @@ def taught(
     fits = sum(len(each.folds) for each in blocks) <= _KEPT_PIXELS
     own = cache(own_inputs) if fits else own_inputs
     rounds, maps = [], [None] * len(blocks)
-    for _ in range(round(effort.rounds)):
+    for left in reversed(range(round(effort.rounds))):
 
         def inputs(number: int, maps: list = maps) -> list[Responses]:
             return with_context(own(number), maps[number], blocks[number].block, frame)
 
         kept = cache(inputs) if fits else inputs
         networks, rows = _trained(marked, kept, rows, effort, rng, workers)
-        maps = workers.map(lambda number: _held_out_map(marked, number, networks, kept(number)), range(len(blocks)))  # noqa: B023
+        maps = workers.map(lambda number: _held_out_map(marked, number, networks, kept(number), bool(left)), range(len(blocks)))  # noqa: B023
         offsets = _balanced(marked, maps, prior)[1]
         rounds.append(networks.shifted(offsets))
         maps = [each + offsets.reshape(-1, *[1] * (each.ndim - 1)) for each in maps]
@@ -134,9 +134,12 @@ def _trained(
     return trained(rows, marked.regions, FOLDS, schedule, rng), rows
 
 
-def _held_out_map(marked: MarkedSet, number: int, networks: Networks, inputs: list[Responses]) -> np.ndarray:
+def _held_out_map(marked: MarkedSet, number: int, networks: Networks, inputs: list[Responses], is_rough: bool) -> np.ndarray:
     each = marked.blocks[number]
-    return networks.log_odds(flat(inputs), each.folds).reshape(-1, *each.labels.shape[1:])
+    folds = each.folds.reshape(each.labels.shape[1:])
+    if is_rough:
+        inputs, folds = rough(inputs, each.block), halved(folds, each.block)
+    return networks.log_odds(flat(inputs), folds.ravel()).reshape(-1, *folds.shape)
 
 
 def _balanced(marked: MarkedSet, maps: list[np.ndarray], prior: np.ndarray) -> tuple[HeldOut, np.ndarray]:
@@ -144,7 +147,9 @@ def _balanced(marked: MarkedSet, maps: list[np.ndarray], prior: np.ndarray) -> t
 
     Outlines give the sizes. Under strokes they are estimated from all pixels, after Saerens, Latinne and Decaestecker.
     """
-    marks, flats = marked.marks, [each.reshape(marked.regions, -1) for each in maps]
+    marks, flats = marked.marks, [np.empty((marked.regions, len(each.folds)), np.float32) for each in marked.blocks]
+    for one, each, out in zip(maps, marked.blocks, flats, strict=True):
+        enlarge(one, out.reshape(-1, *each.labels.shape[1:]))
     at_marks = np.concatenate([marked.at_marks(number, each) for number, each in enumerate(flats)], 1)
     if marked.is_outlined:
         weights = marks.weights * marks.outlined
