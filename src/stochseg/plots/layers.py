@@ -67,7 +67,7 @@ def regions(plane: Plane, size: Size) -> Image.Image:
     if len(plane.ids) > MOST_LISTED:
         _number(layer, np.append(0, plane.ids)[ranks], max(max(size) // 32, _DIGITS), int(black))
     elif numbers is not None:
-        _number(layer, numbers, _DIGITS, int(black))
+        _number(layer, numbers, max(max(size) // 44, _DIGITS), int(black))
     return layer
 
 
