@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 
 from stochseg.core.image import Image, channels_last, label_array, on_pixels, real_array
+from stochseg.energy.given import HIGHEST_COST
+from stochseg.fitting.marks.prior import checked_prior
+from stochseg.options import MOST_REGIONS
 
 Reader = Callable[[tuple[slice, ...]], np.ndarray]
 
@@ -37,8 +40,11 @@ def image_reader(data: Any, channel_axis: int | None, client: Any) -> tuple[Read
     return read, "float64" if is_wide else "uint8" if dtype.kind == "b" else dtype.name, sides
 
 
-def layer_reader(name: str, given: Any, shape: tuple[int, ...], client: Any) -> Reader:
-    """For a mask or marks. A 2D mask is repeated along the first axis of a volume, or failing that the last."""
+def layer_reader(name: str, given: Any, shape: tuple[int, ...], client: Any) -> tuple[Reader, str]:
+    """For a mask, marks, a start or edge weights, with the dtype to keep them in.
+
+    A 2D mask is repeated along the first axis of a volume, or failing that the last.
+    """
     data = as_image(given, name).data
     choices = [slice(None), slice(1, None), slice(2)] if name == "mask" and len(shape) == 3 else [slice(None)]
     if (axes := next((each for each in choices if shape[each] == tuple(data.shape)), None)) is None:
@@ -46,6 +52,8 @@ def layer_reader(name: str, given: Any, shape: tuple[int, ...], client: Any) -> 
 
     def read(box: tuple[slice, ...]) -> np.ndarray:
         part = _part(data, box[axes], client)
+        if name == "edges":
+            return on_pixels(part, name, part.shape)
         if name != "mask":
             if (marks := label_array(part, name, part.shape)).max() >= 2**32:
                 raise ValueError(f"{name} holds {marks.max()}, which is too high for a region id; use smaller ones")
@@ -53,7 +61,37 @@ def layer_reader(name: str, given: Any, shape: tuple[int, ...], client: Any) -> 
         inside = on_pixels(part, name, part.shape) != 0
         return np.broadcast_to(inside[..., None] if axes.stop else inside, [each.stop - each.start for each in box])
 
-    return read
+    return read, {"mask": "bool", "edges": "float32"}.get(name, "uint32")
+
+
+def prior_reader(given: Any, shape: tuple[int, ...], client: Any) -> tuple[Reader, str, int]:
+    """A reader of (*spatial, maps) boxes, their dtype, and the number of maps. Several become probabilities."""
+    source = as_image(given, "prior")
+    found, is_last = tuple(source.data.shape), source.channel_axis in (-1, len(shape))
+    axis = None if found == shape else 0 if found[1:] == shape and not is_last else -1
+    maps = 1 if axis is None else found[axis]
+    if maps > MOST_REGIONS or (axis == -1 and found[:-1] != shape):
+        raise ValueError(
+            f"prior has shape {found} but the image has {shape}; give one value for each pixel, "
+            "or one such array for each region along a first axis"
+        )
+    read, dtype, _ = image_reader(source.data, axis, client)
+
+    def chances(box: tuple[slice, ...]) -> Any:
+        values = np.moveaxis(read(box), -1, 0)
+        return checked_prior(values, values.shape[1:], None).chances  # type: ignore[union-attr]
+
+    return (read, dtype, 1) if maps == 1 else (chances, "float32", maps)
+
+
+def costs_reader(read: Reader) -> Reader:
+    """A forbidden label gets a finite cost, since an infinite pixel counts as missing."""
+
+    def finite(box: tuple[slice, ...]) -> np.ndarray:
+        costs = read(box)
+        return np.minimum(costs, costs.min(-1, keepdims=True) + HIGHEST_COST) if costs.dtype.kind == "f" else costs
+
+    return finite
 
 
 def _part(data: Any, box: tuple[slice, ...], client: Any) -> np.ndarray:

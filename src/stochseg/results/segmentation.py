@@ -50,12 +50,7 @@ class Segmentation(Outline):
     @property
     def cautions(self) -> tuple[str, ...]:
         """In plain words, each sign that the model does not fit the image, or that one outline cannot show it."""
-        if self.scene.cautions or self._sizes.all():
-            return self.scene.cautions
-        return (
-            f"Region {self.ids[self._sizes.argmin()]} is empty: no outline was found that pays for its length. "
-            "If it is there but faint, use sample, which weighs all outlines, or lower the smoothness.",
-        )
+        return with_empty_regions(self.scene, self._sizes)
 
     def measure(
         self, quantity: str | Callable[[np.ndarray], ArrayLike], region: int | None = None, **options: Any
@@ -114,3 +109,13 @@ class Segmentation(Outline):
         draws = Draws(self.scene.lattice, self._flat, self.scene.ids, 1)
         draws.record(0, self._flat)
         return plain(quantity.of(draws, self._sizes[None].astype(float))[0])
+
+
+def with_empty_regions(scene: Scene, sizes: np.ndarray) -> tuple[str, ...]:
+    """The cautions of one outline whose regions have these sizes."""
+    if scene.cautions or sizes.all():
+        return scene.cautions
+    return (
+        f"Region {scene.ids[sizes.argmin()]} is empty: no outline was found that pays for its length. "
+        "If it is there but faint, use sample, which weighs all outlines, or lower the smoothness.",
+    )

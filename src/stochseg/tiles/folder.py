@@ -1,155 +1,176 @@
-"""The folder of a tiled run: all that its tasks read and write. docs/large.md describes the format."""
+"""The folder of a tiled run: all that its tasks read and write."""
 
 import json
 import os
-import shutil
+import re
 import uuid
-from collections.abc import Callable, Mapping
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeVar, get_args
 
+import msgspec
 import numpy as np
 
-from stochseg.tiles.grid import Box, Grid, Index, shape_of
+from stochseg.measure.blocks import Box, Grid, Position, shape_of
+from stochseg.tiles.records import FORMAT, Layer, RunRecord
 
-FORMAT = 1
+Notes = TypeVar("Notes")
+
 IMAGE, LABELS, PROBABILITY = "", "labels/regions", "probability"
-LAYERS = ("mask", "seeds", "corrections")
-_OWN = "tiles"
+LAYERS = get_args(Layer)
+_RECORDS = "tiles"
+_OWN_FILE = re.compile(
+    rf"((labels/|{LABELS}/|{PROBABILITY}/)?(\d+/)?|{_RECORDS}/(({'|'.join(LAYERS)})/)?)"
+    r"(zarr\.json|c(/\d+)+|(zarr|c(/\d+)+)\.[0-9a-f]{32}\.partial)"
+    rf"|{_RECORDS}/(run\.json|(model|pilot|\d+(\.\d+)+)\.npz)(\.[0-9a-f]{{32}}\.partial)?"
+)
 
 
 def is_tiled(path: str | os.PathLike[str]) -> bool:
     """Whether this is the folder of a tiled run, finished or not."""
-    return Path(path, _OWN, "run.json").is_file()
+    return Path(path, _RECORDS, "run.json").is_file()
 
 
-class Block(NamedTuple):
+class Crop(NamedTuple):
     """A box of the input."""
 
-    pixels: np.ndarray  # (*spatial, channels)
+    box: Box
+    pixels: np.ndarray  # (*spatial, channels): those that are segmented
     inside: np.ndarray
-    seeds: np.ndarray | None
-    corrections: np.ndarray | None
+    layers: dict[str, np.ndarray]  # all but the mask
 
 
-class Folder:
+class TileFolder:
     """Any process can open one from its path, so a task needs nothing else."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
-        self._own = self.path / _OWN
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
-        return Folder, (self.path,)
+        return TileFolder, (self.path,)
 
     @cached_property
-    def plan(self) -> dict[str, Any]:
-        """The image's layout, and the settings."""
+    def plan(self) -> RunRecord:
         if not is_tiled(self.path):
             raise ValueError(
                 f"{self.path} holds no tiled run; on a cluster, give an output that every worker sees under that path"
             )
-        plan = json.loads((self._own / "run.json").read_text("utf-8"))
-        if plan["stochseg_tiles"] > FORMAT:
-            raise ValueError(f"{self.path} is in format {plan['stochseg_tiles']}, newer than {FORMAT}; update stochseg")
-        return plan
-
-    @cached_property
-    def grid(self) -> Grid:
-        return Grid(tuple(self.plan["shape"]), self.plan["tile"])
+        with self.reading("run.json"):
+            entries = json.loads((self.path / _RECORDS / "run.json").read_bytes())
+            if (number := entries["stochseg_tiles"]) <= FORMAT:
+                return msgspec.convert(entries, RunRecord)
+        raise ValueError(f"{self.path} is in format {number}, newer than {FORMAT}; update stochseg")
 
     @property
-    def spacing(self) -> tuple[float, ...]:
-        return tuple(self.plan["spacing"])
+    def grid(self) -> Grid:
+        return Grid(self.plan.shape, self.plan.tile)
 
-    def begin(self, plan: dict[str, Any]) -> None:
-        """Lay out an empty run, over what is left of one that never got as far as its model."""
+    def files(self, *, own: bool) -> list[Path]:
+        """Those that a run writes, or those that someone has put beside them."""
+        found = (Path(parent, name) for parent, _, names in os.walk(self.path) for name in names)
+        return [path for path in found if bool(_OWN_FILE.fullmatch(path.relative_to(self.path).as_posix())) == own]
+
+    def check_contained(self) -> None:
+        """A link in a received folder could make a run read or write anywhere."""
+        for parent, folders, names in os.walk(self.path):
+            for path in (Path(parent, name) for name in folders + names):
+                if path.is_symlink() and not path.resolve().is_relative_to(self.path.resolve()):
+                    raise ValueError(f"{path} is a link that leads out of the run's folder; replace it by a copy")
+
+    def begin(self, plan: RunRecord) -> None:
+        """Lay out an empty run, in place of one that never got as far as its model."""
         import zarr
 
         from stochseg.tiles.ome import create_group
 
-        self._own.mkdir(parents=True, exist_ok=True)
-        self._write(
-            "run.json", lambda file: file.write(json.dumps({"stochseg_tiles": FORMAT} | plan, indent=1).encode())
-        )
-        for name in ("plan", "grid"):
-            vars(self).pop(name, None)
-        for name in ("labels", PROBABILITY):
-            shutil.rmtree(self.path / name, ignore_errors=True)
-        for record in self._own.glob("*.npz"):
-            record.unlink()
-        self.create(IMAGE, plan["dtype"], plan["channels"] if plan["channels"] > 1 else None)
+        (self.path / _RECORDS).mkdir(parents=True, exist_ok=True)
+        self._write("run.json", lambda file: file.write(json.dumps(asdict(plan), indent=1).encode()))
+        self.plan = plan
+        for path in self.files(own=True):
+            if path.name != "run.json":
+                path.unlink()
+        self.create(IMAGE, plan.dtype, plan.channels if plan.channels > 1 else None)
         # OME-Zarr has no place for an orientation.
-        create_group(self.path).attrs["stochseg"] = {"geometry": plan["geometry"]}
-        create_group(self._own)
-        for name, dtype in plan["layers"].items():
-            chunks = shape_of(self.grid.box(self.grid.tiles[0]))
-            zarr.create_array(self._own / name, shape=self.grid.shape, chunks=chunks, dtype=dtype, overwrite=True)
+        create_group(self.path).attrs["stochseg"] = {"geometry": plan.geometry and asdict(plan.geometry)}
+        create_group(self.path / _RECORDS)
+        for name, dtype in plan.layers.items():
+            maps, tile = (plan.prior_maps,) * (name == "prior"), shape_of(self.grid.box((0,) * len(plan.shape)))
+            zarr.create_array(self.path / _RECORDS / name, shape=plan.shape + maps, chunks=tile + maps, dtype=dtype)
 
     def create(self, name: str, dtype: Any, channels: int | None, **metadata: Any) -> None:
         from stochseg.tiles.ome import create_image
 
-        create_image(self.path / name, self._placement, dtype, channels, **metadata)
+        create_image(self.path / name, self.plan, dtype, channels, **metadata)
 
     def array(self, name: str, mode: str = "r") -> Any:
         """An image at full size, or a layer."""
         import zarr
 
-        return zarr.open_array(self._own / name if name in LAYERS else self.path / name / "0", mode=mode)
+        with self.reading(name or "image"):
+            array = zarr.open_array(
+                self.path / (f"{_RECORDS}/{name}" if name in LAYERS else Path(name, "0")), mode=mode
+            )
+            if self.plan.shape != (array.shape[:-1] if name == "prior" else array.shape[-len(self.plan.shape) :]):
+                raise ValueError(f"its shape is {array.shape}")
+        return array
 
-    def write(self, name: str, tile: Index, data: np.ndarray) -> None:
+    def write(self, name: str, tile: Position, data: np.ndarray) -> None:
         from stochseg.tiles.ome import write_tile
 
         if name in LAYERS:
             self.array(name, "r+")[self.grid.box(tile)] = data
         else:
-            write_tile(self.path / name, self._placement, self.grid.box(tile), data)
+            write_tile(self.path / name, self.grid, self.grid.box(tile), data)
 
     def pixels(self, box: Box) -> np.ndarray:
         """All channels, last."""
         return np.moveaxis(self.array(IMAGE)[(..., *box)].reshape(-1, *shape_of(box)), 0, -1)
 
-    def read(self, box: Box) -> Block:
-        """With the channels that are segmented."""
-        mask, seeds, corrections = (self.array(name)[box] if name in self.plan["layers"] else None for name in LAYERS)
-        inside = np.ones(shape_of(box), bool) if mask is None else mask
-        return Block(self.pixels(box)[..., self.plan["segmented"]], inside, seeds, corrections)
+    def read(self, box: Box) -> Crop:
+        layers: dict[str, np.ndarray] = {name: self.array(name)[box] for name in self.plan.layers}
+        inside = layers.pop("mask") if "mask" in layers else np.ones(shape_of(box), bool)
+        return Crop(box, self.pixels(box)[..., self.plan.segmented], inside, layers)
 
-    def has(self, record: str | Index) -> bool:
-        return (self._own / _file_of(record)).is_file()
+    def has(self, record: str | Position) -> bool:
+        return (self.path / _RECORDS / _file_of(record)).is_file()
 
-    def save(self, record: str | Index, notes: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-        """A record of the run or of a tile: `notes`, which JSON can hold, and arrays."""
-        text = np.frombuffer(json.dumps(notes).encode(), np.uint8)
+    def save(self, record: str | Position, notes: Any, arrays: Mapping[str, Any]) -> None:
+        """A record of the model or of a tile."""
+        text = np.frombuffer(json.dumps(asdict(notes)).encode(), np.uint8)
         self._write(_file_of(record), lambda file: np.savez(file, notes=text, **arrays))
 
     def discard(self, record: str) -> None:
-        (self._own / _file_of(record)).unlink()
+        (self.path / _RECORDS / _file_of(record)).unlink()
 
-    def load(self, record: str | Index, wanted: Callable[[str], bool] = lambda name: True) -> dict[str, Any]:
-        """A record's notes, and those of its arrays that are wanted."""
-        with np.load(self._own / _file_of(record), allow_pickle=False) as file:
-            arrays = {name: file[name] for name in file if name != "notes" and wanted(name)}
-            return json.loads(file["notes"].tobytes()) | arrays
+    @contextmanager
+    def opened(self, record: str | Position, schema: type[Notes]) -> Iterator[tuple[Notes, Mapping[str, np.ndarray]]]:
+        """A record's notes, and its arrays, which are read when they are asked for."""
+        name = _file_of(record)
+        with self.reading(name), np.load(self.path / _RECORDS / name, allow_pickle=False) as arrays:
+            yield msgspec.convert(json.loads(arrays["notes"].tobytes()), schema), arrays
 
-    @property
-    def _placement(self) -> Any:
-        from stochseg.tiles.ome import Placement
-
-        ndim, is_nifti = len(self.spacing), (self.plan["geometry"] or {}).get("format") == "nifti"
-        axes = "xyz"[:ndim] if is_nifti else "zyx"[-ndim:]
-        return Placement(self.grid, self.spacing, self.plan["unit"], tuple(self.plan["origin"]), axes)
+    @contextmanager
+    def reading(self, part: str) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, LookupError, EOFError, FileNotFoundError, zipfile.BadZipFile) as error:
+            raise ValueError(
+                f"{self.path} is damaged, in its {part} ({error}); copy it again, or repeat the run in another folder"
+            ) from error
 
     def _write(self, name: str, write: Callable[[IO[bytes]], object]) -> None:
         """Whole or not at all."""
-        partial = self._own / f"{name}.{uuid.uuid4().hex}.partial"
+        partial = self.path / _RECORDS / f"{name}.{uuid.uuid4().hex}.partial"
         with partial.open("wb") as file:
             write(file)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(self._own / name)
+        partial.replace(self.path / _RECORDS / name)
 
 
-def _file_of(record: str | Index) -> str:
+def _file_of(record: str | Position) -> str:
     return f"{record if isinstance(record, str) else '.'.join(map(str, record))}.npz"

@@ -1,4 +1,4 @@
-"""How much memory a run needs, and how much this process may have."""
+"""How much memory a run needs, how much this process may have, and the sizes of tiles that follow."""
 
 import math
 from contextlib import suppress
@@ -7,13 +7,45 @@ from pathlib import Path
 from typing import Any
 
 from stochseg.core.threads import available_cores
-from stochseg.tiles.grid import HALO, SAMPLE_PIXELS, Grid, dimensions
+from stochseg.measure.blocks import Grid
+
+# All by dimension. Larger tiles waste less on their halo. Two of these at a time stay within 2 GiB.
+_MOST_SIDE = {2: 1024, 3: 160}
+HALO = {2: 32, 3: 8}  # pixels, beyond which a border no longer shows in the probabilities of noisy phantoms
+# That the model is fitted on. Its parameters are then known far better than a measurement's bias.
+SAMPLE_PIXELS = {2: 2**20, 3: 2**21}
+_ROUND = 16  # a side that is a multiple of this can be halved for the pyramid
+MOST_PIXELS, MOST_TILES = 10**12, 10**6  # a run holds a note of every tile in memory
 
 BASE = 300 * 2**20  # Python, the libraries and the compiled kernels
 # Bytes a pixel, here and below, are from `benchmarks/large.py cases`.
 _CHANNEL = 10  # for each beyond the first
+_FILTERS = {2: 120, 3: 140}  # more for features, or for a learnt model
 _TRIAL, _TRIAL_PIXELS = 45, 2**22  # and how many pixels of trials run side by side
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def dimensions(shape: tuple[int, ...]) -> int:
+    """A volume of one slice counts as 2D."""
+    return 3 if len(shape) == 3 and 1 not in shape else 2
+
+
+def tile_side(shape: tuple[int, ...]) -> int:
+    """The least that needs no more tiles than the largest would."""
+    most = _MOST_SIDE[dimensions(shape)]
+    return max(_ROUND * math.ceil(n / math.ceil(n / most) / _ROUND) for n in shape)
+
+
+def check_size(grid: Grid) -> None:
+    if math.prod(grid.shape) > MOST_PIXELS:
+        raise ValueError(
+            f"the image has {' x '.join(f'{n:,}' for n in grid.shape)} pixels, and even tiles take at most "
+            f"{MOST_PIXELS:.0e}; check the file, or crop or bin the image"
+        )
+    if (tiles := math.prod(grid.counts)) > MOST_TILES:
+        raise ValueError(
+            f"tiles of {grid.side} make {tiles:,}, and a run takes at most {MOST_TILES:,}; give a larger tile"
+        )
 
 
 def needed(shape: tuple[int, ...], regions: int, channels: int, *, at_worst: bool) -> int:
@@ -41,10 +73,11 @@ def allowed(memory: Any) -> int:
     raise ValueError(f'memory is {memory!r}, which is no size to work in; give one with its unit, such as "8GB"')
 
 
-def tiles_at_once(grid: Grid, regions: int, channels: int, memory: Any, workers: int | None) -> int:
-    """As many as there are workers and room for."""
+def tiles_at_once(grid: Grid, regions: int, channels: int, memory: Any, workers: int | None, reach: int = 0) -> int:
+    """As many as there are workers and room for. `reach` is that of any filters, in pixels."""
     ndim, limit = dimensions(grid.shape), allowed(memory)
-    tile = _blurred_run(math.prod(min(n, grid.side + 3 * HALO[ndim]) for n in grid.shape), regions, channels)
+    pixels = math.prod(min(n, grid.side + max(3 * HALO[ndim], 2 * reach)) for n in grid.shape)
+    tile = max(_blurred_run(pixels, regions, channels), pixels * _FILTERS[ndim] if reach else 0)
     fit = needed((min(math.prod(grid.shape), SAMPLE_PIXELS[ndim] * 3 // 2),), regions, channels, at_worst=True)
     held = BASE + fit // 2  # the allocator keeps about half of what the mosaic took
     if (need := max(held + tile, BASE + fit)) > limit:

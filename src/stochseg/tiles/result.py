@@ -12,23 +12,28 @@ from typing import TYPE_CHECKING, Any
 import dask.array as da
 import numpy as np
 
-from stochseg.core.geometry import Geometry
+from stochseg.core.jobs import JobPool, connected
 from stochseg.energy.lattice import Lattice
+from stochseg.fitted.model import Model
 from stochseg.fitted.scene import Scene
+from stochseg.measure.quantities import QUANTITIES, define
 from stochseg.options import Picking, refuse_unknown, takes
 from stochseg.results.outline import Outline
+from stochseg.results.segmentation import with_empty_regions
 from stochseg.results.subpixel import level_function
 from stochseg.store.atomic import staged
 from stochseg.store.choices import rebuilt
-from stochseg.tiles.crew import Crew
-from stochseg.tiles.folder import IMAGE, LABELS, PROBABILITY, Folder, is_tiled
+from stochseg.tiles.bias import Bias
+from stochseg.tiles.evidence import TileBlocks, TiledEvidence, TileSums
+from stochseg.tiles.folder import IMAGE, LABELS, PROBABILITY, TileFolder, is_tiled
 from stochseg.tiles.lazy import LazyDraws, entropy
-from stochseg.tiles.measures import Measures
 from stochseg.tiles.memory import tiles_at_once
 from stochseg.tiles.objects import TiledObjects
-from stochseg.tiles.scheduler import connected
+from stochseg.tiles.records import ModelRecord
+from stochseg.tiles.stages import Stages
 from stochseg.tiles.verdict import TiledDiagnostics
 from stochseg.uncertainty.estimate import Estimate, plain
+from stochseg.uncertainty.quantity import Quantity
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,12 +41,16 @@ if TYPE_CHECKING:
     from stochseg.plots.sections import Section
 
 
+_SURFACE = ("surface", "perimeter")
+
+
 def load_tiled(path: str | os.PathLike[str]) -> "TiledPosterior | TiledSegmentation":
-    folder = Folder(path)
-    tiles = folder.grid.tiles
+    folder = TileFolder(path)
+    tiles = folder.grid.positions
     if (done := sum(map(folder.has, tiles))) < len(tiles):
         raise ValueError(f"{path} holds only {done} of its {len(tiles)} tiles; run the same call again to finish it")
-    return TiledPosterior(folder) if folder.plan["kind"] == "sample" else TiledSegmentation(folder)
+    folder.check_contained()
+    return TiledPosterior(folder) if folder.plan.kind == "sample" else TiledSegmentation(folder)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +58,7 @@ class LazyScene(Scene):
     """Its `pixels` are a Dask array, and `gray` one that is not scaled."""
 
     def picture(self, section: "Section") -> np.ndarray:
-        return section.of(self.gray)
+        return super().picture(section) if self.gray is None else section.of(self.gray)
 
 
 class Tiled(Outline):
@@ -65,28 +74,32 @@ class Tiled(Outline):
         Where measurements that take another pass over the tiles run. They may be set.
     """
 
-    def __init__(self, folder: Folder) -> None:
-        plan, self._model = folder.plan, folder.load("model", {"weights"}.__contains__)
-        self._folder, self.path, self.seed = folder, folder.path, plan["seed"]
+    def __init__(self, folder: TileFolder) -> None:
+        plan, self._folder, self.path, self.seed = folder.plan, folder, folder.path, folder.plan.seed
         self.scheduler: Any = None
         self.workers: int | None = None
-        ids, image = self._model["ids"], da.from_zarr(folder.array(IMAGE))
-        pixels = da.moveaxis(image, 0, -1) if plan["channels"] > 1 else image[..., None]
-        smoothness, temperature = self._model["weights"].tolist()
-        scene = LazyScene(
-            Lattice(folder.grid.shape, folder.spacing),
-            np.array(ids, np.min_scalar_type(ids[-1])),
-            plan["unit"],
-            rebuilt("model", self._model["model"]),
-            smoothness,
-            temperature,
-            tuple(self._model["blur"]),
-            da.where(self.labels > 0, pixels[..., plan["segmented"]].mean(-1, dtype=np.float32), np.float32(np.nan)),
-            tuple(self._model["cautions"]),
-            pixels,
-            {"channels": plan["settings"].get("channels")},
-            plan["geometry"] and Geometry(**plan["geometry"]),
-        )
+        image = da.from_zarr(folder.array(IMAGE))
+        pixels = da.moveaxis(image, 0, -1) if plan.channels > 1 else image[..., None]
+        gray = da.where(self.labels > 0, pixels[..., list(plan.segmented)].mean(-1, dtype="f4"), np.float32(np.nan))
+        with folder.opened("model", ModelRecord) as (model, arrays):
+            self._model, (smoothness, temperature) = model, arrays["weights"].astype(float).tolist()
+            self._errors = {name: arrays[name] for name in arrays if name.startswith("bias.")}
+            scene = LazyScene(
+                lattice=Lattice(plan.shape, plan.spacing),
+                ids=np.array(model.ids, np.min_scalar_type(max(model.ids))),
+                unit=plan.unit,
+                model=rebuilt("model", model.model),
+                smoothness=smoothness,
+                temperature=temperature,
+                blur=model.blur,
+                gray=None if plan.is_costs else gray,
+                cautions=model.cautions,
+                pixels=None if plan.is_costs else pixels,
+                appearance={"channels": plan.segmented if "channels" in plan.settings else None},
+                geometry=plan.geometry,
+                settled=None if model.fitted is None else Model.from_entries(model.fitted),
+                background_label=min(model.background_label, len(model.ids)),
+            )
         super().__init__(scene)
 
     @cached_property
@@ -97,14 +110,17 @@ class Tiled(Outline):
     @property
     def tiling_note(self) -> str:
         grid = self._folder.grid
-        tiles = f"{len(grid.tiles)} tiles" if len(grid.tiles) > 1 else "1 tile"
+        tiles = f"{count} tiles" if (count := len(grid.positions)) > 1 else "1 tile"
         return (
             f"The image was run in {tiles} of {grid.side} pixels a side, each with a halo of "
-            f"{self._model['halo']}, under one model that was fitted on {self._model['sampled_pixels']:,} pixels."
+            f"{self._model.halo}, under one model that was fitted on {self._model.sampled_pixels:,} pixels."
         )
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
-        """Copy the run's folder, which already holds all of it. `overwrite` lets it replace another tiled run."""
+        """Copy the run's folder, which already holds all of it.
+
+        `overwrite` lets it replace another tiled run. Any files of your own in that folder stay.
+        """
         target = Path(path).expanduser().resolve()
 
         def check() -> None:
@@ -113,18 +129,40 @@ class Tiled(Outline):
 
         if target != self.path.resolve():
             with staged(target, check) as new:
-                shutil.copytree(self.path, new)
+                shutil.copytree(self.path, new, symlinks=True)
+                for file in TileFolder(target).files(own=False):
+                    (kept := new / file.relative_to(target)).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy2(file, kept, follow_symlinks=False)
 
     @cached_property
-    def _measures(self) -> Measures:
-        return Measures(self._folder, self.scene, self._crew)
+    def _sums(self) -> TileSums:
+        return TileSums(self._folder, len(self.ids))
+
+    @cached_property
+    def _blocks(self) -> TileBlocks:
+        return TileBlocks(self._folder, self.scene.ids, self._sums, self._stages)
 
     @contextmanager
-    def _crew(self) -> Iterator[Crew]:
+    def _stages(self) -> Iterator[Stages]:
         is_closed = getattr(self.scheduler, "status", "running") != "running"
-        threads = self.workers or tiles_at_once(self._folder.grid, len(self.ids), self.scene.channels, None, None)
+        threads = self.workers or tiles_at_once(
+            self._folder.grid, len(self.ids), self._folder.plan.channels, None, None
+        )
         with connected(None if is_closed else self.scheduler) as client:
-            yield Crew(client, threads)
+            yield Stages(JobPool(threads, client=client))
+
+    def _defined(self, name: Any, region: int | None, options: dict[str, Any]) -> Quantity:
+        if callable(name):
+            raise ValueError(
+                "a function takes the whole image, so it cannot be measured tile by tile; choose from "
+                f"{', '.join(map(repr, QUANTITIES))}, or apply the function to the lazy labels or draws"
+            )
+        quantity, sums = define(name, region, self.scene, self._blocks, **options), self._sums.sums
+        if name in _SURFACE and "surfaces" in sums:  # the first format measured them during the run
+            place = self.scene.place(region)
+            surfaces = sums["surfaces"][:, place].clip(0) * (sums["sizes"][:, place] > 0)
+            return quantity._replace(in_each=lambda draws, sizes: surfaces)
+        return quantity
 
 
 class TiledPosterior(Tiled):
@@ -142,11 +180,26 @@ class TiledPosterior(Tiled):
 
     @cached_property
     def draws(self) -> LazyDraws:
-        return LazyDraws(self._folder, self.scene.ids)
+        return LazyDraws(self._blocks)
 
     @cached_property
     def diagnostics(self) -> TiledDiagnostics:
-        return TiledDiagnostics.of(self._measures.diagnostics, np.array(self._measures.doubts))
+        boxes = {
+            tile: ", ".join(f"{cut.start}:{cut.stop}" for cut in self._folder.grid.box(tile))
+            for tile in self._sums.notes
+        }
+        each = {f"[{boxes[tile]}]": notes.diagnostics for tile, notes in self._sums.notes.items() if notes.diagnostics}
+        return TiledDiagnostics.of(each, np.array(list(self._sums.variances.values())))
+
+    @property
+    def calibrated(self) -> bool:
+        """As `Posterior.calibrated`."""
+        return self._model.is_calibrated
+
+    @property
+    def doubt(self) -> str:
+        """As `Posterior.doubt`."""
+        return "noise" if self._model.definition is None else "all"
 
     @property
     def converged(self) -> bool:
@@ -155,26 +208,43 @@ class TiledPosterior(Tiled):
 
     def measure(self, quantity: str, region: int | None = None, **options: Any) -> Estimate:
         """As `Posterior.measure`, for the quantities that have names."""
-        return self._measures.measure(quantity, region, options)
+        defined, place = self._defined(quantity, region, options), self.scene.place(region)
+
+        def as_in_mosaic(bias: Bias, raw: np.ndarray) -> np.ndarray:
+            if quantity != "intensity":
+                return bias.of_total("count" if quantity == "count" else "surface", place, raw.mean())
+            return bias.of_intensity(place)[:, slice(None) if raw.ndim > 1 else options.get("channel") or 0]
+
+        was_measured = quantity in (*_SURFACE, "count", "intensity")
+        return self._evidence(place).estimate(defined, as_in_mosaic if was_measured else None)
 
     @takes(Picking)
-    def objects(self, region: int, **options: Any) -> TiledObjects:
+    def objects(self, region: int, *, around: Any = None, within: Any = None, **options: Any) -> TiledObjects:
         """A region's separate objects, joined across tiles.
 
         Parameters
         ----------
         region : int
+        around, within
+            As in `Posterior.objects`.
         {options}
         """
         refuse_unknown(options, Picking)
-        territories = self._measures.territories(self.scene.place(region), Picking(**options))
-        return TiledObjects(self.scene, self._measures, region, territories)
+        evidence: Any = self._evidence(self.scene.place(region))
+        return TiledObjects(self.scene, evidence, region, Picking(**options), around, within)
 
     def plot(self) -> "Figure":
         """As `Posterior.plot`."""
         from stochseg.plots.overview import overview
 
         return overview(self)
+
+    def _evidence(self, place: int) -> TiledEvidence:
+        sums, variances = self._sums.sums, np.sum(list(self._sums.variances.values()), 0)
+        exact = (self._blocks.exact(len(sums["exact_sizes"])), sums["exact_sizes"]) if "exact_sizes" in sums else None
+        with self._folder.reading("model"):
+            bias = Bias(self._errors, variances, len(self._blocks)) if self._errors else None
+        return TiledEvidence(self._blocks, sums["sizes"], exact, bias, place, self.calibrated, self._model.definition)
 
     def __repr__(self) -> str:
         rows = [f"  region {region} {self.measure('volume', region)}" for region in self.ids]
@@ -184,9 +254,15 @@ class TiledPosterior(Tiled):
 class TiledSegmentation(Tiled):
     """The result of `segment` with an `output`."""
 
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """As `Segmentation.cautions`."""
+        return with_empty_regions(self.scene, self._sums.sums["sizes"][0])
+
     def measure(self, quantity: str, region: int | None = None, **options: Any) -> float:
         """As `Segmentation.measure`, for the quantities that have names."""
-        return plain(self._measures.measure(quantity, region, options).raw[0])
+        blocks: Any = self._blocks
+        return plain(self._defined(quantity, region, options).of(blocks, self._sums.sums["sizes"])[0])
 
     def plot(self) -> "Figure":
         """The outlines on the image. A volume is shown by its three middle sections."""

@@ -2,28 +2,45 @@
 
 import math
 import secrets
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from stochseg.core.digest import digest
 from stochseg.core.threads import Workers
+from stochseg.fitted.model import Model
 from stochseg.fitted.scene import Scene
-from stochseg.fitting.resolve import Choices
-from stochseg.optimize.minimise import minimise
-from stochseg.options import MOST_REGIONS, Segmenting
+from stochseg.fitting.resolve import Fit
+from stochseg.mcmc.reporter import Reporter
+from stochseg.mcmc.sampler import run_chains
+from stochseg.optimize.minimise import minimise, unless_blank
+from stochseg.options import MOST_REGIONS, Sampling, Segmenting
+from stochseg.results.posterior import Posterior
 from stochseg.store.choices import described
-from stochseg.tiles.bias import sample_mosaic
-from stochseg.tiles.crew import Crew
-from stochseg.tiles.folder import LABELS, PROBABILITY, Folder, is_tiled
-from stochseg.tiles.grid import HALO, dimensions
-from stochseg.tiles.intake import Frame, Source, take_in
-from stochseg.tiles.learn import Learner
+from stochseg.tiles.bias import errors_of
+from stochseg.tiles.coarse import mask_specimen
+from stochseg.tiles.copying import Padding, Readers, check_input, copy_input
+from stochseg.tiles.energy import SharedFit, TileOptions
+from stochseg.tiles.fitting import MosaicFit, MosaicFitter
+from stochseg.tiles.folder import LABELS, PROBABILITY, TileFolder, is_tiled
+from stochseg.tiles.memory import HALO, dimensions
+from stochseg.tiles.mosaic import BlockChoice
 from stochseg.tiles.ome import create_group, label_metadata, probability_metadata
-from stochseg.tiles.specimen import mask_specimen
-from stochseg.tiles.survey import Survey
+from stochseg.tiles.records import ModelRecord, RunRecord
+from stochseg.tiles.stages import Stages
 from stochseg.tiles.tile import run_tile
+from stochseg.uncertainty.calibration import checked_calibration, thinnest_radius
+from stochseg.uncertainty.misfit import misfit
+from stochseg.uncertainty.simulation import Simulation, can_simulate
 
+# From the mosaic's scene, fit and pixels to the scene that the result is to have, with its model.
+Describe = Callable[[Scene, Fit, np.ndarray], Scene]
+
+_DRAWS = 18  # in each of the mosaic's four chains; its errors are far wider than what so few leave in doubt
+_STATES = 8  # draws to which the regions' parameters are fitted
 _BLUR_REACH = 4  # widths of the blur by which a halo is wider than `_BEYOND_BLUR`
 _BEYOND_BLUR = 4
 _PADDING = (
@@ -32,83 +49,127 @@ _PADDING = (
 )
 
 
-def run_tiles(folder: Folder, source: Source, plan: dict[str, Any], choices: Choices, crew: Crew) -> None:
-    """`plan` is what the folder records of the image and the settings. Its seed may be None."""
-    finds_specimen = plan["settings"].get("mask") == "specimen"
-    may_be_padded = finds_specimen or source.layers.keys().isdisjoint({"mask", "seeds"})
-    frame = Frame.of(source, plan["shape"], plan["segmented"]) if may_be_padded else None
-    if frame is not None or finds_specimen:
-        plan["layers"]["mask"] = "bool"
-    if is_tiled(folder.path) and folder.has("model"):
+def run_tiles(
+    folder: TileFolder, readers: Readers, plan: RunRecord, options: TileOptions, describe: Describe, stages: Stages
+) -> None:
+    """The plan's seed may be None."""
+    finds_specimen = plan.settings.get("mask") == "specimen"
+    may_be_padded = finds_specimen or not (plan.is_costs or readers.layers.keys() & {"mask", "seeds"})
+    padded = Padding.of(readers, plan.shape, plan.segmented) if may_be_padded else None
+    if padded is not None or finds_specimen:
+        plan.layers["mask"] = "bool"
+    if is_tiled(folder.path):
+        folder.check_contained()
+    elif folder.path.exists() and (folder.path.is_file() or any(folder.path.iterdir())):
+        raise ValueError(f"output {folder.path} exists, and holds no tiled run; choose a new or an empty folder")
+    if folder.has("model"):
         _check_same(folder, plan)
-        if take_in(source, frame, folder, crew, copy=False) != folder.load("model")["fingerprint"]:
-            raise ValueError(f"output {folder.path} holds a run on other pixels, mask or marks; choose another folder")
+        check_input(readers, folder, stages)
     else:
-        if folder.path.exists() and not is_tiled(folder.path) and (folder.path.is_file() or any(folder.path.iterdir())):
-            raise ValueError(f"output {folder.path} exists, and holds no tiled run; choose a new or an empty folder")
-        folder.begin(plan | {"seed": secrets.randbelow(10**6) if plan["seed"] is None else plan["seed"]})
-        fingerprint = take_in(source, frame, folder, crew, copy=True)
+        folder.begin(replace(plan, seed=secrets.randbelow(10**6) if plan.seed is None else plan.seed))
+        copy_input(readers, padded, folder, stages)
         if finds_specimen:
-            mask_specimen(folder, crew)
-        _fit_model(folder, choices, crew, fingerprint, [_PADDING] if frame is not None and not finds_specimen else [])
-    crew.map("tiles", partial(run_tile, folder), [tile for tile in folder.grid.tiles if not folder.has(tile)])
+            mask_specimen(folder, stages)
+        cautions = (_PADDING,) if padded is not None and not finds_specimen else ()
+        _fit_model(folder, options, describe, stages, cautions)
+    waiting = [tile for tile in folder.grid.positions if not folder.has(tile)]
+    stages.run("tiles", partial(run_tile, folder, options), waiting)
 
 
-def _check_same(folder: Folder, plan: dict[str, Any]) -> None:
-    def flat(each: dict[str, Any]) -> dict[str, Any]:
-        return (
-            {name: each[name] for name in plan if name not in ("settings", "run", "version")}
-            | each["settings"]
-            | each["run"]
-        )
+def _check_same(folder: TileFolder, plan: RunRecord) -> None:
+    def flat(each: RunRecord) -> dict[str, Any]:
+        skipped = "stochseg_tiles", "version", "settings", "run"
+        return {name: value for name, value in vars(each).items() if name not in skipped} | each.settings | each.run
 
-    old, new = flat(folder.plan), flat(plan | ({"seed": folder.plan["seed"]} if plan["seed"] is None else {}))
+    old, new = flat(folder.plan), flat(replace(plan, seed=folder.plan.seed) if plan.seed is None else plan)
     for name in old | new:
-        if old.get(name) != new.get(name):
+        if digest(old.get(name)) != digest(new.get(name)):
             raise ValueError(
                 f"output {folder.path} holds a run with {name}={old.get(name)!r}, not {new.get(name)!r}; "
                 "give the same image and options to go on with it, or choose another folder"
             )
 
 
-def _fit_model(folder: Folder, choices: Choices, crew: Crew, fingerprint: str, cautions: list[str]) -> None:
-    plan, survey = folder.plan, Survey(folder, crew)
-    ids, rng = _ids(survey, plan), np.random.default_rng(np.random.SeedSequence(plan["seed"], spawn_key=(0,)))
-    with Workers(crew.threads) as workers:
-        learnt = Learner(folder, ids, choices, crew, workers).learn(survey)
-        energy, pyramid, costs, found, *_ = learnt.fit
-        if plan["kind"] == "sample":
-            costs, bias = sample_mosaic(learnt, ids, rng, crew, workers)
+def _fit_model(
+    folder: TileFolder, options: TileOptions, describe: Describe, stages: Stages, cautions: tuple[str, ...]
+) -> None:
+    plan, blocks = folder.plan, BlockChoice(folder, stages)
+    ids, rng = (
+        _ids(blocks, plan, options.model),
+        np.random.default_rng(np.random.SeedSequence(plan.seed, spawn_key=(0,))),
+    )
+    checked_calibration(options.calibration, len(ids))
+    with Workers(stages.pool.at_once) as workers:
+        found = MosaicFitter(folder, ids, options, stages, workers).fitted(blocks)
+        (energy, pyramid, costs), errors = found.fit[:3], dict[str, np.ndarray]()
+        if plan.kind == "sample":
+            shared, errors = _sampled(found, folder, ids, options, rng, stages, workers)
         else:
-            run = Segmenting(callback=crew.fitting)
-            best = minimise(energy, pyramid, costs, None, run, rng, workers).best.state
-            costs, bias = energy.ordered(best).costs, {}
+            search = minimise(energy, pyramid, costs, None, Segmenting(callback=stages.fitting), rng, workers)
+            shared = found.for_tiles(energy.ordered(unless_blank(search, costs).best.state).costs)
     create_group(folder.path / "labels", labels=[LABELS.rpartition("/")[2]])
     folder.create(LABELS, ids.dtype, None, **label_metadata(ids.tolist()))
-    if plan["kind"] == "sample":
+    if plan.kind == "sample":
         folder.create(PROBABILITY, np.float32, len(ids), **probability_metadata(ids.tolist()))
-    scene, widths = Scene.of(energy, ids, None, None), energy.blur.widths if energy.blur else (0,)
-    halo = max(HALO[dimensions(folder.grid.shape)], math.ceil(_BLUR_REACH * max(widths)) + _BEYOND_BLUR)
-    notes = {
-        "fingerprint": fingerprint,
-        "ids": ids.tolist(),
-        "halo": plan["settings"].get("halo", halo),
-        "model": described(scene.model),
-        "blur": scene.blur,
-        "sampled_pixels": int(np.count_nonzero(energy.inside)),
-        "cautions": [*cautions, *found],
-    }
-    folder.save("model", notes, learnt.frozen(costs).arrays() | bias)
+    scene = Scene.of(energy, ids, plan.unit, None, cautions + found.fit.cautions)
+    scene = describe(scene, found.fit, found.mosaic.crop.pixels)
+    beyond_blur = math.ceil(_BLUR_REACH * max(energy.blur.widths if energy.blur else (0,))) + _BEYOND_BLUR
+    calibration = options.calibration if shared.radius is not None else None
+    has_doubt = _doubts_model(options, found.fit) and bool(calibration or shared.misfit or found.fit.doubts)
+    notes = ModelRecord(
+        ids=tuple(ids.tolist()),
+        halo=plan.settings.get("halo", max(HALO[dimensions(plan.shape)], beyond_blur, options.reach(plan))),
+        model=described(scene.model),
+        blur=scene.blur,
+        background_label=scene.background_label,
+        sampled_pixels=int(np.count_nonzero(energy.inside)),
+        cautions=scene.cautions,
+        fitted=scene.fitted.entries(),
+        is_calibrated=calibration is not None,
+        definition=digest(scene.fitted.digest, calibration) if has_doubt else None,
+    )
+    folder.save("model", notes, shared.arrays() | errors)
 
 
-def _ids(survey: Survey, plan: dict[str, Any]) -> np.ndarray:
-    regions = plan["settings"].get("regions")
-    ids = survey.seeded_ids if "seeds" in plan["layers"] else list(range(1, 1 + (regions or 2)))
+def _doubts_model(options: TileOptions, found: Fit) -> bool:
+    return isinstance(options.run, Sampling) and options.run.doubt == "all" and not found.is_blank
+
+
+def _sampled(
+    found: MosaicFit,
+    folder: TileFolder,
+    ids: np.ndarray,
+    options: TileOptions,
+    rng: np.random.Generator,
+    stages: Stages,
+    workers: Workers,
+) -> tuple[SharedFit, dict[str, np.ndarray]]:
+    """The fit for all tiles, and its errors, from a run on the mosaic."""
+    energy, pyramid, costs = found.fit[:3]
+    run = Sampling(draws=_DRAWS, callback=stages.fitting)
+    draws, traces, diagnostics, thin = run_chains(energy, pyramid, costs, ids, None, run, rng, workers)
+    counts = [energy.counts(draws.flat(number)) for number in range(0, len(draws), len(draws) // _STATES)]
+    shared = found.for_tiles(costs := energy.fitted_costs(np.mean(counts, axis=0)))
+    if _doubts_model(options, found.fit):
+        if options.calibration is not None:  # people's outlines have shown the bias
+            return replace(shared, radius=thinnest_radius(draws)), {}
+        shared = replace(shared, misfit=misfit(energy, costs, draws, found.fit.edge_doubt))
+    if not can_simulate(energy):
+        return shared, {}
+    scene = replace(Scene.of(energy, ids, None, None), pixels=found.mosaic.row(folder.pixels))
+    simulation = Simulation(energy, draws, thin, rng, workers.count, len(draws))
+    mosaic = Posterior(scene, draws, traces[..., 1:].reshape(len(draws), -1), diagnostics, simulation)
+    return shared, Reporter(stages.callback, "simulating").during(partial(errors_of, mosaic))
+
+
+def _ids(blocks: BlockChoice, plan: RunRecord, model: Model | None) -> np.ndarray:
+    regions = plan.settings.get("regions")
+    ids = blocks.seeded_ids if "seeds" in plan.layers else list(model.ids if model else range(1, 1 + (regions or 2)))
     if not 2 <= len(ids) <= MOST_REGIONS or regions not in (None, len(ids)):
         raise ValueError(
             f"seeds mark {len(ids)} region(s) where there are data, with ids {ids[:8]}, but "
             f"{regions or f'2 to {MOST_REGIONS}'} are needed; mark every region, the background too"
         )
-    for stray in sorted(set(survey.corrected_ids) - set(ids)):
+    for stray in sorted(set(blocks.corrected_ids) - set(ids)):
         raise ValueError(f"a correction names region {stray}, but the regions are {ids}; mark with one of those")
     return np.array(ids, np.min_scalar_type(ids[-1]))

@@ -1,123 +1,98 @@
-"""One tile's task: read it with its halo, run it under the shared model, and write what lies in its core."""
+"""One tile's task: read it with its halo, run it under the shared fit, and write what lies in its core."""
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
+from stochseg.core.jobs import check_cancelled
 from stochseg.core.threads import Workers
-from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.flips import State
 from stochseg.energy.lattice import Lattice, named, ranks
-from stochseg.energy.pyramid import Pyramid
-from stochseg.fitted.scene import Scene
+from stochseg.fitting.resolve import Fit
+from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.sampler import run_chains
-from stochseg.measure import surface
-from stochseg.measure.blocks import WholeImage
-from stochseg.measure.totals import Zones, totals
+from stochseg.measure.blocks import Box, Position, bounds_of, corner_of, some_of, within
 from stochseg.optimize.minimise import minimise
-from stochseg.options import Sampling, Segmenting
-from stochseg.tiles.bias import doubt_in
-from stochseg.tiles.folder import LABELS, PROBABILITY, Folder
-from stochseg.tiles.frozen import Fitted
-from stochseg.tiles.grid import Box, Index, corner_of, shape_of, within
-from stochseg.tiles.mosaic import blank_energy
-from stochseg.tiles.scheduler import check_wanted
+from stochseg.options import Running, Sampling, Segmenting
+from stochseg.tiles.bias import pixel_variances
+from stochseg.tiles.energy import SharedFit, TileOptions
+from stochseg.tiles.folder import LABELS, PROBABILITY, TileFolder
+from stochseg.tiles.records import ModelRecord, TileRecord
+from stochseg.uncertainty.definition import with_doubt
+from stochseg.uncertainty.quantity import ExactDraws
 
 
-def run_tile(folder: Folder, tile: Index) -> None:
+def run_tile(folder: TileFolder, options: TileOptions, tile: Position) -> None:
     """Its record is written last, so a tile that has one is whole. Run again, it writes the same bytes."""
     if folder.has(tile):
-        return
-    model, box = folder.load("model"), folder.grid.box(tile)
-    ids, outer = np.array(model["ids"]), folder.grid.box(tile, model["halo"])
-    block, core = folder.read(outer), within(box, outer)
-    if not block.inside[core].any():
-        return folder.save(tile, {"bounds": None}, {})
-    inside = block.inside[core]
-    energy = Fitted.from_arrays(model).bound(blank_energy(block, folder, ids), block.pixels, corner_of(outer))
-    del block
-    draws, notes = _solve(energy, ids, folder.plan, tile)
-    del energy
-
-    probability = np.moveaxis(draws.lattice.crop(draws.frequencies.T)[core], -1, 0)
-    labels = (probability.argmax(0).astype(np.uint8) + np.uint8(1)) * inside
-    kept = _thinned(draws, folder.plan["draws"])
-    arrays = _sums(draws, kept, core, folder.pixels(outer))
-    arrays["doubt"] = np.array([doubt_in(each, len(draws)).sum(dtype=float) for each in probability])
-    stored = _core_draws(labels, folder.spacing, ids)
-    for number in range(len(kept)):
-        check_wanted()
-        stored.record(0, stored.lattice.pad(kept.lattice.crop(kept.flat(number))[core]))
-    folder.write(LABELS, tile, named(labels, ids))
-    if folder.plan["kind"] == "sample":
-        folder.write(PROBABILITY, tile, probability)
-    arrays |= {f"draw.{number}": words for number, words in enumerate(stored.chains[0])}
-    return folder.save(tile, notes | {"bounds": _bounds(inside, box)}, arrays)
-
-
-def stored_draws(folder: Folder, ids: np.ndarray, tile: Index, numbers: range) -> Draws | None:
-    """Some of a finished tile's draws. None if it lies outside the mask."""
-    names = [f"draw.{number}" for number in numbers]
-    record = folder.load(tile, set(names).__contains__)
-    if record["bounds"] is None:
         return None
-    draws = _core_draws(ranks(folder.array(LABELS)[folder.grid.box(tile)], ids), folder.spacing, ids)
-    draws.chains[0] += [record[name] for name in names]
-    return draws
+    with folder.opened("model", ModelRecord) as (model, stored):
+        plan, shared, ids = folder.plan, SharedFit.from_arrays(stored), np.array(model.ids)
+    box, outer = folder.grid.box(tile), folder.grid.box(tile, model.halo)
+    crop, core = folder.read(outer), within(box, outer)
+    if not (inside := crop.inside[core]).any():
+        return folder.save(tile, TileRecord(None), {})
+    found = shared.on(crop, shared.values(crop, options, plan.spacing), options, plan, ids)
+    start = _start(found, crop.layers["init"], ids) if "init" in crop.layers else None
+    del crop
+    rng = np.random.default_rng(np.random.SeedSequence(plan.seed, spawn_key=(1, *tile)))
+    draws, diagnostics = _solve(found, ids, start, replace(options.run, callback=check_cancelled), rng)
+    arrays = {"doubt": pixel_variances(_maps(draws, core), len(draws))}
+
+    # Tiles run for as long as each needs, but all keep the same number of draws, whose levels of doubt then agree.
+    kept = {"draw": some_of(draws, [number * len(draws) // plan.draws for number in range(plan.draws)])}
+    if model.definition is not None:
+        doubts = shared.misfit, found.doubts, options.calibration if model.is_calibrated else None
+        where = {"seed": (plan.seed, *plan.shape), "corner": corner_of(outer), "radius": shared.radius}
+        draws, sizes = with_doubt(kept["draw"], found.energy, found.costs, *doubts, **where)  # type: ignore[arg-type, misc]
+        kept = {"draw": draws, "exact": ExactDraws.of(kept["draw"], sizes).draws}
+    del found
+
+    probability = _maps(draws, core)
+    labels = (probability.argmax(0).astype(np.uint8) + np.uint8(1)) * inside
+    for kind, each in kept.items():
+        records, arrays["sizes" if kind == "draw" else f"{kind}_sizes"] = _changes(each, core, labels)
+        arrays |= {f"{kind}.{number}": words for number, words in enumerate(records)}
+    folder.write(LABELS, tile, named(labels, ids))
+    if plan.kind == "sample":
+        folder.write(PROBABILITY, tile, probability)
+    bounds = bounds_of(inside) + np.array(corner_of(box))[:, None]
+    return folder.save(tile, TileRecord(bounds.tolist(), diagnostics), arrays)
 
 
-def _solve(energy: BoundEnergy, ids: np.ndarray, plan: dict[str, Any], tile: Index) -> tuple[Draws, dict[str, Any]]:
-    assert energy.palette is not None
-    rng = np.random.default_rng(np.random.SeedSequence(plan["seed"], spawn_key=(1, *tile)))
-    costs = energy.fitted_costs(np.zeros((1 + len(energy.palette), 1 + energy.regions)))
+def _start(found: Fit, init: np.ndarray, ids: np.ndarray) -> State:
+    energy, labels = found.energy, ranks(init, ids)
+    for odd in init[(labels == 0) & energy.lattice.crop(energy.inside)][:1]:
+        raise ValueError(f"init holds {odd}, but the regions are {tuple(ids.tolist())}; give every pixel one of those")
+    return energy.state(energy.obeying(energy.lattice.pad(labels)))
+
+
+def _solve(
+    found: Fit, ids: np.ndarray, start: State | None, run: Running, rng: np.random.Generator
+) -> tuple[Draws, Diagnostics | None]:
+    energy, pyramid, costs = found[:3]
     with Workers(1) as workers:
-        if plan["kind"] == "sample":
-            sampling = Sampling(callback=check_wanted, **plan["run"])
-            run = run_chains(energy, Pyramid(energy), costs, ids, None, sampling, rng, workers)
-            return run.draws, {"diagnostics": asdict(run.diagnostics)}
-        search = minimise(
-            energy, Pyramid(energy), costs, None, Segmenting(callback=check_wanted, **plan["run"]), rng, workers
-        )
+        if isinstance(run, Sampling):
+            sampled = run_chains(energy, pyramid, costs, ids, start, run, rng, workers)
+            return sampled.draws, sampled.diagnostics
+        assert isinstance(run, Segmenting)
+        search = minimise(energy, pyramid, costs, start, run, rng, workers)
     draws = Draws(energy.lattice, search.best.state.labels, ids, 1)
     draws.record(0, draws.reference)
-    return draws, {}
+    return draws, None
 
 
-def _thinned(draws: Draws, count: int) -> Draws:
-    """Tiles run for as long as each needs, but all keep the same number of draws."""
-    records, kept = (
-        [words for chain in draws.chains for words in chain],
-        Draws(draws.lattice, draws.reference, draws.ids, 1),
-    )
-    kept.chains[0] += [records[number * len(records) // count] for number in range(count)]
-    return kept
+def _maps(draws: Draws, core: Box) -> np.ndarray:
+    return np.moveaxis(draws.lattice.crop(draws.frequencies.T)[core], -1, 0)
 
 
-def _sums(draws: Draws, kept: Draws, core: Box, pixels: np.ndarray) -> dict[str, np.ndarray]:
-    """For each draw and region, what the core adds to the whole. Boundaries need the halo, so they are summed here."""
-    lattice, zone = draws.lattice, np.zeros(draws.lattice.size, np.int32)
-    lattice.crop(zone)[core] = 1
-    values = np.zeros((lattice.size, 1 + pixels.shape[-1]), np.float32)
-    with np.errstate(over="ignore"):
-        lattice.crop(values)[..., 1:] = pixels
-    rows = []
-    whole = WholeImage(Scene(lattice, draws.ids, None, None, 0, 1, (), None), draws)
-    for label in range(1, 1 + len(draws.ids)):
-        check_wanted()
-        values[:, :1] = surface.flux_weights(whole, whole.positions[0], label, surface.FINE)
-        rows.append([np.hstack([table[0] for table in each]) for each in totals(kept, label, Zones(zone, 1), values)])
-    table, columns = np.swapaxes(rows, 0, 1), values.shape[1]
-    sizes, sums, gaps = table[..., 0], table[..., 1 : 1 + columns], table[..., 1 + columns :]
-    return {"sizes": sizes, "surfaces": sums[..., 0], "sums": sums[..., 1:], "known": sizes[..., None] - gaps[..., 1:]}
-
-
-def _core_draws(labels: np.ndarray, spacing: tuple[float, ...], ids: np.ndarray) -> Draws:
-    lattice = Lattice(labels.shape, spacing, keep_axes=True)
-    return Draws(lattice, lattice.pad(labels), ids, 1)
-
-
-def _bounds(inside: np.ndarray, box: Box) -> list[list[int]]:
-    """The first and the last place inside the mask, along each axis of the image."""
-    lines = (np.moveaxis(inside, axis, 0).reshape(n, -1).any(1) for axis, n in enumerate(shape_of(box)))
-    return [(np.flatnonzero(line)[[0, -1]] + start).tolist() for line, start in zip(lines, corner_of(box), strict=True)]
+def _changes(draws: Draws, core: Box, labels: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """The core of each draw, as its changes from the core's labels, and the (draws, regions) sizes there."""
+    lattice = Lattice(labels.shape, draws.lattice.spacing, keep_axes=True)
+    stored, sizes = Draws(lattice, lattice.pad(labels), draws.ids, 1), []
+    for number in range(len(draws)):
+        check_cancelled()
+        stored.record(0, flat := lattice.pad(draws.lattice.crop(draws.flat(number))[core]))
+        sizes.append([np.count_nonzero(flat == label) for label in range(1, 1 + len(draws.ids))])
+    return stored.chains[0], np.array(sizes, float)
