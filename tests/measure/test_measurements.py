@@ -106,10 +106,11 @@ def test_an_empty_region_measures_zero_and_has_no_objects():
     image = noisy(ball((20, 24), 6), 0.2)
     post = ss.sample(image, balloon=-1e4, draws=4, rng=0)
     assert not any((draw == 2).any() for draw in post.draws)
-    for name in ("volume", "perimeter", "count", "intensity", "connected", "percolates", "spread"):
+    for name in ("volume", "perimeter", "count", "connected", "percolates", "spread"):
         assert post.measure(name, 2).rounded() == ("0", "0", "0")
+    assert np.isnan([post.measure(name, 2).mean for name in ("intensity", "thickness")]).all()
     objects = post.objects(2, split=True)
-    assert len(objects) == len(objects.to_pandas()) == objects.labels.max() == objects.mean("volume").mean == 0
+    assert len(objects) == len(objects.to_pandas()) == objects.labels.max() == 0
 
 
 @pytest.mark.parametrize(
@@ -137,6 +138,8 @@ def test_numbers_are_rounded_to_their_interval(draws, expected):
         ("volume", {"axis": 0}, "axis does not apply"),
         ("spread", {"blocks": 1}, "ask for more"),
         ("blocks", {"blocks": 2.5}, "whole number"),
+        ("thickness", {"percentile": 100}, "between 0 and 100"),
+        ("thickness_distribution", {}, "rising thicknesses"),
         ("count", {"min_size": 9, "max_size": 3}, "swap them"),
         (str, {}, "return a number"),
     ],

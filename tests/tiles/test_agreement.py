@@ -5,7 +5,7 @@ import pytest
 from tiled import blobs, same, seen
 
 import stochseg as ss
-from stochseg.tiles import grid, survey
+from stochseg.tiles import memory, mosaic
 
 SHAPE = (320, 320)
 RADIUS = np.hypot(*(np.indices(SHAPE) - 160)) / 145
@@ -13,8 +13,8 @@ RADIUS = np.hypot(*(np.indices(SHAPE) - 160)) / 145
 
 @pytest.fixture(autouse=True)
 def small_mosaic(monkeypatch):
-    monkeypatch.setitem(grid.SAMPLE_PIXELS, 2, 2**14)
-    monkeypatch.setitem(survey._BLOCK_SIDE, 2, 40)
+    monkeypatch.setitem(memory.SAMPLE_PIXELS, 2, 2**14)
+    monkeypatch.setitem(mosaic._BLOCK_SIDE, 2, 40)
 
 
 def wrong(result, truth):

@@ -1,6 +1,7 @@
 """Inputs, the output folder, going on with a stopped run, and what is refused."""
 
 import gc
+import json
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import stochseg as ss
 from stochseg.api.large import needs_tiles
 from stochseg.core.geometry import Geometry
 from stochseg.energy.bound import BoundEnergy
+from stochseg.tiles.memory import allowed
 
 IMAGE = (seen(blobs((70, 90))) * 4000 + 9000).astype(np.uint16)
 OPTIONS = QUICK | {"tile": 32}
@@ -126,17 +128,105 @@ def test_the_first_format_still_opens(tmp_path):
     assert post.measure("volume", 2).is_corrected and post.diagnostics.tiles == 2 and len(post.objects(2)) == 1
 
 
+def test_a_stopped_run_of_the_first_format_goes_on(tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "format-1.zip", tmp_path)
+    before = ss.load(tmp_path)
+    labels, image = np.asarray(before.labels), np.asarray(before.scene.pixels[..., 0])
+    (tmp_path / "tiles" / "0.1.npz").unlink()
+    post = ss.sample(image, output=tmp_path, tile=16, chains=2, draws=4)
+    assert np.mean(np.asarray(post.labels) != labels) < 0.03 and post.measure("surface", 2).mean > 20
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"shape": "large"},
+        {"shape": [70, 9000]},
+        {"shape": [10**8, 10**8]},
+        {"tile": 0},
+        {"spacing": [1]},
+        {"segmented": [3]},
+        {"settings": None},
+        {"draws": 7},
+        {"dtype": "object"},
+        {"layers": {"../../outside": "bool"}},
+        {"stochseg_tiles": "one"},
+    ],
+)
+def test_a_wrong_entry_in_the_plan_is_refused_in_words(tmp_path, unbroken, change):
+    plan = shutil.copytree(unbroken.path, tmp_path / "run") / "tiles" / "run.json"
+    plan.write_text(json.dumps(json.loads(plan.read_text()) | change))
+    with pytest.raises(ValueError, match=r"is damaged|holds only"):
+        ss.load(tmp_path / "run").measure("volume", 2)
+
+
+@pytest.mark.parametrize(
+    ("record", "change"),
+    [
+        ("model", {"notes": np.frombuffer(b'{"ids": 1.5, "halo": 8}', np.uint8)}),
+        ("model", {"weights": np.zeros(5)}),
+        ("0.0", {"notes": np.frombuffer(b"[]", np.uint8)}),
+        ("0.0", {"sizes": np.zeros(3)}),
+        ("0.0", {"draw.0": np.full(99, 2**16 - 3, np.uint16)}),
+    ],
+)
+def test_a_wrong_entry_in_a_record_is_refused_in_words(tmp_path, unbroken, record, change):
+    path = shutil.copytree(unbroken.path, tmp_path / "run") / "tiles" / f"{record}.npz"
+    with np.load(path) as file:
+        arrays = dict(file)
+    np.savez(path, **arrays | change)
+    with pytest.raises(ValueError, match="is damaged"):
+        ss.load(tmp_path / "run").measure("profile", 2)
+
+
+def test_a_link_out_of_the_folder_is_not_followed(tmp_path, unbroken):
+    run = shutil.copytree(unbroken.path, tmp_path / "run")
+    (run / "probability").rename(tmp_path / "outside")
+    (run / "probability").symlink_to(tmp_path / "outside")
+    for use in (lambda: ss.load(run), lambda: ss.sample(IMAGE, output=run, **OPTIONS)):
+        with pytest.raises(ValueError, match="leads out"):
+            use()
+
+
+def test_a_users_files_outlast_overwriting_and_starting_again(tmp_path, unbroken):
+    run = shutil.copytree(unbroken.path, tmp_path / "run")
+    notes = [run / "notes.txt", run / "labels" / "notes.txt", run / "0" / "c" / "notes.txt", run / "tiles" / "my.npz"]
+    for each in notes:
+        each.write_text("mine")
+    unbroken.save(run, overwrite=True)
+    (run / "tiles" / "model.npz").unlink()
+    assert ss.segment(IMAGE[:40], output=run, tile=48).labels.shape == (40, 90)
+    assert [each.read_text() for each in notes] == ["mine"] * 4 and len(records(run)) == 2
+
+
+def test_an_image_beyond_all_measure_is_refused_at_once(tmp_path):
+    vast = zarr.create_array(tmp_path / "vast.zarr", shape=(10**6, 10**6, 10**4), dtype="u1", chunks=(64, 64, 64))
+    for use in (lambda: needs_tiles(vast, {}), lambda: ss.sample(vast, spacing=1, output=tmp_path / "run")):
+        with pytest.raises(ValueError, match="at most 1e"):
+            use()
+    assert not (tmp_path / "run").exists()
+
+
+def test_memory_is_read_with_its_unit():
+    assert (allowed("2GiB"), allowed("1.5 GB"), allowed(3e9)) == (2**31, 1_500_000_000, 3_000_000_000)
+    for bad in ("8", "lots", -1, [2]):
+        with pytest.raises(ValueError, match="8GB"):
+            allowed(bad)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"box": np.s_[5:20, 5:20]}, "box cannot be used in tiles"),
         ({"extra": np.sum}, "extra cannot"),
-        ({"init": IMAGE}, "init cannot"),
+        ({"init": IMAGE}, "init holds"),
         ({"checkpoint": "elsewhere"}, "checkpoint cannot"),
         ({"mask": np.ones((3, 3))}, "mask has shape"),
         ({"mask": 0 * IMAGE}, "no data"),
         ({"seeds": IMAGE > 0}, "seeds mark 1 region"),
         ({"corrections": 0 * IMAGE + 3}, "names region 3"),
+        ({"prior": np.ones((3, 3))}, "prior has shape"),
+        ({"model": "none"}, "nothing to go by"),
         ({"memory": "100MB"}, "even in tiles"),
         ({"output": None, "tile": 32}, "add output"),
     ],

@@ -12,7 +12,7 @@ from stochseg.features.palette import Codebook
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.measure.seams import Seams, overlapping
 from stochseg.tiles.bias import Bias
-from stochseg.tiles.grid import Grid
+from stochseg.measure.blocks import Grid
 from stochseg.tiles.verdict import TiledDiagnostics
 
 
@@ -78,7 +78,7 @@ def test_objects_that_touch_only_at_a_corner_of_tiles_are_one(tmp_path):
 def test_seams_join_pieces_in_any_order(shape, side, seed):
     rng, grid = np.random.default_rng(seed), Grid(tuple(shape), side)
     members, seams, own = rng.random(shape) < 0.55, Seams(grid.counts, lambda a, b: overlapping(a, b)[0]), {}
-    for tile in map(tuple, rng.permutation(grid.tiles).tolist()):
+    for tile in map(tuple, rng.permutation(grid.positions).tolist()):
         own[tile], count = ndimage.label(members[grid.box(tile)])
         seams.add(tile, count, [(own[tile].take(0, axis), own[tile].take(-1, axis)) for axis in range(len(shape))])
     (count, wholes), joined, (expected, total) = seams.joined(), np.zeros(shape, int), ndimage.label(members)

@@ -143,7 +143,7 @@ def _tile_options(
         model=model,
         calibration=calibration,
         features=named,
-        own_features=own_features if function else None,
+        own_features=own_features if function else named and named.of_colours,
         edge_blur=appearance.edge_blur if wants_edges else None,
         balloon=problem.balloon,
         prior_alone=appearance.model == "none",

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,18 +13,30 @@ from stochseg.measure.blocks import Blocks, Box, Position, Subject, shape_of
 from stochseg.measure.totals import Zones, pixel_counts
 from stochseg.uncertainty.quantity import SHARE, Quantity
 
+Fractions = Callable[[Draws], tuple[np.ndarray, np.ndarray]]
+
 
 def profile(subject: Subject, axis: int = 0) -> Quantity:
     shape = subject.scene.lattice.shape
     axis = checked_index("axis", axis, len(shape))
-    fractions = _fractions(subject, [n if each == axis else 1 for each, n in enumerate(shape)], whole_image=True)
-    return Quantity(subject.name, "", lambda draws, sizes: fractions(draws)[0].reshape(len(draws), -1), SHARE)
+    parts = [n if each == axis else 1 for each, n in enumerate(shape)]
+    return _by_part(subject, _fractions(subject, parts, whole_image=True), [shape[axis]])
 
 
 def by_block(subject: Subject, blocks: ArrayLike = 4) -> Quantity:
     grid = checked_grid(blocks, subject.scene.lattice.shape)
-    fractions = _fractions(subject, grid)
-    return Quantity(subject.name, "", lambda draws, sizes: fractions(draws)[0], SHARE)
+    return _by_part(subject, _fractions(subject, grid), grid)
+
+
+def _by_part(subject: Subject, fractions: Fractions, shape: list[int]) -> Quantity:
+    fractions = lru_cache(2)(fractions)  # one pass over the tiles gives both the values and the parts' sizes
+    return Quantity(
+        subject.name,
+        "",
+        lambda draws, sizes: fractions(draws)[0].reshape(-1, *shape),
+        SHARE,
+        per_pixel=lambda draws: 1 / fractions(draws)[1].reshape(shape).clip(1),
+    )
 
 
 def spread(subject: Subject, blocks: ArrayLike = 4) -> Quantity:
@@ -47,9 +59,7 @@ def checked_grid(blocks: ArrayLike, shape: tuple[int, ...]) -> list[int]:
     return np.minimum(grid, shape).tolist()
 
 
-def _fractions(
-    subject: Subject, parts: list[int], *, whole_image: bool = False
-) -> Callable[[Draws], tuple[np.ndarray, np.ndarray]]:
+def _fractions(subject: Subject, parts: list[int], *, whole_image: bool = False) -> Fractions:
     """From draws to (draws, *parts) fractions, NaN outside the mask, and the number of pixels in each part.
 
     The parts cover the whole image, or else the box around the mask.

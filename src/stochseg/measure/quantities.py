@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from stochseg.fitted.scene import Scene, checked_index
 from stochseg.mcmc.draws import Draws
-from stochseg.measure import fractions, surface
+from stochseg.measure import fractions, surface, thickness
 from stochseg.measure.blocks import Blocks, Position, Subject
 from stochseg.measure.components import spanning_shares
 from stochseg.measure.objects.table import INTENSITY_UNIT, count
@@ -52,7 +52,8 @@ def _users(function: Callable[[np.ndarray], ArrayLike], region: int | None, scen
 def _volume(subject: Subject) -> Quantity:
     spacing, place = subject.scene.lattice.spacing, subject.label - 1
     unit = subject.scene.unit_to(len(spacing))
-    return Quantity(subject.name, unit, lambda draws, sizes: sizes[:, place] * math.prod(spacing), POSITIVE)
+    whole = math.prod(subject.scene.lattice.shape) * math.prod(spacing)
+    return Quantity(subject.name, unit, lambda draws, sizes: sizes[:, place] * math.prod(spacing), (0, whole))
 
 
 def _fraction(subject: Subject) -> Quantity:
@@ -129,6 +130,8 @@ QUANTITIES: dict[str, Callable[..., Quantity]] = {
     "intensity": _intensity,
     "connected": _connected,
     "percolates": _percolates,
+    "thickness": thickness.thickness,
+    "thickness_distribution": thickness.distribution,
     "profile": fractions.profile,
     "blocks": fractions.by_block,
     "spread": fractions.spread,

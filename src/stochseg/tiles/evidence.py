@@ -17,6 +17,7 @@ from stochseg.tiles.records import TileRecord
 from stochseg.tiles.stages import Stages
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.quantity import SHARE, Quantity, estimate
+from stochseg.uncertainty.shifts import normal_levels
 
 
 class TileSums:
@@ -127,6 +128,9 @@ class TiledEvidence(NamedTuple):
         added = None
         if self.bias is not None and raw.dtype != bool:
             added = correct(self.bias, raw) if correct else self._by_size(quantity, raw, exact, self.bias)
+            if quantity.vagueness and not correct:
+                levels = normal_levels(len(raw), 2, np.random.default_rng(0))
+                added += np.multiply.outer(levels[:, 1] - levels[:, 0], quantity.vagueness(self.draws))
         return estimate(quantity, raw, exact, added, self.definition, is_calibrated=self.calibrated)
 
     def _by_size(self, quantity: Quantity, raw: np.ndarray, exact: np.ndarray | None, bias: Bias) -> np.ndarray:
