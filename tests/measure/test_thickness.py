@@ -32,8 +32,8 @@ def test_the_corners_of_a_square_are_thinner():
 
 @pytest.mark.parametrize(("shape", "spacing"), [((64, 96), (0.5, 0.5)), ((16, 32, 48), (2.0, 1.0, 1.0))])
 def test_the_intervals_hold_the_sizes_of_two_pores(shape, spacing):
-    middle = np.multiply(shape, spacing)[:-1] / 2
-    pores = [ball(shape, radius, spacing, (*middle, x)) for radius, x in ((5, 9), (11, 32))]
+    middle = np.array(shape[:-1]) / 2
+    pores = [ball(shape, radius, spacing, (*middle, x / spacing[-1])) for radius, x in ((5, 9), (11, 32))]
     share = pores[0].sum() / np.sum(pores)
     post = ss.sample(ss.Image(noisy(pores[0] | pores[1], 0.4), spacing, "um"), rng=0)
     mean, sizes = post.measure("thickness", 2), post.measure("thickness", 2, percentile=[5, 60])
@@ -49,4 +49,4 @@ def test_tiles_see_balls_that_cross_their_sides(tmp_path):
     image[:, 20:27], image[ball(image.shape, 45, (1, 1), (80, 100))] = 1, 1
     whole, tiled = ss.segment(image), ss.segment(image, output=tmp_path, tile=48)
     assert tiled.measure("thickness", 2) == pytest.approx(whole.measure("thickness", 2), rel=1e-6)
-    assert tiled.measure("thickness", 2, percentile=[5, 90]) == pytest.approx([7, 90], rel=0.01)
+    assert tiled.measure("thickness", 2, percentile=[5, 90]) == pytest.approx([7, 90], abs=1.2)

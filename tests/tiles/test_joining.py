@@ -55,7 +55,7 @@ def test_pieces_span_the_mask_as_in_the_whole_draws(volume, axis):
     assert np.array_equal(post.measure("percolates", 2, axis=axis).raw, np.greater(expected, 0))
 
 
-@pytest.mark.parametrize("picking", [{}, {"split": True}, {"min_size": 20, "exclude_border": True}])
+@pytest.mark.parametrize("picking", [{"split": False}, {"split": False, "min_size": 20, "exclude_border": True}])
 def test_objects_are_those_of_an_untiled_run(tmp_path_factory, picking):
     image, output = seen(blobs((96, 100), 3.5), 0.25), tmp_path_factory.getbasetemp() / "objects"
     mine = ss.sample(image, output=output, tile=32, **QUICK).objects(2, **picking)

@@ -105,3 +105,13 @@ def test_cautions_and_missing_intensities_are_those_of_an_untiled_run(tmp_path):
     tiled, whole = ss.segment(image, output=tmp_path, tile=64, **options), ss.segment(image, **options)
     assert tiled.cautions == whole.cautions != ()
     assert np.isnan(tiled.measure("intensity", 1)).tolist() == [False, True]
+
+
+def test_a_classifier_is_learned_from_seeds_and_serves_other_images(tmp_path):
+    first, second = (seen(0 * TRUTH, 1, seed=seed) * (3 * truth - 2) for seed, truth in ((1, TRUTH), (2, TRUTH[::-1])))
+    seeds = TRUTH * (np.arange(128) % 8 == 0)
+    seeded = ss.segment(first, seeds=seeds, model="learned", output=tmp_path / "seeded", tile=64, rng=0)
+    assert seeded.model == "learned" and np.mean(np.asarray(seeded.labels) != TRUTH) < 0.1
+    options = SHORT | {"model": seeded.fitted}
+    tiled, whole = ss.sample(second, output=tmp_path / "other", tile=64, **options), ss.sample(second, **options)
+    assert differing(tiled, whole) < 0.02 and tiled.doubt == "all"

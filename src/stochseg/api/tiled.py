@@ -1,8 +1,7 @@
 """From the options of `sample` or `segment` to a run in tiles."""
 
 import json
-from dataclasses import fields, replace
-from functools import partial
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from os import PathLike
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from stochseg.api.appearance import chosen_channels, with_image
+from stochseg.api.classified import Learned, given_classifier, learned_from_seeds, must_learn
 from stochseg.api.energy import candidates, settled_model
 from stochseg.api.guided import CONTRAST
 from stochseg.api.reuse import Reuse, reuse
@@ -21,9 +21,12 @@ from stochseg.core.geometry import origin_of
 from stochseg.core.image import checked_blur, checked_spacing
 from stochseg.core.installation import version
 from stochseg.core.jobs import JobPool, connected
+from stochseg.core.threads import Workers
+from stochseg.energy.bound import BoundEnergy
 from stochseg.features.catalogue import named_features, users_features
 from stochseg.fitted.model import Model
 from stochseg.fitted.scene import Scene
+from stochseg.fitting.learning.classifier import LEARNED, Classifier
 from stochseg.fitting.resolve import Choices, Fit
 from stochseg.measure.blocks import Grid
 from stochseg.options import Appearance, Options, Problem, Running, Sampling, Tiling, one_of
@@ -54,6 +57,9 @@ def run_in_tiles(image: Any, options: dict[str, Any], run: Running, tiling: Tili
     given = {name: value for name, value in given.items() if not isinstance(value, bool | np.bool_ | None)}
     if isinstance(problem.mask, str):
         one_of("mask", given.pop("mask"), ["specimen"])
+    only_obeyed = replace(problem, seeds=None) if reused.model and reused.model.classifier else problem
+    learned = given_classifier(reused.model, appearance, only_obeyed)[0]
+    problem = only_obeyed if learned else problem
     with connected(tiling.scheduler) as client:
         read, dtype, chunks = image_reader(source.data, channel_axis, client)
         layers, maps = {name: layer_reader(name, given[name], shape, client) for name in given if name != "prior"}, 1
@@ -64,6 +70,7 @@ def run_in_tiles(image: Any, options: dict[str, Any], run: Running, tiling: Tili
                 replace(problem, regions=problem.regions or max(maps, 2)),
             )
         chosen = _tile_options(reused, appearance, problem, run, len(shape), channel_axis, is_costs)
+        chosen = chosen._replace(classifier=learned.classifier if learned else None)
         settings = _changed(appearance, "like", "channel_axis") | _changed(problem, "spacing", "calibration", *given)
         taught = {
             "fitted": chosen.model and chosen.model.digest,
@@ -93,9 +100,9 @@ def run_in_tiles(image: Any, options: dict[str, Any], run: Running, tiling: Tili
         regions = problem.regions or 2
         threads = memory.tiles_at_once(grid, regions, channels, tiling.memory, run.workers, chosen.reach(plan))
         readers = Readers(costs_reader(read) if is_costs else read, {name: layers[name][0] for name in layers}, chunks)
-        describe = (lambda scene, *_: scene) if is_costs else partial(_described, reused, appearance, problem)
+        usual = _AsInMemory(reused, appearance, problem, learned, is_costs)
         stages = Stages(JobPool(threads, client=client), run.callback or (lambda progress: None))
-        run_tiles(TileFolder(tiling.output), readers, plan, chosen, describe, stages)
+        run_tiles(TileFolder(tiling.output), readers, plan, chosen, usual, stages)
     result = load_tiled(tiling.output)
     result.scheduler, result.workers = tiling.scheduler, threads
     return result
@@ -111,10 +118,11 @@ def _tile_options(
     is_costs: bool,
 ) -> TileOptions:
     model, function = reused.model, appearance.features if callable(appearance.features) else None
-    named = None if appearance.features is None or function else named_features(appearance.features)
+    learns = must_learn(appearance)
+    named = None if appearance.features is None or function or learns else named_features(appearance.features)
     has_prior, wants_edges = problem.prior is not None, np.ndim(problem.edges) == 0 and problem.edges
-    models = [] if is_costs else candidates(appearance.model, named.models if named else (), has_prior)
-    if not (models or has_prior or is_costs):
+    models = [] if is_costs or learns else candidates(appearance.model, named.models if named else (), has_prior)
+    if not (models or has_prior or is_costs or learns):
         raise ValueError(
             'model is "none", which leaves tiles nothing to go by; choose a model, or run a crop without output'
         )
@@ -150,14 +158,31 @@ def _tile_options(
     )
 
 
-def _described(
-    reused: Reuse, appearance: Appearance, problem: Problem, scene: Scene, found: Fit, pixels: np.ndarray
-) -> Scene:
-    """The mosaic's scene, as an `Energy` of it would have it."""
-    model = CONTRAST if scene.model == "none" != appearance.model else scene.model
-    background = _background(reused.model, problem) or found.background
-    scene = with_image(replace(scene, model=model, background_label=background), pixels, appearance)
-    return replace(scene, settled=settled_model(reused, scene, found, pixels, problem))
+@dataclass
+class _AsInMemory:
+    """What an `Energy` of the mosaic would decide."""
+
+    reused: Reuse
+    appearance: Appearance
+    problem: Problem
+    learned: Learned | None
+    is_costs: bool
+
+    def classifier(
+        self, blank: BoundEnergy, pixels: np.ndarray, plain: Fit | None, workers: Workers, is_whole: bool
+    ) -> Classifier | None:
+        if self.learned is None and not self.is_costs:
+            options = self.appearance, self.problem
+            self.learned = learned_from_seeds(blank, pixels, plain, options, workers, by_position=is_whole)
+        return self.learned.classifier if self.learned else None
+
+    def scene(self, scene: Scene, found: Fit, pixels: np.ndarray) -> Scene:
+        if self.is_costs:
+            return scene
+        name = LEARNED if self.learned else CONTRAST if scene.model == "none" != self.appearance.model else scene.model
+        background = _background(self.reused.model, self.problem) or found.background
+        scene = with_image(replace(scene, model=name, background_label=background), pixels, self.appearance)
+        return replace(scene, settled=settled_model(self.reused, scene, found, pixels, self.problem, self.learned))
 
 
 def _background(model: Model | None, problem: Problem) -> int | None:

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochseg.core.jit import kernel
+from stochseg.core.jit import inlined, kernel
 from stochseg.energy.lattice import Lattice
 from stochseg.mcmc.draws import Draws
 from stochseg.measure.blocks import Blocks, Position, Subject, shape_of, within
@@ -146,13 +146,14 @@ def _paint_balls(radii: np.ndarray, sides: np.ndarray, diameters: np.ndarray) ->
                     is_covered |= step > 0 and radii[a, b, c] > radius + step - _SLACK
         if is_covered:
             continue
-        # The ridge of the distances lies between pixels, as far off as its two flanks differ.
-        for u, v, w in ((1, 0, 0), (0, 1, 0), (0, 0, 1)):
-            if u <= i < depth - u and v <= j < height - v and w <= k < width - w:
-                beyond = radius - (u * sides[0] + v * sides[1] + w * sides[2]) / 2  # the outline lies halfway
-                before, after = radii[i - u, j - v, k - w] or beyond, radii[i + u, j + v, k + w] or beyond
-                if max(before, after) <= radius:
-                    gain = max(gain, abs(after - before) / 2)
+        # Where the distances fall away on both sides, their ridge lies between pixels, as far off as the sides differ.
+        for u, v, w in ((1, 0, 0), (0, 1, 0), (0, 0, 1), (-1, 0, 0), (0, -1, 0), (0, 0, -1)):
+            side = abs(u * sides[0] + v * sides[1] + w * sides[2])
+            behind = _radius_at(radii, i - u, j - v, k - w, radius - side / 2)
+            ahead = _radius_at(radii, i + u, j + v, k + w, radius - side / 2)
+            if behind < ahead <= radius:
+                further = _radius_at(radii, i + 2 * u, j + 2 * v, k + 2 * w, ahead - side)
+                gain = max(gain, (ahead - max(behind, further)) / 2)
         diameter, reach = np.float32(2 * (radius + gain)), radius + 2 * gain + _RIM
         for a in range(max(i - int(reach / sides[0]), 0), min(i + int(reach / sides[0]) + 1, depth)):
             for b in range(max(j - int(reach / sides[1]), 0), min(j + int(reach / sides[1]) + 1, height)):
@@ -162,3 +163,9 @@ def _paint_balls(radii: np.ndarray, sides: np.ndarray, diameters: np.ndarray) ->
                     row = diameters[a, b, max(k - half, 0) : k + half + 1]
                     for c in range(len(row)):
                         row[c] = max(row[c], diameter)
+
+
+@inlined
+def _radius_at(radii: np.ndarray, i: int, j: int, k: int, otherwise: float) -> float:
+    is_within = 0 <= i < radii.shape[0] and 0 <= j < radii.shape[1] and 0 <= k < radii.shape[2]
+    return radii[i, j, k] if is_within and radii[i, j, k] > 0 else otherwise

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stochseg.core.doubt import Doubt
 from stochseg.energy.blur import Blur
 from stochseg.energy.bound import BoundEnergy, Domain
 from stochseg.energy.given import with_costs, with_edges
@@ -18,6 +19,7 @@ from stochseg.features.quantise import Tree
 from stochseg.features.standardise import Scale
 from stochseg.features.texture.filters import Learnt
 from stochseg.fitted.model import Model
+from stochseg.fitting.learning.classifier import Classifier
 from stochseg.fitting.light import Light
 from stochseg.fitting.marks import guide
 from stochseg.fitting.marks.prior import checked_prior
@@ -38,6 +40,7 @@ class TileOptions(NamedTuple):
     run: Running
     choices: Choices
     model: Model | None = None
+    classifier: Classifier | None = None
     calibration: Calibration | None = None
     features: Features | None = None
     own_features: Callable[[np.ndarray], np.ndarray] | None = None  # the user's, of (*spatial, channels) pixels
@@ -48,6 +51,7 @@ class TileOptions(NamedTuple):
     def reach(self, plan: RunRecord) -> int:
         """From how many pixels away the image bears on a pixel's costs, other than by blur."""
         reach = FEATURE_REACH if self.features or self.own_features else 0
+        reach = max(self.classifier.margin(plan.spacing)) if self.classifier else reach
         return max(reach + round(4 * (self.edge_blur or 0)), guide.MARGIN if "prior" in plan.layers else 0)
 
 
@@ -77,6 +81,7 @@ class SharedFit:
     scale: Scale | None = None  # None for given costs
     learnt: Learnt = field(default_factory=dict)
     feature_scale: Scale | None = None
+    exposure: Scale | None = None  # as a classifier takes it
     prior_is_mask: bool = False
     light: Light | None = None
     turn: np.ndarray | None = None  # with `tree`, the codebook
@@ -122,6 +127,14 @@ class SharedFit:
             edges = edge_weights(values, plan.spacing, options.edge_blur, self.learnt)
         return replace(with_edges(energy, edges, options.balloon), temperature=options.choices.temperature or 1.0)
 
+    def classified(
+        self, energy: BoundEnergy, crop: Crop, classifier: Classifier, shape: tuple[int, ...]
+    ) -> tuple[BoundEnergy, tuple[Doubt, ...], tuple[str, ...]]:
+        """With the classifier's costs, and its doubt and cautions. `shape` is that of the whole image."""
+        spacing, corner = energy.lattice.spacing, corner_of(crop.box)
+        costs, doubt, cautions = classifier.predict(crop.pixels, crop.inside, spacing, self.exposure, corner, shape)
+        return with_costs(energy, costs), (doubt,), cautions
+
     def guided(
         self, energy: BoundEnergy, crop: Crop, values: np.ndarray | None, options: TileOptions, choices: Choices
     ) -> Fit:
@@ -149,9 +162,11 @@ class SharedFit:
 
     def on(self, crop: Crop, values: np.ndarray | None, options: TileOptions, plan: RunRecord, ids: np.ndarray) -> Fit:
         """The fit on any part of the image. Nothing is fitted again."""
-        energy, doubts = self.given(crop, values, options, plan, ids), ()
+        energy, doubts = self.given(crop, values, options, plan, ids), tuple[Doubt, ...]()
         smoothness, temperature = map(float, self.weights)
-        if "prior" in crop.layers:
+        if options.classifier:
+            energy, doubts, _ = self.classified(energy, crop, options.classifier, plan.shape)
+        elif "prior" in crop.layers:
             guided = self.guided(energy, crop, values, options, Choices([], smoothness, temperature))
             energy, doubts = guided.energy, guided.doubts
         energy = replace(energy, smoothness=smoothness, temperature=temperature)
@@ -193,6 +208,7 @@ _PARTS: dict[str, Callable[..., Any]] = {
     "scale": Scale,
     "learnt": dict,
     "feature_scale": Scale,
+    "exposure": Scale,
     "light": Light,
     "tree": Tree,
     "palette": Palette,

@@ -3,12 +3,15 @@
 import math
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from stochseg.core.threads import Workers
+from stochseg.energy.bound import BoundEnergy
 from stochseg.features.standardise import Scale, standardised
+from stochseg.fitted.scene import Scene
+from stochseg.fitting.learning.classifier import SMOOTHNESS, Classifier
 from stochseg.fitting.light import Light
 from stochseg.fitting.marks.prior import checked_prior
 from stochseg.fitting.numbering import numbered_like
@@ -33,6 +36,18 @@ _WINDOW = 1 / 32  # of the image's length, over which light is averaged; about w
 _PASSES = 2  # over the whole image, to map its light
 
 
+class AsInMemory(Protocol):
+    """What is decided for the mosaic just as for an image in memory."""
+
+    def classifier(
+        self, blank: BoundEnergy, pixels: np.ndarray, plain: Fit | None, workers: Workers, is_whole: bool
+    ) -> Classifier | None:
+        """That of the model, or one that the seeds teach if the `plain` fit misses them."""
+
+    def scene(self, scene: Scene, found: Fit, pixels: np.ndarray) -> Scene:
+        """With its background and its `Model`."""
+
+
 class MosaicFit(NamedTuple):
     mosaic: Mosaic
     shared: SharedFit  # so far with what leads from pixels to values
@@ -50,12 +65,14 @@ class MosaicFitter(NamedTuple):
     stages: Stages
     workers: Workers
 
-    def fitted(self, blocks: BlockChoice) -> MosaicFit:
+    def fitted(self, blocks: BlockChoice, usual: AsInMemory) -> MosaicFit:
         """Blur is costly, so it is fitted last, once the blocks and the light are settled."""
         choices, mosaic = self.options.choices, Mosaic(self.folder, blocks.boxes(striking=False))
         found = self._first(mosaic) if blocks.is_small or _varies(mosaic) else None
         if found is None or (not blocks.is_small and _lacks_a_region(found.fit)):
             found = self._first(Mosaic(self.folder, blocks.boxes(striking=True)))
+        if learned := self._classified(found, usual, blocks.is_small):
+            return learned
         if isinstance(found.fit.energy.model, LocalMeans):
             found = self._in_even_light(found)
         elif found.fit.energy.model is not None and choices.blur != self._sharp(choices).blur:
@@ -64,6 +81,22 @@ class MosaicFitter(NamedTuple):
         if model and model.looks and energy.seeds is None and energy.field is None:
             found = found._replace(fit=numbered_like(found.fit, found.mosaic.crop.pixels, model.looks))
         return found
+
+    def _classified(self, first: MosaicFit, usual: AsInMemory, is_whole: bool) -> MosaicFit | None:
+        (mosaic, shared, values, plain), choices = first, self.options.choices
+        crop, blank = mosaic.crop, shared.given(mosaic.crop, values, self.options, self.folder.plan, self.ids)
+
+        def task() -> MosaicFit | None:
+            classifier = usual.classifier(blank, crop.pixels, plain if choices.models else None, self.workers, is_whole)
+            if classifier is None:
+                return None
+            exposed = replace(shared, exposure=classifier.scale_of(crop.pixels, crop.inside))
+            energy, doubts, cautions = exposed.classified(blank, crop, classifier, crop.inside.shape)
+            smoothness = SMOOTHNESS[classifier.ndim] if choices.smoothness is None else choices.smoothness
+            found = fit(energy, Choices([], smoothness, choices.temperature), self.workers)
+            return MosaicFit(mosaic, exposed, values, found._replace(cautions=cautions, doubts=doubts))
+
+        return Reporter(self.stages.callback, "fitting").during(task)
 
     def _sharp(self, choices: Choices) -> Choices:
         return choices._replace(blur=(0.0,) * len(self.folder.plan.shape) if choices.models else None)

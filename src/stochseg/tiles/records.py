@@ -62,7 +62,8 @@ class ModelRecord:
     cautions: tuple[str, ...] = ()
     fitted: dict[str, Any] | None = None  # the entries of a `Model`
     is_calibrated: bool = False
-    definition: str | None = None  # as an `Estimate` has it, if the draws hold doubt about the model
+    has_doubt: bool = False  # whether the draws hold doubt about the model
+    definition: str | None = None  # as an `Estimate` has it
 
 
 @dataclass

@@ -199,7 +199,7 @@ class TiledPosterior(Tiled):
     @property
     def doubt(self) -> str:
         """As `Posterior.doubt`."""
-        return "noise" if self._model.definition is None else "all"
+        return "all" if self._model.has_doubt else "noise"
 
     @property
     def converged(self) -> bool:

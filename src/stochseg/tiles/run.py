@@ -2,8 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,6 @@ import numpy as np
 
 from stochseg.core.digest import digest
 from stochseg.core.threads import Workers
-from stochseg.fitted.model import Model
 from stochseg.fitted.scene import Scene
 from stochseg.fitting.resolve import Fit
 from stochseg.mcmc.reporter import Reporter
@@ -24,7 +22,7 @@ from stochseg.tiles.bias import errors_of
 from stochseg.tiles.coarse import mask_specimen
 from stochseg.tiles.copying import Padding, Readers, check_input, copy_input
 from stochseg.tiles.energy import SharedFit, TileOptions
-from stochseg.tiles.fitting import MosaicFit, MosaicFitter
+from stochseg.tiles.fitting import AsInMemory, MosaicFit, MosaicFitter
 from stochseg.tiles.folder import LABELS, PROBABILITY, TileFolder, is_tiled
 from stochseg.tiles.memory import HALO, dimensions
 from stochseg.tiles.mosaic import BlockChoice
@@ -35,9 +33,6 @@ from stochseg.tiles.tile import run_tile
 from stochseg.uncertainty.calibration import checked_calibration, thinnest_radius
 from stochseg.uncertainty.misfit import misfit
 from stochseg.uncertainty.simulation import Simulation, can_simulate
-
-# From the mosaic's scene, fit and pixels to the scene that the result is to have, with its model.
-Describe = Callable[[Scene, Fit, np.ndarray], Scene]
 
 _DRAWS = 18  # in each of the mosaic's four chains; its errors are far wider than what so few leave in doubt
 _STATES = 8  # draws to which the regions' parameters are fitted
@@ -50,7 +45,7 @@ _PADDING = (
 
 
 def run_tiles(
-    folder: TileFolder, readers: Readers, plan: RunRecord, options: TileOptions, describe: Describe, stages: Stages
+    folder: TileFolder, readers: Readers, plan: RunRecord, options: TileOptions, usual: AsInMemory, stages: Stages
 ) -> None:
     """The plan's seed may be None."""
     finds_specimen = plan.settings.get("mask") == "specimen"
@@ -71,15 +66,15 @@ def run_tiles(
         if finds_specimen:
             mask_specimen(folder, stages)
         cautions = (_PADDING,) if padded is not None and not finds_specimen else ()
-        _fit_model(folder, options, describe, stages, cautions)
+        _fit_model(folder, options, usual, stages, cautions)
     waiting = [tile for tile in folder.grid.positions if not folder.has(tile)]
-    stages.run("tiles", partial(run_tile, folder, options), waiting)
+    stages.run("tiles", partial(run_tile, folder, options._replace(model=None, classifier=None)), waiting)
 
 
 def _check_same(folder: TileFolder, plan: RunRecord) -> None:
     def flat(each: RunRecord) -> dict[str, Any]:
         skipped = "stochseg_tiles", "version", "settings", "run"
-        return {name: value for name, value in vars(each).items() if name not in skipped} | each.settings | each.run
+        return {name: value for name, value in asdict(each).items() if name not in skipped} | each.settings | each.run
 
     old, new = flat(folder.plan), flat(replace(plan, seed=folder.plan.seed) if plan.seed is None else plan)
     for name in old | new:
@@ -91,16 +86,16 @@ def _check_same(folder: TileFolder, plan: RunRecord) -> None:
 
 
 def _fit_model(
-    folder: TileFolder, options: TileOptions, describe: Describe, stages: Stages, cautions: tuple[str, ...]
+    folder: TileFolder, options: TileOptions, usual: AsInMemory, stages: Stages, cautions: tuple[str, ...]
 ) -> None:
     plan, blocks = folder.plan, BlockChoice(folder, stages)
     ids, rng = (
-        _ids(blocks, plan, options.model),
+        _ids(blocks, plan, options),
         np.random.default_rng(np.random.SeedSequence(plan.seed, spawn_key=(0,))),
     )
     checked_calibration(options.calibration, len(ids))
     with Workers(stages.pool.at_once) as workers:
-        found = MosaicFitter(folder, ids, options, stages, workers).fitted(blocks)
+        found = MosaicFitter(folder, ids, options, stages, workers).fitted(blocks, usual)
         (energy, pyramid, costs), errors = found.fit[:3], dict[str, np.ndarray]()
         if plan.kind == "sample":
             shared, errors = _sampled(found, folder, ids, options, rng, stages, workers)
@@ -112,7 +107,8 @@ def _fit_model(
     if plan.kind == "sample":
         folder.create(PROBABILITY, np.float32, len(ids), **probability_metadata(ids.tolist()))
     scene = Scene.of(energy, ids, plan.unit, None, cautions + found.fit.cautions)
-    scene = describe(scene, found.fit, found.mosaic.crop.pixels)
+    scene = usual.scene(scene, found.fit, found.mosaic.crop.pixels)
+    options = options._replace(classifier=scene.fitted.classifier if shared.exposure else None)
     beyond_blur = math.ceil(_BLUR_REACH * max(energy.blur.widths if energy.blur else (0,))) + _BEYOND_BLUR
     calibration = options.calibration if shared.radius is not None else None
     has_doubt = _doubts_model(options, found.fit) and bool(calibration or shared.misfit or found.fit.doubts)
@@ -126,7 +122,8 @@ def _fit_model(
         cautions=scene.cautions,
         fitted=scene.fitted.entries(),
         is_calibrated=calibration is not None,
-        definition=digest(scene.fitted.digest, calibration) if has_doubt else None,
+        has_doubt=has_doubt,
+        definition=digest(scene.fitted.digest, calibration),
     )
     folder.save("model", notes, shared.arrays() | errors)
 
@@ -162,14 +159,15 @@ def _sampled(
     return shared, Reporter(stages.callback, "simulating").during(partial(errors_of, mosaic))
 
 
-def _ids(blocks: BlockChoice, plan: RunRecord, model: Model | None) -> np.ndarray:
-    regions = plan.settings.get("regions")
-    ids = blocks.seeded_ids if "seeds" in plan.layers else list(model.ids if model else range(1, 1 + (regions or 2)))
+def _ids(blocks: BlockChoice, plan: RunRecord, options: TileOptions) -> np.ndarray:
+    regions, model = plan.settings.get("regions"), options.model
+    seeds_teach = "seeds" in plan.layers and options.classifier is None
+    ids = blocks.seeded_ids if seeds_teach else list(model.ids if model else range(1, 1 + (regions or 2)))
     if not 2 <= len(ids) <= MOST_REGIONS or regions not in (None, len(ids)):
         raise ValueError(
             f"seeds mark {len(ids)} region(s) where there are data, with ids {ids[:8]}, but "
             f"{regions or f'2 to {MOST_REGIONS}'} are needed; mark every region, the background too"
         )
-    for stray in sorted(set(blocks.corrected_ids) - set(ids)):
+    for stray in sorted({*blocks.corrected_ids, *blocks.seeded_ids} - set(ids)):
         raise ValueError(f"a correction names region {stray}, but the regions are {ids}; mark with one of those")
     return np.array(ids, np.min_scalar_type(ids[-1]))

@@ -8,6 +8,7 @@ from stochseg.core.jobs import check_cancelled
 from stochseg.core.threads import Workers
 from stochseg.energy.flips import State
 from stochseg.energy.lattice import Lattice, named, ranks
+from stochseg.fitted.model import Model
 from stochseg.fitting.resolve import Fit
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.mcmc.draws import Draws
@@ -29,6 +30,8 @@ def run_tile(folder: TileFolder, options: TileOptions, tile: Position) -> None:
         return None
     with folder.opened("model", ModelRecord) as (model, stored):
         plan, shared, ids = folder.plan, SharedFit.from_arrays(stored), np.array(model.ids)
+    if shared.exposure is not None:
+        options = options._replace(classifier=Model.from_entries(model.fitted).classifier)
     box, outer = folder.grid.box(tile), folder.grid.box(tile, model.halo)
     crop, core = folder.read(outer), within(box, outer)
     if not (inside := crop.inside[core]).any():
@@ -42,7 +45,7 @@ def run_tile(folder: TileFolder, options: TileOptions, tile: Position) -> None:
 
     # Tiles run for as long as each needs, but all keep the same number of draws, whose levels of doubt then agree.
     kept = {"draw": some_of(draws, [number * len(draws) // plan.draws for number in range(plan.draws)])}
-    if model.definition is not None:
+    if model.has_doubt:
         doubts = shared.misfit, found.doubts, options.calibration if model.is_calibrated else None
         where = {"seed": (plan.seed, *plan.shape), "corner": corner_of(outer), "radius": shared.radius}
         draws, sizes = with_doubt(kept["draw"], found.energy, found.costs, *doubts, **where)  # type: ignore[arg-type, misc]
