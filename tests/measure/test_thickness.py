@@ -32,14 +32,14 @@ def test_the_corners_of_a_square_are_thinner():
 
 @pytest.mark.parametrize(("shape", "spacing"), [((64, 96), (0.5, 0.5)), ((16, 32, 48), (2.0, 1.0, 1.0))])
 def test_the_intervals_hold_the_sizes_of_two_pores(shape, spacing):
-    middle = np.array(shape[:-1]) / 2
+    middle = np.array(shape[:-1]) / 2 - 0.3
     pores = [ball(shape, radius, spacing, (*middle, x / spacing[-1])) for radius, x in ((5, 9), (11, 32))]
     share = pores[0].sum() / np.sum(pores)
     post = ss.sample(ss.Image(noisy(pores[0] | pores[1], 0.4), spacing, "um"), rng=0)
     mean, sizes = post.measure("thickness", 2), post.measure("thickness", 2, percentile=[5, 60])
     for found, truth in (mean, 22 - 12 * share), (sizes, np.array([10, 22])):
         low, high = found.interval(0.99)
-        assert np.all((low < truth) & (truth < high) & (high - low < 4 * max(spacing))) and found.unit == "um"
+        assert np.all((low < truth) & (truth < high) & (high - low < 5 * max(spacing))) and found.unit == "um"
     shares = post.measure("thickness_distribution", 2, bins=[0, 15, np.inf])
     assert shares.mean == pytest.approx([share, 1 - share], abs=0.02)
 

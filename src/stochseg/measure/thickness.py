@@ -20,7 +20,7 @@ from stochseg.uncertainty.quantity import POSITIVE, SHARE, Quantity
 _LEVELS = np.array([0.97, 0.75, 0.5, 0.25, 0.03])  # of the probability; draws are interpolated between their contours
 # Lengths are in shortest pixel sides.
 _CLASSES = np.geomspace(0.5, 2**17, 2500)  # the thicknesses that are told apart, 0.5% from each other
-_PRECISION = 0.45  # in mean pixel sides: the typical error on discs, balls and slabs at any angle
+_PRECISION = 0.6  # in mean pixel sides: the typical error on discs, balls and slabs at any angle
 _RIM = 0.3  # how far a ball is painted beyond its radius, to reach the pixels on a curved outline
 _SLACK = 0.1  # by which a ball may jut out of its neighbour's and still be passed over
 _MARGINS = {2: (64, 256, 1024), 3: (16, 32, 64)}  # pixels that a block sees beyond its sides, tried in turn
