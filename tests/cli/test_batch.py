@@ -156,7 +156,7 @@ def test_results_are_alike_in_one_process_in_two_and_on_a_cluster(run, disc):
 
 @pytest.mark.parametrize("command", ["sample", "segment"])
 def test_an_image_that_does_not_fit_is_run_in_tiles_beside_one_that_does(run, disc, table, monkeypatch, command):
-    monkeypatch.setattr("stochseg.tiles.grid._MOST_SIDE", {2: 64})
+    monkeypatch.setattr("stochseg.tiles.memory._MOST_SIDE", {2: 64})
     monkeypatch.setattr("stochseg.tiles.memory.tiles_at_once", lambda *_: 1)
     small, large = disc("in/small.png"), ball((80, 128), 25)
     tifffile.imwrite("in/large.tif", noisy(large, 0.2).astype("f4"))

@@ -73,7 +73,12 @@ def given_classifier(model: Model | None, appearance: Appearance, problem: Probl
 
 
 def learned_from_seeds(
-    blank: BoundEnergy, pixels: np.ndarray, plain: Fit | None, options: tuple[Appearance, Problem], workers: Workers
+    blank: BoundEnergy,
+    pixels: np.ndarray,
+    plain: Fit | None,
+    options: tuple[Appearance, Problem],
+    workers: Workers,
+    by_position: bool = True,
 ) -> Learned | None:
     """None if the `plain` fit, which learns nothing, explains the seeds about as well."""
     appearance, problem = options
@@ -92,7 +97,9 @@ def learned_from_seeds(
             return None
     view, rng = View.of(pixels, inside, blank.lattice.spacing), np.random.default_rng(0)
     marked = MarkedSet([MarkedImage(view, seeds.reshape(1, *view.usable.shape))], blank.regions, rng)
-    classifier, validation, held_out = taught(marked, rng, workers, pretrained=appearance.features is not None)
+    classifier, validation, held_out = taught(
+        marked, rng, workers, pretrained=appearance.features is not None, by_position=by_position
+    )
     if plain is not None and held_out.dice(marked.labels_at_marks(0, labels)) + _margin(marked) >= validation.dice:
         return None
     return Learned(classifier, validation)

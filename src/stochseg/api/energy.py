@@ -2,13 +2,13 @@
 
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.api.appearance import chosen_channels, with_image
-from stochseg.api.classified import classified, given_classifier, learned_from_seeds, must_learn
+from stochseg.api.classified import Learned, classified, given_classifier, learned_from_seeds, must_learn
 from stochseg.api.guided import CONTRAST, guided_by_image, is_guided, picked_from_costs
 from stochseg.api.marks import picks, with_corrections
 from stochseg.api.masks import image_mask
@@ -46,6 +46,7 @@ class Energy(Resolved):
 
     fit: Fit
     calibration: Calibration | None
+    unread: tuple[Any, dict[str, Any]] | None = None  # costs that are still on disk, with their options
 
     @takes(Appearance, Problem)
     def __init__(self, image: ArrayLike | Image, /, **options: Any) -> None:
@@ -120,10 +121,7 @@ class Energy(Resolved):
             whole,
             appearance,
         )
-        settled = _settled(reused, scene, self.fit, pixels, problem)
-        if learned and settled and learned.classifier is not settled.classifier:
-            settled = replace(settled, classifier=learned.classifier, validation=learned.validation)
-        self.scene = replace(scene, settled=settled)
+        self.scene = replace(scene, settled=settled_model(reused, scene, self.fit, pixels, problem, learned))
         self._correct(problem.corrections)
 
     @classmethod
@@ -134,26 +132,35 @@ class Energy(Resolved):
         Parameters
         ----------
         costs : (regions, *spatial) array
-            The cost of each region at each pixel. inf forbids a label; a pixel with a NaN is missing data.
+            The cost of each region at each pixel. inf forbids a label; a pixel with a NaN is missing data. A
+            Zarr, Dask or memory-mapped array is read only when it is needed, so it can be run in tiles.
         {options}
         """
         problem = Problem.take(options)
         refuse_unknown(options, Problem)
-        costs = real_array(costs, "costs")
-        if costs.ndim not in (3, 4) or not 2 <= len(costs) <= MOST_REGIONS or problem.regions not in (None, len(costs)):
+        is_on_disk = isinstance(costs, np.memmap) or hasattr(costs, "chunks")
+        costs = cast(np.ndarray, costs) if is_on_disk else real_array(costs, "costs")
+        if (
+            costs.ndim not in (3, 4)
+            or not 2 <= costs.shape[0] <= MOST_REGIONS
+            or problem.regions not in (None, costs.shape[0])
+        ):
             raise ValueError(
                 f"costs has shape {costs.shape}, but needs one 2D or 3D array for each of "
                 f"{problem.regions or f'2 to {MOST_REGIONS}'} regions; put the regions on the first axis"
             )
-        blank, ids = blank_energy(costs.shape[1:], replace(problem, regions=len(costs)))
         if problem.edges is True:
             raise ValueError(
                 "edges=True looks for edges in an image, but there are only costs; give an array of weights"
             )
         if problem.prior is not None:
             raise ValueError("a prior is weighed with an image, but there are only costs; add its -log to the costs")
-        energy = with_costs(blank, costs)
         self = cls.__new__(cls)
+        if is_on_disk:
+            self.unread = costs, vars(problem)
+            return self
+        blank, ids = blank_energy(costs.shape[1:], replace(problem, regions=len(costs)))
+        energy = with_costs(blank, costs)
         choices = Choices([], problem.smoothness, problem.temperature)
         if picks(problem):
             self.fit = picked_from_costs(energy, problem, choices)
@@ -180,6 +187,12 @@ class Energy(Resolved):
                 f"{stray[0]} was given beside an Energy, which already fixes it; pass it to Energy instead"
             )
         return problem
+
+    def __getattr__(self, name: str) -> Any:
+        if self.unread is None or name not in ("fit", "scene", "calibration"):
+            return super().__getattribute__(name)
+        vars(self).update(vars(self.from_costs(np.asarray(self.unread[0]), **self.unread[1])), unread=None)
+        return getattr(self, name)
 
     def corrected(self, corrections: ArrayLike) -> Self:
         """The same energy with these `corrections` too. Nothing is fitted again."""
@@ -211,6 +224,16 @@ class Energy(Resolved):
 
     def __repr__(self) -> str:
         return f"<Energy of {self.scene}>"
+
+
+def settled_model(
+    reused: Reuse, scene: Scene, found: Fit, pixels: np.ndarray, problem: Problem, learned: Learned | None
+) -> Model | None:
+    """The model of a run, with any classifier that it has learned."""
+    settled = _settled(reused, scene, found, pixels, problem)
+    if learned and settled and learned.classifier is not settled.classifier:
+        return replace(settled, classifier=learned.classifier, validation=learned.validation)
+    return settled
 
 
 def _settled(reused: Reuse, scene: Scene, found: Fit, pixels: np.ndarray, problem: Problem) -> Model | None:

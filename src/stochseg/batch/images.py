@@ -193,9 +193,8 @@ def _tiling(frame: Image, options: dict[str, Any], shape: tuple[int, ...], allow
     if allowed is None and "halo" not in options and math.prod(shape) < _SMALL:
         return {}
     from stochseg.api.large import needs_tiles
-    from stochseg.tiles.grid import Grid
 
-    return {"tile": Grid.of(shape[:-1], None).side} if needs_tiles(frame, options | {"memory": allowed}) else {}
+    return {"tile": memory.tile_side(shape[:-1])} if needs_tiles(frame, options | {"memory": allowed}) else {}
 
 
 def _layers(

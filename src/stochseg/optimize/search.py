@@ -12,6 +12,7 @@ from stochseg.options import Progress
 
 # Gains count as progress once they add up to this share of the outline's cost. Smaller ones move stray pixels only.
 _NOTABLE = 0.002
+_ROUNDING = 1e-3  # a gain that is no progress even without an outline, since sums under a blur drift by less
 
 
 class Solution(NamedTuple):
@@ -47,7 +48,7 @@ class Search:
         self.present, self.best = solution, lower(self.best, solution)
         self.history.append(solution.value)
         self._idle += 1
-        if self.best.value < self._mark - _NOTABLE * self._outline_cost():
+        if self.best.value < self._mark - max(_NOTABLE * self._outline_cost(), _ROUNDING):
             self._idle, self._mark = 0, self.best.value
 
     def resume_from_best(self) -> None:

@@ -24,7 +24,7 @@ class Quantity(NamedTuple):
     is_whole: bool = False
     is_conditional: bool = False  # NaN then marks a draw that lacks the thing measured
     # For a quantity that rests on detail finer than the image shows: its standard deviation for that reason.
-    vagueness: Callable[[Draws], float] | None = None
+    vagueness: Callable[[Draws], float | np.ndarray] | None = None
     # For the size or the fraction of a part of the image: what one pixel adds. Tiles share out the bias by it.
     per_pixel: Callable[[Draws], float | np.ndarray] | None = None
     # Its value in the run's draws with the doubt about where objects are cut. `in_each` takes the likeliest cuts.
@@ -107,9 +107,9 @@ def _errors(quantity: Quantity, exact: np.ndarray, simulation: Simulation) -> np
         return np.array(errors)
     # The trials' truths are draws, and as rough as those. The real outline may be so too, or smooth, so the mean
     # error widens such a quantity and does not shift it. Signs alternate in step with none of the trials' settings.
-    shift = np.mean(errors)
-    doubt = math.hypot(quantity.vagueness(simulation.draws), _SHIFT_AS_DOUBT * shift)
-    return np.array(errors) - shift + doubt * np.resize([1, -1, -1, 1, -1, 1, 1, -1], len(errors))
+    shift = np.mean(errors, 0)
+    doubt = np.hypot(quantity.vagueness(simulation.draws), _SHIFT_AS_DOUBT * shift)
+    return np.array(errors) - shift + np.multiply.outer(np.resize([1, -1, -1, 1, -1, 1, 1, -1], len(errors)), doubt)
 
 
 def _evident_limits(values: np.ndarray) -> tuple[float, float]:

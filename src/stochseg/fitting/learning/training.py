@@ -46,7 +46,7 @@ class Taught(NamedTuple):
 
 
 def taught(
-    marked: MarkedSet, rng: np.random.Generator, workers: Workers, *, pretrained: bool = False
+    marked: MarkedSet, rng: np.random.Generator, workers: Workers, *, pretrained: bool = False, by_position: bool = True
 ) -> Taught:
     blocks, marks = marked.blocks, marked.marks
     plenty = np.clip(np.log(len(marks.places) / _FEW) / np.log(_PLENTY / _FEW), 0, 1)
@@ -55,7 +55,9 @@ def taught(
     weights = marks.weights / marked.totals[marks.regions] ** (0.5 if marked.is_outlined else 1)
     rows = Rows(np.empty(0), marks.regions, weights / weights.sum(), marks.folds)
     prior = np.bincount(rows.regions, rows.weights)
-    frame: Frame = "box" if marked.is_boxed else "image" if _position_helps(marked, rows, effort, rng) else "none"
+    frame: Frame = (
+        "box" if marked.is_boxed else "image" if by_position and _position_helps(marked, rows, effort, rng) else "none"
+    )
     probes, probed_maps = _probes(marked, workers) if pretrained else (None, [])
 
     def own_inputs(number: int) -> list[Responses]:
