@@ -37,7 +37,7 @@ def read_prior(path: Path, image: Image, time: tuple[int, int] | None) -> np.nda
     planes = planes[None] if layer.channel_axis is None else np.moveaxis(planes, layer.channel_axis, 0)
     planes = planes[:1] if (planes == planes[:1]).all() else planes  # gray, saved as colour
     if planes.dtype.kind != "f":
-        if not _is_map(planes):
+        if not is_map(planes):
             return read_onto(path, image, "prior", time)
         planes = planes / np.float32(_full_scale(planes))
     layers = [replace(layer, data=plane, channel_axis=None) for plane in planes]
@@ -45,7 +45,7 @@ def read_prior(path: Path, image: Image, time: tuple[int, int] | None) -> np.nda
     return np.stack(laid) if len(laid) > 1 else laid[0]
 
 
-def _is_map(planes: np.ndarray) -> bool:
+def is_map(planes: np.ndarray) -> bool:
     """Whether whole numbers are probabilities in 8 or 16 bits, and neither objects' numbers nor a palette's colours."""
     if len(planes) > 1:
         return _add_up(np.moveaxis(planes, 0, -1))
