@@ -21,12 +21,13 @@ class Done(NamedTuple):
 def run(tmp_path, monkeypatch, capsys):
     """The command, in this process and in an empty folder. It starts no other process unless given --workers."""
     monkeypatch.chdir(tmp_path)
-    completed = JobPool.completed
+    completed, here = JobPool.completed, {"isolate": False}
+    monkeypatch.setattr(JobPool, "completed", lambda *given, **named: completed(*given, **named | here))
 
     def run(line, *more):
         words = [*line.split(), *map(str, more)]
-        here = {} if "--workers" in words else {"isolate": False}
-        monkeypatch.setattr(JobPool, "completed", lambda *given, **named: completed(*given, **named | here))
+        if "--workers" in words:
+            monkeypatch.setattr(JobPool, "completed", completed)
         alone = [] if "--workers" in words or words[0] == "audit" else ["--workers", "1"]
         monkeypatch.setattr("sys.argv", ["stochseg", *words, *alone])
         with pytest.raises(SystemExit) as ending:

@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import h5py
 import numpy as np
 import openpyxl
 import pytest
@@ -112,6 +113,15 @@ def test_each_time_point_is_segmented_by_itself(run, table):
     assert "results of film.tif" in run("segment other.tif -o out").err
 
 
+def test_the_images_of_one_file_are_a_batch(run, table):
+    truths = {name: ball((40, 48), radius) for name, radius in (("small", 6), ("large", 12))}
+    with h5py.File("both.h5", "w") as file:
+        file.update({name: noisy(truth, 0.1) for name, truth in truths.items()})
+    assert run("segment both.h5 -o out").status == 0
+    assert areas(table) == {f"both.h5/{name}": truth.sum() for name, truth in truths.items()}
+    assert run("segment both.h5/small -o one").status == 0 and Path("one/labels.tif").exists()
+
+
 def test_groups_are_compared_in_one_unit(run, table):
     Path("in").mkdir()
     for number, radius in enumerate([8, 8.2, 12, 12.2]):
@@ -147,7 +157,7 @@ def test_results_are_alike_in_one_process_in_two_and_on_a_cluster(run, disc):
     local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
         assert "empty.png" in run("sample in -o far --rng 0 --scheduler", cluster.scheduler_address).err
-        assert cluster.scheduler.n_tasks >= 10
+        assert cluster.scheduler.n_tasks >= 4 + 1 + 3  # reading, the model, and the runs
     assert len({Path(folder, "measurements.csv").read_bytes() for folder in ("one", "two", "far")}) == 1
     shutil.rmtree("one/1")
     run("sample in -o one")

@@ -3,8 +3,10 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,8 @@ import psutil
 import pytest
 
 import stochseg as ss
+from stochseg.batch import run_files
+from stochseg.batch.images import input_files
 from stochseg.files.folder import writing
 from stochseg.files.manifest import Manifest
 
@@ -37,9 +41,13 @@ def test_overwriting_removes_only_what_was_written_and_not_changed_since(run, di
     run("sample a.png -o out --save-draws 2")
     Path("out/draws/notes.txt").write_text("mine")
     Path("out/labels.tif").write_text("corrected")
+    Path("out/run.zarr/labels/notes.txt").write_text("mine too")
     assert run("segment a.png -o out --overwrite").status == 0
     after = snapshot("out")
     assert (after["draws/notes.txt"], after["labels-kept.tif"]) == (b"mine", b"corrected")
+    assert after["run-kept.zarr/labels/notes.txt"] == b"mine too"
+    run("segment a.png -o out --overwrite --smoothness 1")
+    assert [path.name for path in Path("out").glob("run-kept*")] == ["run-kept.zarr"]
     assert not {"probability.tif", "objects.csv", "draws/draw_1.tif"} & after.keys()
     assert isinstance(ss.load("out"), ss.Segmentation)
 
@@ -134,7 +142,7 @@ def test_a_killed_worker_costs_only_its_own_image(run, disc, table):
     words = "segment in -o out --workers 2 --separate-models"
     with started(*words.split(), until=Path("out/settings.toml").exists) as process:
         command = psutil.Process(process.pid)
-        while not (workers := [each for each in command.children() if "spawn_main" in " ".join(each.cmdline())]):
+        while not (workers := [each for each in command.children() if "popen_loky" in " ".join(each.cmdline())]):
             time.sleep(0.02)
         workers[0].kill()
         assert process.communicate(timeout=120)[1].count("was killed") == 1
@@ -157,3 +165,40 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint_to_the_unbroken_result(r
     unbroken = ss.sample(ss.read("a.png"), draws=300, rng=Manifest.of(Path("out")).rng)
     assert np.array_equal(ss.load("out").probability, unbroken.probability)
     assert not any(Path("out").glob(".*"))
+
+
+def test_a_second_command_waits_for_the_first_and_the_table_holds_the_images_of_both(run, disc, table, caplog):
+    for seed, name in enumerate("abcd"):
+        disc(f"{name}.png", seed=seed)
+    second = threading.Thread(
+        target=lambda: run_files("segment", [Path("c.png"), Path("d.png")], Path("out"), workers=1)
+    )
+
+    def start_the_second(progress):
+        if progress.stage == "segmenting":
+            second.start()
+            while second.is_alive() and "waits until" not in caplog.text:
+                time.sleep(0.01)
+
+    run_files("segment", [Path("a.png"), Path("b.png")], Path("out"), workers=1, callback=start_the_second)
+    second.join()
+    assert {row["image"] for row in table("out/measurements.csv")} == {f"{name}.png" for name in "abcd"}
+
+
+class CrashingPath(type(Path())):
+    """Ends the process that it is sent to, as a decoder does that crashes."""
+
+    def __reduce__(self):
+        return os._exit, (1,)
+
+
+def test_a_file_that_crashes_its_decoder_costs_only_itself(run, disc, table, monkeypatch):
+    def crashing(*given):
+        files = input_files(*given)
+        return [replace(files[0], path=CrashingPath(files[0].path)), *files[1:]]
+
+    disc("a.png"), disc("b.png", seed=1)
+    monkeypatch.setattr("stochseg.batch.run.input_files", crashing)
+    done = run("segment a.png b.png -o out --workers 1")
+    assert (done.status, "a.png: reading it crashed" in done.err) == (1, True)
+    assert {row["image"] for row in table("out/measurements.csv")} == {"b.png"}

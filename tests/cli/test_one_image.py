@@ -2,7 +2,6 @@ import csv
 import os
 import subprocess
 import sys
-from dataclasses import fields
 from pathlib import Path
 
 import nibabel
@@ -13,7 +12,7 @@ from pictures import ball, error, noisy, patches
 from PIL import Image
 
 import stochseg as ss
-from stochseg.options.command import GROUPS
+from stochseg.options.command import GROUPS, declared
 
 
 def test_a_stack_gives_results_in_its_own_units(run):
@@ -122,7 +121,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(run, disc, words, said):
 def test_help_lists_every_option_that_can_be_typed_without_loading_numpy(command):
     words, environment = [sys.executable, "-X", "importtime", "-m", "stochseg", command, "--help"], {"COLUMNS": "200"}
     done = subprocess.run(words, capture_output=True, encoding="utf-8", env=os.environ | environment)
-    names = {each.name for group in GROUPS[command] for each in fields(group)}
+    names = declared(command)
     lacking = {name for name in names if f"--{name.replace('_', '-')}" not in done.stdout}
     assert lacking <= {"callback", "extra", "like", "checkpoint"}
     assert "numpy._core" not in done.stderr

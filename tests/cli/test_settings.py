@@ -35,8 +35,8 @@ def test_a_batch_and_any_of_its_images_replay_from_a_moved_folder(run, disc):
 def test_flags_win_and_an_edit_counts(run, disc):
     disc("a.png")
     run("sample a.png -o out --chains 2 --split --regions 3")
-    run("sample a.png -o plain --settings out --split=false --chains 4")
-    assert load(Path("plain")).options.keys() == {"regions", "rng"}
+    run("sample a.png -o plain --settings out --no-split --chains 4")
+    assert load(Path("plain")).options | {"rng": 0} == {"regions": 3, "split": False, "rng": 0}
     run("segment a.png -o best --settings out --smoothness 2")
     assert load(Path("best")).options == {"regions": 3, "smoothness": 2, "rng": load(Path("out")).options["rng"]}
     with Path("best/settings.toml").open("a") as file:

@@ -119,13 +119,13 @@ class Batch:
         pool.plan_for(list(images.values()))
         fitted = missing_models(list(images.values()), self.settings, pool)
         errors = {name: error for name, error in fitted.items() if isinstance(error, str)}
-        if images and all(image.model_name in errors for image in images.values()):
+        if images and all(image.wanted_models.keys() & errors for image in images.values()):
             raise ValueError(next(iter(errors.values())))
         models = {name: model for name, model in fitted.items() if not isinstance(model, str)}
         self.settings = replace(self.settings, models=self.settings.models | models)
         for place, image in images.items():
-            if image.model_name in errors:
-                self._fail(place, f"{image.name}: no model could be fitted to its kind, as {errors[image.model_name]}")
+            for name in sorted(image.wanted_models.keys() & errors)[:1]:
+                self._fail(place, f"{image.name}: no model could be fitted to its kind, as {errors[name]}")
         return {
             place: ImageJob(
                 image, self.root / place, models_for(image, self.settings), self.manifest.rng, self.overwrite

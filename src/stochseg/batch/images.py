@@ -21,7 +21,7 @@ from stochseg.files.probabilities import chances_of, read_prior, with_channels
 from stochseg.files.read import files_of, read, read_onto
 from stochseg.files.settings import LAYERS, RunSettings, model_name, options_digest
 from stochseg.options import Appearance
-from stochseg.options.command import Teaching, among
+from stochseg.options.command import Staining, Teaching, among
 from stochseg.tiles import memory
 
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what matters of its complaints is raised
@@ -86,8 +86,13 @@ class InputImage:
         return 1 if self.options.get("probabilities") else len(self.options.get("channels", range(self.shape[-1])))
 
     @property
-    def model_name(self) -> str:
-        return model_name(self.ndim, self.channel_count)
+    def wanted_models(self) -> dict[str, dict[str, Any]]:
+        """The name of each model that it can share with others, and the options that set that one apart."""
+        if self.file.settings.command != "cells":
+            return {model_name(self.ndim, self.channel_count): {}}
+        staining = Staining(**among(self.options, Staining))
+        channels = {"nuclei": staining.nuclei, "cells": staining.cells}
+        return {model_name(self.ndim, 1, part): {"channels": [at]} for part, at in channels.items() if at is not None}
 
     def opened(self) -> tuple[Image, dict[str, Any]]:
         """The image, and its options with arrays in place of files."""
@@ -142,6 +147,8 @@ def _inspected(file: InputFile, time: int | None, held: int) -> InputImage:
     values = _pixels(frame, file.settings.options)
     # Before any pixel is read, since this refuses an image that is too large even for tiles.
     tiling = _tiling(frame, file.settings.options, values.shape, file.memory)
+    if file.settings.command == "cells":
+        _check_stains(file.settings.options, values.shape[-1], bool(tiling))
     pixels = array_digest(values, np.float32)
     options = tiling | _own_options(file, pixels)
     _unit(frame, options)
@@ -149,6 +156,14 @@ def _inspected(file: InputFile, time: int | None, held: int) -> InputImage:
     exact = "" if np.can_cast(values.dtype, np.float32) else array_digest(values)
     identity = json_digest(pixels, exact, frame.spacing, frame.unit, frame.geometry and asdict(frame.geometry))
     return InputImage(file, time, options, key, identity, pixels, values.shape, held)
+
+
+def _check_stains(options: dict[str, Any], channels: int, needs_tiles: bool) -> None:
+    if needs_tiles:
+        raise ValueError("it might not fit in memory, and cells are not found in tiles; crop it into fields")
+    for part in options.keys() & {"nuclei", "cells", "foci"}:
+        if options[part] >= channels:
+            raise ValueError(f"it has {channels} channel(s), but --{part} is {options[part]}; count them from 0")
 
 
 def _pixels(image: Image, options: dict[str, Any]) -> np.ndarray:

@@ -19,15 +19,24 @@ from stochseg.files.folder import check, working
 from stochseg.files.formats import WRITTEN_SUFFIXES
 from stochseg.files.manifest import Manifest
 from stochseg.files.settings import MARKS, RunSettings
-from stochseg.options import Appearance, Problem, Progress, Sampling, Segmenting, Tiling
-from stochseg.options.command import among
+from stochseg.options import Appearance, Picking, Problem, Progress, Sampling, Segmenting, Tiling
+from stochseg.options.command import Staining, among
 
 if TYPE_CHECKING:
     from stochseg.fitted.model import Model
 
 WRITTEN = (
     *(stem + suffix for stem in ("labels", "probability", "objects") for suffix in WRITTEN_SUFFIXES),
-    *("measurements.csv", "objects.csv", "overview.png", "report.html", "summary.txt", "settings.toml", "run.zarr"),
+    *(
+        "measurements.csv",
+        "objects.csv",
+        "cells.csv",
+        "overview.png",
+        "report.html",
+        "summary.txt",
+        "settings.toml",
+        "run.zarr",
+    ),
 )
 
 
@@ -39,6 +48,7 @@ class _Job:
 
 @dataclass(frozen=True)
 class FitJob(_Job):
+    model: str  # its name
     images: list[InputImage]
 
     @property
@@ -55,6 +65,7 @@ class FitJob(_Job):
 
         try:
             options = among(opened(0)[1], Appearance, Problem) | {"rng": self.images[0].options.get("rng")}
+            options |= self.images[0].wanted_models.get(self.model, {})
             named = {name for image in self.images for name in image.options} | options.keys()
             own = {name: of_each(name) for name in named & set(MARKS) - {"init"}}
             images = _OnDemand(len(self.images), lambda number: opened(number)[0])
@@ -97,7 +108,7 @@ class ImageJob(_Job):
     def __call__(self) -> Manifest | str:
         """The manifest of its results, or why there are none."""
         load_libraries()
-        from stochseg.files.results import write_run
+        from stochseg.files.results import write_cells, write_run
 
         image, command = self.image, self.image.file.settings.command
         try:
@@ -108,20 +119,25 @@ class ImageJob(_Job):
                 record = RunSettings(
                     command, image.options | {"rng": self.rng}, {}, self.name, image.pixels, self.models
                 )
-                return write_run(result, self.folder, record, arrays, self.manifest, self.inputs, self.overwrite)
+                write = write_cells if command == "cells" else write_run
+                return write(result, self.folder, record, arrays, self.manifest, self.inputs, self.overwrite)
         except Exception as error:  # one image's fault must not end a batch
             return explained(error, self.name)
 
     def _result(self, command: str, scratch: Path) -> tuple[Any, dict[str, Any]]:
         """And the arrays of its marks, to be saved with it."""
         image, given = _opened(self.image)
-        options = among(given, Appearance, Problem, Sampling if command == "sample" else Segmenting)
+        options = among(given, Appearance, Problem, Segmenting if command == "segment" else Sampling)
         options |= {"rng": self.rng, "workers": self.workers, "callback": self.callback}
-        options |= {"like": self.models.get(self.image.model_name)}
+        if command == "cells":
+            models = {name.partition("-")[0]: model for name, model in self.models.items()}
+            options |= among(given, Staining, Picking) | {"models": models}
+        else:
+            options["like"] = next(iter(self.models.values()), None)
         if self.image.is_tiled:
             options |= among(given, Tiling) | self.tiling | {"output": scratch / "run.zarr"}
             return getattr(stochseg, command)(image, **options), {}
-        if command == "sample":
+        if command != "segment":
             options["checkpoint"] = scratch / f"checkpoint-{stochseg.__version__}"
         files = {name for name in MARKS if isinstance(self.image.options.get(name), Path)}
         return getattr(stochseg, command)(image, **options), {name: given[name] for name in files}
@@ -134,8 +150,11 @@ def same_work(folder: Path, new: Manifest) -> Manifest | None:
         return old if old and replace(new, rng=old.rng).is_like(old) else None
     # Format 1 made its keys in another way, so its settings have to tell.
     try:
-        is_same = old.image == new.image and old.is_as_written(folder, settings_file.NAME)
-        return old if is_same and settings_file.load(folder).key() == new.key else None
+        if old.image != new.image or not old.is_as_written(folder, settings_file.NAME):
+            return None
+        settings = settings_file.load(folder)
+        unasked = settings.with_flags(settings.command, {} if settings.options.get("split") else {"split": None})
+        return old if new.key in (settings.key(), unasked.key()) else None  # it wrote split = false if none was given
     except ValueError:
         return None
 

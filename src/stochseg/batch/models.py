@@ -1,7 +1,6 @@
 """Which fitted model each image takes, and the fitting of those that a batch lacks."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stochseg.batch.images import InputImage
@@ -19,28 +18,30 @@ _MOST_SEEDED = 10  # images whose seeds teach a batch's model. `fit` holds them 
 
 def models_for(image: InputImage, settings: RunSettings) -> dict[str, "Model"]:
     """Those of the settings that it takes, by name."""
-    name, models, options = image.model_name, settings.models, image.options
-    taught = [model for model in models.values() if model.looks]
-    if image.pixels == settings.fitted_to or not shares_model(
-        options | {"separate_models": False} if taught else options
-    ):
+    models, taught = settings.models, [model for model in settings.models.values() if model.looks]
+    options = image.options | ({"separate_models": False} if taught else {})
+    if image.pixels == settings.fitted_to or not shares_model(options):
         return {}
-    if (untyped := models.get(model_name(image.ndim, 1))) and untyped.channel_count == ANY_CHANNELS:
-        return {name: replace(untyped, channel_count=image.channel_count)}
-    if name in models:
-        return {name: models[name]}
+    found = {name: models[name] for name in image.wanted_models if name in models}
+    if settings.command == "cells":
+        return found
+    (name,) = image.wanted_models
+    if (migrated := models.get(model_name(image.ndim, 1))) and migrated.channel_count == ANY_CHANNELS:
+        return {name: replace(migrated, channel_count=image.channel_count)}
     # A taught model says why it does not suit the image, where a new one would silently number the regions otherwise.
-    return {name: taught[0]} if taught and not isinstance(options.get("seeds"), Path) else {}
+    return found or ({name: taught[0]} if taught and "seeds" not in options else {})
 
 
 def missing_models(images: list[InputImage], settings: RunSettings, pool: BatchPool) -> dict[str, "Model | str"]:
-    """A model for each kind of image that has none, or why none could be fitted."""
-    kinds: dict[str, dict[str, InputImage]] = {}
-    for image in images:
-        if shares_model(image.options) and image.pixels != settings.fitted_to and not models_for(image, settings):
-            kinds.setdefault(image.model_name, {})[image.identity] = image
+    """By name, each model that the images could share but the settings lack, or why it could not be fitted."""
+    kinds: dict[str, list[InputImage]] = {}
     # In the order of their content, so that their names do not count.
-    ordered = [[alike[identity] for identity in sorted(alike)] for alike in kinds.values()]
-    jobs = [FitJob(each[:_MOST_SEEDED] if "seeds" in each[0].options else each) for each in ordered]
+    for _, image in sorted({image.identity: image for image in images}.items()):
+        if shares_model(image.options) and image.pixels != settings.fitted_to:
+            for name in image.wanted_models.keys() - models_for(image, settings).keys():
+                kinds.setdefault(name, []).append(image)
+    jobs = [
+        FitJob(name, alike[: _MOST_SEEDED if "seeds" in alike[0].options else None]) for name, alike in kinds.items()
+    ]
     pool.callback(Progress("choosing a model", 0, 1))
-    return {job.images[0].model_name: model for job, model in pool.results(jobs)}
+    return {job.model: model for job, model in pool.results(jobs)}

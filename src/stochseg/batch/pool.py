@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from operator import call
 from pathlib import Path
@@ -12,6 +13,8 @@ from stochseg.batch.images import InputFile, InputImage, images_in
 from stochseg.batch.jobs import FitJob, ImageJob, load_libraries
 from stochseg.core.jobs import JobPool
 from stochseg.core.threads import available_cores
+from stochseg.files.formats import format_in
+from stochseg.files.read import images_of, located
 from stochseg.options import Progress
 from stochseg.tiles import memory
 
@@ -31,12 +34,19 @@ class BatchPool(JobPool):
         super().__init__(1, processes=True, client=client)
         self.workers, self.cores, self.memory, self.callback = workers, workers or available_cores(), memory, callback
 
+    def listed(self, paths: list[Path]) -> list[list[Path]]:
+        """The images in each file."""
+        risky = [path for path in paths if _has_native_parser(path)]
+        self._make_room(len(risky), 0)
+        found = dict(self.completed(images_of, risky, lost=lambda path: [path], isolate=True))
+        return [found.get(path) or images_of(path) for path in paths]
+
     def inspected(self, files: list[InputFile], read_before: Collection[Path] = ()) -> list[Found]:
         """A damaged file can crash its decoder, so each file of a batch is first read in another process.
 
         Those that were `read_before` are trusted, so that a batch that is finished starts no process.
         """
-        if len(files) == 1:
+        if len(files) == 1 and not _has_native_parser(files[0].path):
             return [images_in(files[0])]
         self._make_room(len(files), _SWELLING * max(file.size for file in files))
         new = [file for file in files if self.client or file.path.resolve() not in read_before]
@@ -80,6 +90,13 @@ class BatchPool(JobPool):
     def _make_room(self, jobs: int, need: int) -> None:
         room = int(_USABLE * memory.allowed(self.memory) / (1 + need)) if jobs > 1 else 1
         self.at_once = max(min(self.cores, jobs, room), 1)
+
+
+def _has_native_parser(path: Path) -> bool:
+    """Such a library can crash on the header alone."""
+    with suppress(OSError):
+        return (found := format_in(located(path)[0])) is not None and found.name in ("hdf5", "metaimage")
+    return False
 
 
 def _images_and_warnings(file: InputFile) -> tuple[Found, list[str]]:

@@ -55,8 +55,8 @@ def run_files(
     `name` is what to call a single image, in place of its file's name. If `callback` raises, the run stops.
     """
     merged, root = _merged_settings(command, flags, settings), output.absolute()
-    files, is_batch = _files(images, name, merged, flags, [output])
     with _pool(flags, callback) as pool, locked(root):
+        files, is_batch = _files(images, name, merged, flags, output, pool)
         old = Manifest.of(root)
         is_batch = is_batch or groups is not None or (old is not None and old.image == BATCH)
         listed = old.batch.inputs.values() if old and old.batch else ()
@@ -86,17 +86,17 @@ def fit_files(
     if output.exists() and not (overwrite and MODEL_FORMAT.is_in(output)):
         raise ValueError(f"{output} exists already; choose another name, or for an earlier model add --overwrite")
     settings = _merged_settings("fit", flags, None)
-    files, _ = _files(images, "", settings, flags, [output])
-    for role in Teaching.names() & settings.options.keys():
-        _check_examples(role, settings.options[role], files)
     with _pool(flags, callback) as pool:
+        files, _ = _files(images, "", settings, flags, output, pool)
+        for role in Teaching.names() & settings.options.keys():
+            _check_examples(role, settings.options[role], files)
         examples = []
         for found in pool.inspected(files):
             if isinstance(found, str):
                 raise ValueError(found)
             examples += found
         pool.close()
-        model = FitJob(examples, workers=pool.workers, callback=callback)()
+        model = FitJob("", examples, workers=pool.workers, callback=callback)()
     if isinstance(model, str):
         raise ValueError(model)
     model.save(output, overwrite=overwrite)
@@ -131,7 +131,9 @@ def _pool(flags: dict[str, Any], callback: Callable[[Progress], object]) -> Iter
 
 def _merged_settings(command: str, flags: dict[str, Any], replay: Path | None) -> RunSettings:
     refuse_unknown(flags, *GROUPS[command])
-    earlier = RunSettings(command, {}) if replay is None else settings_file.load(replay)
+    earlier = RunSettings(command, {}) if replay is None else settings_file.load(replay, command)
+    if (command == "cells") != (earlier.command == "cells"):
+        raise ValueError(f"{replay} holds the settings of stochseg {earlier.command}; run that command with it")
     if lost := [name for name in earlier.unrecorded if name not in flags]:
         raise ValueError(
             f"{replay} could not record {' and '.join(lost)}, which came from Python; "
@@ -157,10 +159,10 @@ def _merged_settings(command: str, flags: dict[str, Any], replay: Path | None) -
 
 
 def _files(
-    images: Sequence[Path], name: str, settings: RunSettings, flags: dict[str, Any], outputs: list[Path]
+    images: Sequence[Path], name: str, settings: RunSettings, flags: dict[str, Any], output: Path, pool: BatchPool
 ) -> tuple[list[InputFile], bool]:
     """And whether they were named as a batch."""
-    paths, is_batch = find_inputs(images, bool(settings.options.get("stack")), [*outputs, *settings.files])
+    paths, is_batch = find_inputs(images, bool(settings.options.get("stack")), [output, *settings.files], pool.listed)
     if flags.get("stack") and len(paths) > 1 and not any(path.is_dir() for path in paths):
         raise ValueError(f"--stack takes a folder as one volume, but files were named; give {paths[0].parent} instead")
     if len(paths) > 1 and all(path.suffix.lower() in FORMATS["dicom"].suffixes for path in paths):

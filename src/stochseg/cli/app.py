@@ -15,7 +15,7 @@ import stochseg
 from stochseg.cli import display
 from stochseg.cli.flags import flags, given
 from stochseg.options import Appearance, Fitting, Picking, Problem, Sampling, Segmenting, Tiling
-from stochseg.options.command import Measuring, Reading, Teaching, Writing, WritingDraws
+from stochseg.options.command import Measuring, Reading, Staining, Teaching, Writing, WritingDraws, declared
 
 app = App(
     name="stochseg",
@@ -44,6 +44,10 @@ SamplingFileFlags: Any = flags(_FILES, Reading, WritingDraws)
 PickingFlags: Any = flags(_OBJECTS, Picking, Measuring)
 MeasuringFlags: Any = flags(_OBJECTS, Measuring)
 FittingFileFlags: Any = flags(_FILES, Teaching, Reading)
+StainFlags: Any = flags(_PROBLEM, Staining, Problem, Appearance, only=declared("cells"))
+CellFileFlags: Any = flags(_FILES, Reading, Writing, only=declared("cells"))
+CellRunFlags: Any = flags(_RUN, Sampling, only=declared("cells"))
+CellFlags: Any = flags(_OBJECTS, Picking)
 FittingFlags: Any = flags(_RUN, Fitting)
 SegmentingFlags: Any = flags(_RUN, Segmenting)
 SegmentingFileFlags: Any = flags(_FILES, Reading, Writing)
@@ -96,6 +100,30 @@ def segment(
     """
     options = given(files, problem, run, objects, tiling)
     _run("segment", images, output, settings=settings, groups=groups, overwrite=overwrite, **options)
+
+
+@app.command(sort_key=2)
+def cells(
+    images: Images,
+    /,
+    *,
+    output: Output,
+    settings: Replay = None,
+    groups: Groups = None,
+    overwrite: Overwrite = False,
+    files: CellFileFlags = None,
+    stains: StainFlags = None,
+    run: CellRunFlags = None,
+    objects: CellFlags = None,
+) -> None:
+    """Find nuclei, a cell around each, and the foci in each cell, in fluorescence images.
+
+    Writes cells.csv with a row for each cell, and compares groups by their means over the cells.
+    The sizes and --split concern the nuclei, and --exclude-border the cells.
+    For example: `stochseg cells plate/ -o results --nuclei 0 --cells 1 --foci 2 --groups groups.csv`
+    """
+    options = given(files, stains, run, objects)
+    _run("cells", images, output, settings=settings, groups=groups, overwrite=overwrite, **options)
 
 
 @app.command(sort_key=3)

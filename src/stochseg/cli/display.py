@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("stochseg")
 
 _PREFIXES = {logging.WARNING: "Warning: ", logging.ERROR: "stochseg: "}
+_COMPARED = ("volume", "count", "object_volume", "foci_per_cell")  # on the screen; the table has all
 
 
 class _Printer(logging.Handler):
@@ -69,8 +70,9 @@ def print_run(contents: "RunContents") -> None:
 
 def print_comparisons(compared: Sequence["GroupComparison"]) -> None:
     table = [["", "region", "", "ratio", "90% interval"]]
+    counted = {row["region"] for row, _ in compared if row["quantity"] == "count"}
     for row, comparison in compared:
-        if row["quantity"] in ("volume", "count", "foci_per_cell") and row.get("time") is None:
+        if row["region"] in counted and row["quantity"] in _COMPARED and row.get("time") is None:
             mean, low, high = comparison.ratio.rounded()
             interval = f"{low} to {high}" if row["ratio_high"] is not None else "any"
             if row["ratio_high"] is None and row["ratio_low"]:

@@ -1,6 +1,7 @@
 """Command-line flags, made from the declarations in `options`."""
 
 import re
+from collections.abc import Collection
 from dataclasses import Field, fields, make_dataclass
 from typing import Annotated, Any, get_origin
 
@@ -11,9 +12,10 @@ from stochseg.options import Options
 _ALIASES = {"channels": "--channel"}
 
 
-def flags(title: Group, *groups: type[Options]) -> Any:
+def flags(title: Group, *groups: type[Options], only: Collection[str] | None = None) -> Any:
     """The type of one argument that holds these groups' options that can be typed. One that is not given is None."""
     options = [option for group in groups for option in fields(group) if option.metadata["typed"]]
+    options = [option for option in options if only is None or option.name in only]
     columns = [(each.name, _flag(each), None) for each in options]
     holder = make_dataclass("Flags", columns, kw_only=True)
     holder.__module__ = __name__  # cyclopts would take it for a class of the standard library
@@ -30,7 +32,7 @@ def _flag(option: Field[Any]) -> Any:
     flag = Parameter(
         help=re.sub(r" In Python it may.*?\.(?= |$)", "", option.metadata["doc"]) + default,
         alias=_ALIASES.get(option.name),
-        negative=None if option.default is True else (),
+        negative=None if typed is bool and option.default is not False else (),
         consume_multiple=get_origin(typed) is list,
     )
     return Annotated[typed | None, flag]

@@ -41,6 +41,7 @@ class TabledEstimate:
     raw: list[float] = field(default_factory=list)
     noise: float | None = None
     definition: str | None = None
+    common: float = 0.0
 
     def __post_init__(self) -> None:
         if len(self.draws) != len(self.raw) or (self.low is None) != (self.high is None):
@@ -65,6 +66,7 @@ class TabledEstimate:
             raw=raw,
             noise=kept["noise"],
             definition=estimate.definition,
+            common=float(estimate.common),
         )
 
     def row(self, cautions: Iterable[str] = ()) -> Row:
@@ -84,6 +86,7 @@ class TabledEstimate:
             centre=self.mean,
             noise=self.noise,
             definition=self.definition,
+            common=self.common,
         )
 
 

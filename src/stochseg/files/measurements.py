@@ -7,6 +7,7 @@ import numpy as np
 
 from stochseg.files.manifest import ascii_unit
 from stochseg.files.tables import Row
+from stochseg.fitted.scene import Scene
 from stochseg.measure.objects.table import Objects
 from stochseg.measure.quantities import define
 from stochseg.report.annotations import number_offsets
@@ -45,24 +46,39 @@ def estimates(
         return Estimate(values, values, quantity, define(quantity, region, scene, **options).unit)
 
     for region in result.ids:
-        for name in ("volume", "fraction", "perimeter" if len(scene.lattice.shape) == 2 else "surface", *measure):
+        for name in ("volume", "fraction", "perimeter" if len(scene.lattice.shape) == 2 else "surface"):
             yield region, name, measured(name, region)
+        for name in dict.fromkeys(measure):
+            quantity, _, axis = name.partition("_")
+            yield region, name, measured(quantity, region, **{"axis": int(axis)} if axis else {})
         if region in counted:
-            yield region, "count", measured("count", region, **picking)
+            yield (
+                region,
+                "count",
+                objects[region].count() if region in objects else measured("count", region, **picking),
+            )
         if len(objects.get(region, ())):
             yield region, "object_volume", objects[region].mean("volume")
         for channel in range(scene.channels):
             yield region, f"intensity_{channel}", measured("intensity", region, channel=channel)
 
 
+def object_rows(columns: dict[str, np.ndarray], scene: Scene, cautions: Iterable[str]) -> tuple[list[Row], list[str]]:
+    """The rows and the columns of a table of objects."""
+    shared = {"length_unit": ascii_unit(scene.unit_to(1)), "cautions": " ".join(cautions)}
+    cells = zip(*(values.tolist() for values in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) | shared for row in cells], [*columns, *shared]
+
+
 def object_table(objects: dict[int, Objects], cautions: Iterable[str]) -> tuple[list[Row], list[str]]:
-    """The rows and the columns. The objects' numbers run on through the regions."""
-    rows, offsets = list[Row](), number_offsets(objects)
-    for region, found in objects.items():
-        columns = found.columns | {"object": found["object"] + offsets[region]}
-        shared = {"region": region, "length_unit": ascii_unit(found.scene.unit_to(1)), "cautions": " ".join(cautions)}
-        rows += [shared | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    return rows, ["region", *columns, "length_unit", "cautions"]
+    """The objects' numbers run on through the regions."""
+    rows = list[Row]()
+    for region, offset in number_offsets(objects).items():
+        found = objects[region]
+        columns = {"region": np.full(len(found), region)} | found.columns | {"object": found["object"] + offset}
+        own, names = object_rows(columns, found.scene, cautions)
+        rows += own
+    return rows, names
 
 
 def object_image(objects: dict[int, Objects]) -> np.ndarray:

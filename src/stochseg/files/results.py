@@ -1,7 +1,7 @@
 """What a run writes."""
 
 import secrets
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -19,7 +19,7 @@ from stochseg.files.exports import write_draws, write_outlines
 from stochseg.files.folder import locked, writing
 from stochseg.files.formats import write_image
 from stochseg.files.manifest import Manifest, RunContents, TabledEstimate
-from stochseg.files.measurements import estimates, object_image, object_table, objects_in
+from stochseg.files.measurements import estimates, object_image, object_rows, object_table, objects_in
 from stochseg.files.read import read
 from stochseg.files.settings import MARKS, RunSettings, as_typed, model_name, with_full_path, without_defaults
 from stochseg.files.tables import write_csv
@@ -29,9 +29,11 @@ from stochseg.measure.objects.table import Objects
 from stochseg.options import Picking, refuse_unknown
 from stochseg.options.command import GROUPS, UNRECORDED, Measuring, among, declared
 from stochseg.report import overview_png, render
+from stochseg.results.cells import BRIGHT, CellTable
 from stochseg.results.posterior import Posterior
 from stochseg.results.segmentation import Segmentation
 from stochseg.uncertainty.calibration import Calibration
+from stochseg.uncertainty.estimate import Estimate
 
 Result = Posterior | Segmentation
 
@@ -96,28 +98,40 @@ def write_run(
     """`arrays` are the options that are saved as files of their own: marks, a prior, a model and a calibration."""
     measuring = among(settings.options, Picking, Measuring)
     objects = objects_in(result, measuring.get("objects_of"), **among(measuring, Picking))
-    converged = getattr(result, "converged", None)
-    tabled = [TabledEstimate.of(*each, converged) for each in estimates(result, objects, **measuring)]
-    ending = str(getattr(result, "diagnostics", "One segmentation has no error bars; for those, use sample."))
-    description = str(result.scene)
-    if note := getattr(result, "tiling_note", ""):
-        description += f"\n{note} Its images are in run.zarr, as OME-Zarr."
-    powers = {name: power for each in objects.values() for name, power in getattr(each, "powers", {}).items() if power}
-    contents = RunContents(tabled, description, ending, [*result.cautions, *[ending] * (converged is False)], powers)
+    contents = _contents(result, estimates(result, objects, **measuring), objects.values(), result.cautions)
     manifest = replace(manifest, finished=True, run=contents)
     with writing(folder, manifest, inputs, overwrite) as staged:
-        if objects:
-            write_csv(staged / "objects.csv", *object_table(objects, contents.cautions))
-        if isinstance(result, Posterior | Segmentation):
-            _write_images(result, objects, staged, settings.options)
-        summary = f"stochseg {installation.version()} on {manifest.name or 'an image'}\n{result!r}\n"
-        (staged / "summary.txt").write_text(summary, "utf-8", "replace")
-        if not (staged.parent / "run.zarr").exists():  # as it does once tiles have been run there
-            result.save(staged / "run.zarr")
         settings_file.save(_recorded(result, settings, arrays, staged), staged, folder)
-        used = settings.for_report() | arrays
-        (staged / "overview.png").write_bytes(overview_png(result, settings=used, objects=objects))
-        _write_table_and_report(result, objects, manifest, used, staged)
+        _write_files(result, objects, manifest, settings.for_report() | arrays, staged)
+    return manifest
+
+
+def write_cells(
+    table: CellTable,
+    folder: Path,
+    settings: RunSettings,
+    arrays: dict[str, Any],
+    manifest: Manifest,
+    inputs: Collection[Path],
+    overwrite: bool,
+) -> Manifest:
+    """The files of the cells' run, with cells.csv and means over the cells. Other channels get a folder each."""
+    main = table.runs[table.main]
+    rows = [(region, name, main.measure(name, region)) for region in main.ids for name in ("volume", "fraction")]
+    rows += [(BRIGHT, name, estimate) for name, estimate in table.estimates.items()]
+    contents = _contents(main, rows, [table], table.cautions, table.runs.values())
+    manifest = replace(manifest, finished=True, run=contents)
+    used = {name: value for name, value in settings.options.items() if name not in arrays} | arrays
+    with writing(folder, manifest, inputs, overwrite) as staged:
+        settings_file.save(_with_marks(settings, arrays, main.scene, staged), staged, folder)
+        write_csv(staged / "cells.csv", *object_rows(table.columns, main.scene, contents.cautions))
+        for part, run in table.runs.items():
+            objects, own, place = {BRIGHT: table.objects[part]}, manifest, staged
+            if part != table.main:
+                sizes = estimates(run, objects)
+                own = replace(manifest, name=f"{part} of {manifest.name}", run=_contents(run, sizes, [], run.cautions))
+                (place := staged / part).mkdir()
+            _write_files(run, objects, own, used, place, has_object_table=part != table.main)
     return manifest
 
 
@@ -126,18 +140,57 @@ def rewrite_table_and_report(folder: Path, manifest: Manifest) -> None:
     result, settings = load(folder), settings_file.load(folder)
     used = (replace(settings, models={}) if settings.fitted_to else settings).for_report()
     used |= {name: read(used[name], labels=True).data for name in used.keys() & {"seeds", "corrections"}}
-    objects = objects_in(result, used.get("objects_of"), **among(used, Picking))
+    objects = {} if settings.command == "cells" else objects_in(result, used.get("objects_of"), **among(used, Picking))
     with writing(folder, manifest, overwrite=True, keep_others=True) as staged:
         _write_table_and_report(result, objects, manifest, used, staged)
+
+
+def _contents(
+    result: Result,
+    measured: Iterable[tuple[int, str, Estimate]],
+    tables: Iterable[Objects | CellTable],
+    cautions: Iterable[str],
+    others: Iterable[Posterior] = (),
+) -> RunContents:
+    """`others` are further runs, which the measurements rest on too."""
+    runs = [each for each in dict.fromkeys([result, *others]) if hasattr(each, "diagnostics")]
+    failures = [str(each.diagnostics) for each in runs if not each.converged]
+    tabled = [TabledEstimate.of(*each, not failures if runs else None) for each in measured]
+    ending = str(runs[0].diagnostics) if runs else "One segmentation has no error bars; for those, use sample."
+    description = str(result.scene)
+    if note := getattr(result, "tiling_note", ""):
+        description += f"\n{note} Its images are in run.zarr, as OME-Zarr."
+    powers = {name: power for table in tables for name, power in table.powers.items() if power}
+    return RunContents(tabled, description, ending, [*cautions, *failures], powers)
+
+
+def _write_files(
+    result: Result,
+    objects: dict[int, Objects],
+    manifest: Manifest,
+    used: dict[str, Any],
+    staged: Path,
+    has_object_table: bool = True,
+) -> None:
+    assert manifest.run is not None
+    if objects and has_object_table:
+        write_csv(staged / "objects.csv", *object_table(objects, manifest.run.cautions))
+    if isinstance(result, Posterior | Segmentation):
+        _write_images(result, objects, staged, used)
+    summary = f"stochseg {installation.version()} on {manifest.name or 'an image'}\n{result!r}\n"
+    (staged / "summary.txt").write_text(summary, "utf-8", "replace")
+    if not (staged.parent / "run.zarr").exists() or isinstance(result, Posterior):  # tiles have put theirs there
+        result.save(staged / "run.zarr")
+    (staged / "overview.png").write_bytes(overview_png(result, settings=used, objects=objects))
+    _write_table_and_report(result, objects, manifest, used, staged)
 
 
 def _write_table_and_report(
     result: Any, objects: dict[int, Objects], manifest: Manifest, used: dict[str, Any], staged: Path
 ) -> None:
     assert manifest.run is not None
-    rows = [each.row(manifest.run.cautions) for each in manifest.run.estimates] + [
-        each.row() for each in manifest.added
-    ]
+    rows = [each.row(manifest.run.cautions) for each in manifest.run.estimates]
+    rows += [each.row() for each in manifest.added]
     write_csv(staged / "measurements.csv", rows)
     page = render(result, name=manifest.name, settings=used, rows=rows, objects=objects)
     (staged / "report.html").write_text(page, "utf-8", "replace")
@@ -159,9 +212,9 @@ def _write_images(result: Result, objects: dict[int, Objects], folder: Path, opt
             write_draws(result, folder / "draws", options["save_draws"])
 
 
-def _recorded(result: Result, settings: RunSettings, arrays: dict[str, Any], folder: Path) -> RunSettings:
-    """With the marks set apart as this image's, and with its model for other images."""
-    scene, options = result.scene, dict(settings.options)
+def _with_marks(settings: RunSettings, arrays: dict[str, Any], scene: Scene, folder: Path) -> RunSettings:
+    """With the arrays as files in the folder, and the marks set apart as this image's."""
+    options = dict(settings.options)
     for name, value in arrays.items():
         stem = folder / f"settings-{name}"
         if isinstance(value, Calibration | Model):
@@ -171,14 +224,17 @@ def _recorded(result: Result, settings: RunSettings, arrays: dict[str, Any], fol
             is_whole = name != "prior" or array.dtype.kind != "f"
             path = _write_image(stem, array.astype(np.min_scalar_type(int(array.max()))) if is_whole else array, scene)
         options[name] = path
-    marks = {
-        name: options.pop(name) for name in MARKS if isinstance(options.get(name), Path) or name == "box" in options
-    }
-    settings = replace(settings, options=options, marks=marks)
-    model, has_model = result.fitted, bool(settings.models) or isinstance(options.get("model"), Path)
+    own = [name for name in MARKS if name in options and (name == "box" or isinstance(options[name], Path))]
+    return replace(settings, marks={name: options.pop(name) for name in own}, options=options)
+
+
+def _recorded(result: Result, settings: RunSettings, arrays: dict[str, Any], folder: Path) -> RunSettings:
+    """With the model that it chose, if it was given none, for other images."""
+    settings, model = _with_marks(settings, arrays, result.scene, folder), result.fitted
+    has_model = bool(settings.models) or isinstance(settings.options.get("model"), Path)
     if has_model or model.region_model is None or {"model", "features"} & set(settings.unrecorded):
         return settings
-    if model.looks or settings_file.shares_model(options | marks):
+    if model.looks or settings_file.shares_model(settings.options | settings.marks):
         return replace(settings, models={_name_of(model): model}, fitted_to=settings.pixels)
     return settings
 

@@ -44,9 +44,9 @@ class _FittedTable(msgspec.Struct, forbid_unknown_fields=True):
 class _SettingsFile(msgspec.Struct):
     """The schema. The kind of each option is in its declaration."""
 
+    command: str
     format: int = 1
     version: str | float = ""
-    command: str = "sample"
     unrecorded: list[str] | str = []
     marks: dict[str, Any] = {}
     fitted: _FittedTable = msgspec.field(default_factory=_FittedTable)
@@ -164,11 +164,13 @@ def _problem_digest(options: dict[str, Any]) -> str:
     return digest(_problem(options))
 
 
-def load(path: Path) -> RunSettings:
-    """From the file, or from a folder of results."""
+def load(path: Path, command: str = "sample") -> RunSettings:
+    """From the file, or from a folder of results. `command` is that of a file that names none."""
     path = path / NAME if path.is_dir() else path
     try:
-        return _parsed(tomllib.loads(path.read_text("utf-8-sig")), path.absolute().parent)
+        if not (document := tomllib.loads(path.read_text("utf-8-sig"))):
+            raise ValueError("it is empty; give the settings.toml from a folder of results")
+        return _parsed({"command": command} | document, path.absolute().parent)
     except FileNotFoundError:
         raise ValueError(f"{path} does not exist; check its name and folder") from None
     except UnicodeDecodeError:
@@ -192,8 +194,6 @@ def load_model(path: Path) -> "Model":
 
 
 def _parsed(document: dict[str, Any], folder: Path) -> RunSettings:
-    if not document:
-        raise ValueError("it is empty; give the settings.toml from a folder of results")
     if (number := as_typed("format", document.get("format", 1), int)) not in range(1, FORMAT + 1):
         raise ValueError(f"its format is {number}, and this version reads formats up to {FORMAT}; upgrade stochseg")
     try:

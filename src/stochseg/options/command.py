@@ -4,7 +4,7 @@ from dataclasses import Field, dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from stochseg.options.declaration import Options, option
+from stochseg.options.declaration import Options, one_of, option
 from stochseg.options.picking import Picking
 from stochseg.options.problem import Appearance, Problem
 from stochseg.options.running import Fitting, Sampling, Segmenting
@@ -43,6 +43,31 @@ class Teaching(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class Staining(Options):
+    """What each channel shows, for `cells`."""
+
+    nuclei: int = option(0, "The channel of the nuclei, counted from 0. By default the first.", int, 0)
+    cells: int | None = option(
+        None, "The channel of the whole cells. Without one, the nuclei stand for the cells.", int, 0
+    )
+    foci: int | None = option(None, "The channel of the foci or spots that are counted in each cell.", int, 0)
+    focus_diameter: float | None = option(
+        None,
+        "The width of the widest focus, in the units of the spacing. Anything wider is taken for glow. "
+        "By default it is 5 to 9 pixels, by the size of the cells.",
+        float,
+        0,
+    )
+    focus_height: float | None = option(
+        None,
+        "How far a focus must rise above the glow around it, in the image's values after a blur of one pixel. "
+        "By default it must stand out from the noise and the texture of the cells.",
+        float,
+        0,
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Measuring(Options):
     """What the tables hold."""
 
@@ -50,8 +75,17 @@ class Measuring(Options):
         None, "The regions whose objects are counted and tabled. By default all but the background.", list[int]
     )
     measure: list[str] | None = option(
-        None, 'Further quantities of each region, such as "thickness", "connected" and "percolates".', list[str]
+        None,
+        'Further quantities of each region: "thickness", "connected" and "percolates". The last two are along axis 0, '
+        'or along another as in "connected_2".',
+        list[str],
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        crossings = [name + axis for name in ("connected", "percolates") for axis in ("", "_0", "_1", "_2")]
+        for name in self.measure or ():
+            one_of("measure", name, ["thickness", *crossings])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -72,14 +106,19 @@ class WritingDraws(Writing):
 GROUPS: dict[str, tuple[type[Options], ...]] = {
     "sample": (Reading, Appearance, Problem, Sampling, Tiling, Picking, Measuring, WritingDraws),
     "segment": (Reading, Appearance, Problem, Segmenting, Tiling, Measuring, Writing),
+    "cells": (Reading, Staining, Appearance, Problem, Sampling, Picking, Writing),
     "fit": (Reading, Teaching, Appearance, Problem, Fitting),
 }
+# Most options of a problem describe one channel. These suit all three.
+_FOR_ALL_STAINS = {"model", "blur", "channel_axis", "smoothness", "spacing", "mask"}
+_LEFT_OUT = {"cells": {"probabilities", "init"} | (Appearance.names() | Problem.names()) - _FOR_ALL_STAINS}
 # These say where a run goes on, not what it finds.
 UNRECORDED = {"workers", "scheduler", "memory", "output", "callback", "checkpoint"}
 
 
 def declared(command: str) -> dict[str, Field[Any]]:
-    return {each.name: each for group in GROUPS[command] for each in fields(group)}
+    everyone = {each.name: each for group in GROUPS[command] for each in fields(group)}
+    return {name: each for name, each in everyone.items() if name not in _LEFT_OUT.get(command, ())}
 
 
 def among(options: dict[str, Any], *groups: type[Options]) -> dict[str, Any]:
