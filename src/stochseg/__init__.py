@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from stochseg.api.audit import audit as audit
     from stochseg.api.boundaries import boundaries as boundaries
     from stochseg.api.calibrate import calibrate as calibrate
+    from stochseg.api.cells import cells as cells
     from stochseg.api.compare import compare as compare
     from stochseg.api.energy import Energy as Energy
     from stochseg.api.evolve import evolve as evolve
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from stochseg.models import Gaussian as Gaussian
     from stochseg.models import KernelDensity as KernelDensity
     from stochseg.models import Mixture as Mixture
+    from stochseg.results.cells import CellTable as CellTable
     from stochseg.results.posterior import Posterior as Posterior
     from stochseg.results.segmentation import Segmentation as Segmentation
     from stochseg.uncertainty.calibration import Calibration as Calibration
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Audit": "measure.audit.result",
     "Calibration": "uncertainty.calibration",
+    "CellTable": "results.cells",
     "Comparison": "measure.comparison",
     "Energy": "api.energy",
     "Estimate": "uncertainty.estimate",
@@ -51,6 +54,7 @@ _HOMES = {
     "audit": "api.audit",
     "boundaries": "api.boundaries",
     "calibrate": "api.calibrate",
+    "cells": "api.cells",
     "compare": "api.compare",
     "evolve": "api.evolve",
     "fit": "api.fit",

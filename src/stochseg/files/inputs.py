@@ -5,7 +5,8 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -26,10 +27,15 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def find_inputs(given: Sequence[Path], stack: bool, spared: Collection[Path]) -> tuple[list[Path], bool]:
+def find_inputs(
+    given: Sequence[Path],
+    stack: bool,
+    spared: Collection[Path],
+    listing: Callable[[list[Path]], Iterable[list[Path]]] = partial(map, images_of),
+) -> tuple[list[Path], bool]:
     """The images, each once, and whether they were named as a batch. `spared` are masks and such, and the output.
 
-    A file that holds several images gives a path for each, such as file.h5/raw.
+    A file that holds several images gives a path for each, such as file.h5/raw. `listing` finds those.
     """
     spared, found = {path.resolve() for path in spared}, list[Path]()
     named = [match for path in given for match in _expanded(path)]
@@ -45,8 +51,7 @@ def find_inputs(given: Sequence[Path], stack: bool, spared: Collection[Path]) ->
             is_batch = True
             found += [entry for entry in _images_in(path) if entry.resolve() not in spared]
     files, found = _one_of_each_set(found), []
-    for path in files:
-        own = images_of(path)
+    for path, own in zip(files, listing(files), strict=True):
         is_batch |= sum(each.resolve() not in spared for each in own) > 1
         found += own if own == [path] else [each for each in own if each.resolve() not in spared]
     if not found:

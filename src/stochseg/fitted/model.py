@@ -41,7 +41,7 @@ class Model:
 
     ids: tuple[int, ...]
     region_model: Any  # None if it was made from costs
-    smoothness: float
+    smoothness: float | None  # None lets each image choose
     blur: tuple[float, ...]
     features: Any = None
     channels: tuple[int, ...] | None = None
@@ -179,7 +179,7 @@ class Model:
         features = "" if self.features is None else f", features={self.features!r}"
         lines = [
             f"Model of regions {self.ids} in {self.ndim}D images of {self.channel_count} channel(s){pixels}",
-            f"model={self.region_model!r}, smoothness={self.smoothness:g}{blur}{features}",
+            f"model={self.region_model!r}, smoothness={self.smoothness}{blur}{features}",
             *map(str, self.taught_parts),
         ]
         return "\n  ".join(lines)

@@ -23,7 +23,7 @@ from stochseg.report.numbers import (
 )
 from stochseg.report.overview import thumbnail
 
-_MAIN = ("volume", "fraction", "count")
+_MAIN = ("volume", "fraction", "count", "foci_per_cell")
 _MOST_REGIONS = 3  # whose numbers fit in a row
 _THUMBNAIL_SIDE = 128
 _MOST_THUMBNAILS = 2000  # about 10 MB of them

@@ -47,6 +47,10 @@ _CONSTRAINTS = {
     "topology": "The topology was held to that of the initial labels.",
     "extra": "A custom term was added to the energy.",
 }
+_STAINS = {
+    "cells": "A cell was grown around each nucleus, within the bright region of channel {}.",
+    "foci": "Foci were the small peaks in channel {} that stood out from the noise and from the glow around them.",
+}
 
 Settings = Mapping[str, Any]
 
@@ -62,6 +66,7 @@ def methods(
         *_data_term(scene, given, is_masked),
         *_parameters(scene, given),
         *(text.format(given[name]) for name, text in _CONSTRAINTS.items() if _is_on(given.get(name))),
+        *(text.format(given[name]) for name, text in _STAINS.items() if name in given),
         getattr(result, "tiling_note", ""),
         *(_sampling(diagnostics, given) if diagnostics else _search(result, given)),
         *(_intervals(table, is_calibrated, has_definition(result)) if diagnostics else ()),
@@ -85,6 +90,7 @@ def batch_methods(
         f"A further {failed} could not be segmented, and had no part in the results." * bool(failed),
         *_shared_model(given),
         *(text.format(given[name]) for name, text in _CONSTRAINTS.items() if _is_on(given.get(name))),
+        *(text.format(given[name]) for name, text in _STAINS.items() if name in given),
     ]
     if has_intervals:
         sentences += [
@@ -110,8 +116,9 @@ def _shared_model(given: Settings) -> Iterator[str]:
         return
     name = model.region_model if isinstance(model.region_model, str) else name_of(model.region_model)
     blur = f", blur {' × '.join(f'{width:.3g}' for width in model.blur)} {model.unit or 'pixels'}" * any(model.blur)
+    smoothness = "" if model.smoothness is None else f", smoothness {model.smoothness:.3g}"
     yield (
-        f"All shared one model (region model “{name}”, smoothness {model.smoothness:.3g}{blur}), "
+        f"All shared one model (region model “{name}”{smoothness}{blur}), "
         "and intensities and noise were fitted to each image."
     )
 
