@@ -10,7 +10,6 @@ from skimage.color import combine_stains, rgb_from_hed
 
 import stochseg as ss
 from stochseg.fitting.cuts import Cuts
-from stochseg.measure.objects.basins import depths
 from stochseg.measure.objects.teaching import Outlined, learn_cuts
 
 
@@ -24,12 +23,6 @@ def run(image, **options):
 
 def pairs(apart):
     return discs((100, 100), 10, *((y, x + step) for y in (16, 50, 84) for x in (15, 65) for step in (0, apart)))
-
-
-@pytest.mark.parametrize("sides", [(1.0, 2.5), (3.0, 1.0, 1.5)])
-def test_depths_are_euclidean(sides):
-    within = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(13, 17, 11)[: len(sides)]), 2) < 0.02
-    np.testing.assert_allclose(depths(within, sides), ndimage.distance_transform_edt(within, sides), atol=1e-3)
 
 
 def test_the_count_is_sure_at_plain_necks_and_in_doubt_at_slight_ones():

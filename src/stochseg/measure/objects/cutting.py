@@ -11,8 +11,8 @@ from stochseg.measure.objects.graph import Graph, Parts, ball_radius, ball_size
 _ROUND = 2.2  # by how much a lone object may be larger than the ball inside it
 # The raggedness of the cut pieces at which it is as likely as not that they are objects, and the scale of that doubt.
 _COMPACT, _COMPACT_DOUBT = 0.2, 0.01
-# The log odds that an object hides a second: a constant, and for its raggedness and its excess in size. They were fitted
-# on the images that the weights were. Less likely ones are left out, or many plain discs would add up to a wrong count.
+# The log odds that an object hides a second: a constant, and for its raggedness and its excess in size. They were
+# fitted with the weights. Less likely ones are left out, or many plain discs would add up to a wrong count.
 _PAIR, _UNLIKELY = (-8.4, 29.3, 4.9), -4.0
 
 

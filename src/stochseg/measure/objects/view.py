@@ -176,7 +176,7 @@ class View:
 
 
 def _sharpened(probability: np.ndarray) -> np.ndarray:
-    """1 where it is over a half, so that doubt about an outline does not change a shape. A faint part keeps a centre."""
+    """1 where it is over a half, so that doubt about an outline changes no shape. A faint part keeps a centre."""
     return np.where(probability > 0.5, 1, probability / 1000)
 
 
