@@ -48,6 +48,10 @@ def test_the_table_holds_the_budget_and_the_regions_and_quantities_that_are_aske
         table("out/measurements.csv", region=2, quantity=name)[0]["mean"] for name in ("connected", "connected_1")
     ]
     assert list(map(float, shares)) == pytest.approx([0, 1], abs=0.01)
+    run("segment a.tif -o thick --measure thickness --spacing 2"), run("sample a.tif -o both --measure thickness")
+    for folder, width in (("thick", 20), ("both", 10)):
+        rows = [row for row in table(f"{folder}/measurements.csv", region=2) if "thickness" in row["quantity"]]
+        assert [float(row["mean"]) for row in rows] == pytest.approx([width] * 4, rel=0.15)
     assert "'thickness'" in run("sample a.tif -o other --measure thick").err
 
 

@@ -1,6 +1,7 @@
 """What is measured in every result, as the rows of its tables."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from stochseg.measure.objects.table import Objects
 from stochseg.measure.quantities import define
 from stochseg.report.annotations import number_offsets
 from stochseg.uncertainty.estimate import Estimate
+
+_PERCENTILES = [10, 50, 90]  # of local thickness, which sum up a distribution of pore sizes
 
 
 def object_regions(result: Any, objects_of: Sequence[int] | None = None) -> list[int]:
@@ -48,19 +51,27 @@ def estimates(
     for region in result.ids:
         for name in ("volume", "fraction", "perimeter" if len(scene.lattice.shape) == 2 else "surface"):
             yield region, name, measured(name, region)
-        for name in dict.fromkeys(measure):
+        for name in dict.fromkeys(each for each in measure if each != "thickness"):
             quantity, _, axis = name.partition("_")
             yield region, name, measured(quantity, region, **{"axis": int(axis)} if axis else {})
+        if region in counted and "thickness" in measure:
+            yield region, "thickness", measured("thickness", region)
+            together = measured("thickness", region, percentile=_PERCENTILES)
+            for place, percentile in enumerate(_PERCENTILES):
+                yield region, f"thickness_d{percentile}", _entry(together, place)
         if region in counted:
-            yield (
-                region,
-                "count",
-                objects[region].count() if region in objects else measured("count", region, **picking),
-            )
+            count = objects[region].count() if region in objects else measured("count", region, **picking)
+            yield region, "count", count
         if len(objects.get(region, ())):
             yield region, "object_volume", objects[region].mean("volume")
         for channel in range(scene.channels):
             yield region, f"intensity_{channel}", measured("intensity", region, channel=channel)
+
+
+def _entry(estimate: Estimate, place: int) -> Estimate:
+    """One of an array of measurements."""
+    arrays = {name: value for name, value in vars(estimate).items() if isinstance(value, np.ndarray) and value.ndim}
+    return replace(estimate, **{name: value.take(place, -1) for name, value in arrays.items()})
 
 
 def object_rows(columns: dict[str, np.ndarray], scene: Scene, cautions: Iterable[str]) -> tuple[list[Row], list[str]]:

@@ -76,8 +76,8 @@ class Measuring(Options):
     )
     measure: list[str] | None = option(
         None,
-        'Further quantities of each region: "thickness", "connected" and "percolates". The last two are along axis 0, '
-        'or along another as in "connected_2".',
+        'Further quantities to table. "thickness" is the local thickness, with its percentiles. "connected" and '
+        '"percolates" are along axis 0, or along another as in "connected_2".',
         list[str],
     )
 
