@@ -82,4 +82,4 @@ def test_the_command_writes_labels_and_a_picture(tmp_path, capsys):
     labels = tifffile.imread(tmp_path / "out" / "labels.tif")
     assert wrong(labels, TRUTH) < 0.02
     assert (tmp_path / "out" / "overview.png").read_bytes().startswith(b"\x89PNG")
-    assert f" {(labels == 2).sum()} " in capsys.readouterr().out
+    assert f" {(labels == 2).sum()}" in capsys.readouterr().out

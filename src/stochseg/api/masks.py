@@ -20,8 +20,9 @@ def image_mask(pixels: np.ndarray, problem: Problem) -> tuple[Any, tuple[str, ..
     ):
         return problem.mask, ()
     return ~frame, (
-        f"The constant padding around the field of view ({frame.mean():.0%} of the image) was left out. Any air "
-        'around a specimen still counts as a region, so a fraction is no porosity; for that, set mask="specimen".',
+        f"The constant, transparent or missing padding around the field of view ({frame.mean():.0%} of the image) "
+        "was left out; to keep it, give a mask of ones. Any air around a specimen still counts as a region, so a "
+        'fraction is no porosity; for that, set mask="specimen".',
     )
 
 

@@ -124,6 +124,13 @@ class BoundEnergy:
         flat = self.lattice.pad(codes.reshape(self.lattice.shape), fill=len(palette))
         return replace(self, palette=palette, codes=flat)
 
+    def without_data(self, pixels: np.ndarray) -> "BoundEnergy":
+        """The same energy with no data where this flat boolean array is true."""
+        assert self.palette is not None
+        codes = np.where(pixels, np.uint16(len(self.palette)), self.codes)
+        sizes = np.bincount(codes, minlength=len(self.palette) + 1)[:-1] + 1e-9
+        return replace(self, codes=codes, palette=replace(self.palette, sizes=sizes).rescaled())
+
     def state(self, labels: np.ndarray, costs: np.ndarray | None = None) -> State:
         """The state that owns these flat labels, with the given costs or with parameters fitted to the labels."""
         counts, dissent = self.counts(labels), self.domain.absence.copy()

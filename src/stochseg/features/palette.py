@@ -1,6 +1,6 @@
 """The palette: an image's distinct values, which is all that a region model ever sees of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -54,6 +54,13 @@ class Palette:
         moments[:, 1:, 1:] += self.scatter
         return moments.reshape(len(self), -1)
 
+    def rescaled(self) -> "Palette":
+        """Back to mean 0 and unit variance in each channel, after its values or sizes have changed."""
+        shares, floor = self.sizes / self.sizes.sum(), _VARIANCE_FLOOR * np.eye(self.channels)
+        means = self.means - shares @ self.means
+        scale = np.sqrt(shares @ means**2).clip(1e-6)
+        return replace(self, means=means / scale, scatter=(self.scatter - floor) / np.outer(scale, scale) + floor)
+
     def rank(self, counts: np.ndarray) -> np.ndarray:
         """The regions of (codes, regions) counts by rising brightness, by rising variance among those alike in it."""
         shares = counts / counts.sum(0).clip(1)
@@ -83,7 +90,7 @@ def encode(values: np.ndarray, luminance: np.ndarray | None = None) -> tuple[Pal
     del turned
     sizes, means, scatter = _moments(rows, codes, count)
     _, centre, covariance = _pool(sizes, means, scatter)
-    axes = coherent_axes(values, covariance)[0] if rows.shape[1] > 1 else covariance**-0.5
+    axes = coherent_axes(values, covariance)[0] if rows.shape[1] > 1 else covariance.clip(1e-30) ** -0.5
     scatter = axes.T @ scatter @ axes + _VARIANCE_FLOOR * np.eye(axes.shape[1])
     return Palette((means - centre) @ axes, scatter, sizes, means @ luminance), codes.reshape(values.shape[:-1])
 

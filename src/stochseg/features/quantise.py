@@ -19,7 +19,7 @@ def gray_codes(values: np.ndarray) -> tuple[np.ndarray, int]:
     """
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     bins, histogram = np.empty(len(values), np.uint16), np.zeros(_FINE_BINS + 1, np.int64)
-    _bin(values, float(low), (_FINE_BINS - 1) / float(high - low), bins, histogram)
+    _bin(values, float(low), (_FINE_BINS - 1) / float(high - low or 1), bins, histogram)
     occupied = np.flatnonzero(histogram[:-1])
     groups = np.arange(len(occupied))
     if len(occupied) > _GRAY_CODES:

@@ -10,34 +10,97 @@ _MOST_BLOCKS = 2**19  # on which the specimen's outline is found
 _BRIDGE = 0.2  # gaps and open pores are bridged by a ball of this share of the specimen's width
 _MARGIN = 3.0  # pixels taken off the outline, which is blurred with air
 _NOISY = 0.2  # the least share of neighbours that differ in measured data, as opposed to a drawing
+_LEAST_SHARE = 0.01  # of the image, for padding to matter
+_WIDE = 7  # pixels; a narrower gap in the data is bridged
+_STRAIGHT = 12  # pixels in a row along an edge; no natural outline is all such runs
+_OPAQUE = (1, 255, 65535)
 _STEP = 2.0  # between padding and the data beside it, in the noise of those data
 
 
 def padding(pixels: np.ndarray) -> np.ndarray | None:
-    """The pixels of one constant value that frame a noisy field of view, as the corners of a CT slice do.
+    """The pixels of (*spatial, channels) that lie beyond the field of view: constant, missing or transparent ones."""
+    for find in (_transparent, _missing_margin, _constant_frame):
+        if (found := find(pixels)) is not None and found.any() and not found.all():
+            return found
+    return None
 
-    A background that is clipped to black is no padding, since it has no step at its edge or leaves many islands.
-    """
-    plane = pixels[len(pixels) // 2] if pixels.ndim == 4 else pixels
-    corners = plane[[0, 0, -1, -1], [0, -1, 0, -1]]
-    if min(plane.shape[:2]) < 32 or not (corners == corners[0]).all():
+
+def _transparent(pixels: np.ndarray) -> np.ndarray | None:
+    """The last of four channels is opacity if it is nearly always at one of its ends."""
+    if pixels.shape[-1] != 4 or (alpha := pixels[..., -1]).min() != 0:
+        return None
+    return alpha == 0 if np.mean((alpha == 0) | (alpha == alpha.max())) > 0.98 and alpha.max() in _OPAQUE else None
+
+
+def _missing_margin(pixels: np.ndarray) -> np.ndarray | None:
+    """Wide areas of NaN along the border. Labels there would be guesses, where a small gap is bridged."""
+    if pixels.dtype.kind != "f" or (missing := np.isnan(pixels).all(-1)).mean() < _LEAST_SHARE:
         return None
     from scipy import ndimage
 
-    is_flat = (plane == corners[0]).all(-1)
-    pieces = ndimage.label(is_flat)[0]
-    frame = np.isin(pieces, pieces[[0, 0, -1, -1], [0, -1, 0, -1]])
-    spans = [np.mean(~frame.all(axis)) for axis in (0, 1)]
-    if frame.mean() < 0.02 or min(spans) < 0.9 or frame.mean() > 0.5:
-        return None
-    gray = plane.astype(float).mean(-1)
-    if np.mean(np.diff(gray)[~frame[:, 1:]] != 0) < _NOISY:
-        return None
+    wide = ndimage.minimum_filter(missing, _WIDE)
+    found = ndimage.maximum_filter(_at_border(wide), _WIDE) & missing
+    return found if found.mean() >= _LEAST_SHARE else None
+
+
+def _constant_frame(pixels: np.ndarray) -> np.ndarray | None:
+    """The pixels of one value that frame a noisy field of view, or fill a part of it that has straight sides.
+
+    A background that is clipped to black is no padding, since it has no step at its edge or leaves many islands.
+    """
+    shape = pixels.shape[:-1]
+    corners = pixels[np.ix_(*([0, -1] for _ in shape))].reshape(-1, pixels.shape[-1])
+    for value in np.unique(corners, axis=0) if sorted(shape)[-2] >= 32 else ():
+        # A sample of the border spares most images any further look.
+        if max(np.mean((pixels.take(end, axis) == value).all(-1)) for axis in (-2, -3, 0) for end in (0, -1)) < 0.1:
+            continue
+        is_flat = (pixels == value).all(-1)
+        # Constant slices at the ends of a volume come off first. The frame is then judged on the middle slice.
+        slices = np.flatnonzero(~is_flat.all((1, 2))) if len(shape) == 3 else [0]
+        if not len(slices):
+            continue
+        middle = (slices[len(slices) // 2],) if len(shape) == 3 else ()
+        gray, frame = pixels[middle].astype(float).mean(-1), _at_border(is_flat[middle])
+        if np.count_nonzero(np.diff(gray)[~frame[:, 1:]]) < _NOISY * max(np.count_nonzero(~frame), 1):
+            continue
+        found = np.broadcast_to(frame & _is_frame(frame, gray), shape) & is_flat
+        if len(shape) == 3 and (found.any() or not is_flat[middle].any()):
+            found[: slices[0]] = found[slices[-1] + 1 :] = True
+        if found.any():
+            return found
+    return None
+
+
+def _at_border(pixels: np.ndarray) -> np.ndarray:
+    """The pieces of a boolean image that hold one of its corners or much of a side."""
+    from scipy import ndimage
+
+    pieces, count = ndimage.label(pixels)
+    is_kept = np.zeros(count + 1, bool)
+    for side in (pieces.take(end, axis) for axis in range(pixels.ndim) for end in (0, -1) if pixels.shape[axis] > 1):
+        is_kept |= np.bincount(side.ravel(), minlength=count + 1) > 0.1 * side.size
+    is_kept[pieces[np.ix_(*([0, -1] for _ in pixels.shape))]] = True
+    is_kept[0] = False
+    return is_kept[pieces]
+
+
+def _is_frame(frame: np.ndarray, gray: np.ndarray) -> bool:
+    """Whether these pixels of one value in a plane have the shape and the edge of padding."""
+    from scipy import ndimage
+
+    if not _LEAST_SHARE / 2 < frame.mean() < 0.9:
+        return False
+    if _is_round(frame):
+        return True
     rim = ndimage.binary_dilation(frame, iterations=4) & ~frame
-    noise = np.median(abs(np.diff(gray))[rim[:, 1:] & rim[:, :-1]])
-    if not 0 < _STEP * noise < abs(np.median(gray[rim]) - gray[0, 0]) and not _is_round(frame):
-        return None
-    return np.broadcast_to(frame, pixels.shape[:-1]) & (pixels == corners[0]).all(-1)
+    steps = abs(np.diff(gray))[rim[:, 1:] & rim[:, :-1]]
+    has_step = len(steps) and 0 < _STEP * np.median(steps) < abs(np.median(gray[rim]) - gray[frame][0])
+    faces = np.diff(frame, axis=0), np.diff(frame, axis=1).T
+    straight = sum(ndimage.binary_opening(each, np.ones((1, _STRAIGHT))).sum() for each in faces)
+    if straight > 0.9 * sum(each.sum() for each in faces) and ndimage.label(~frame)[1] == 1:
+        return bool(has_step or np.mean(gray[rim] == gray[frame][0]) < 0.05)
+    spans = [np.mean(~frame.all(axis)) for axis in (0, 1)]
+    return bool(has_step and frame[[0, 0, -1, -1], [0, -1, 0, -1]].all() and min(spans) > 0.9 and frame.mean() < 0.55)
 
 
 def _is_round(frame: np.ndarray) -> bool:

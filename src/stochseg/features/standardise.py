@@ -39,12 +39,19 @@ class Scale(NamedTuple):
         return result
 
 
-def standardised(pixels: np.ndarray, inside: np.ndarray, scale: Scale | None = None) -> np.ndarray:
-    """Map (*spatial, channels) values to float32, each channel with median 0 and a bulk of width 1."""
+def standardised(
+    pixels: np.ndarray, inside: np.ndarray, scale: Scale | None = None, may_be_constant: bool = False
+) -> np.ndarray:
+    """Map (*spatial, channels) values to float32, each channel with median 0 and a bulk of width 1.
+
+    A constant image is refused, or if it may be, given as one channel.
+    """
     scale = scale or Scale.of(pixels, inside)
     result = scale.applied(pixels, inside)
     flat = result.reshape(-1, pixels.shape[-1])
     if not (np.fmin.reduce(flat) < np.fmax.reduce(flat)).any():
+        if may_be_constant:
+            return result[..., :1].copy()
         raise ValueError(
             f"every usable pixel has the value {scale.middle.squeeze()}, so there is nothing to tell regions apart by; "
             "check that this is the right image, channel and mask"

@@ -1,12 +1,12 @@
 """The instrument's blur, fitted together with the regions' means by stochastic expectation-maximisation."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
+from stochseg.core.doubt import Doubt
 from stochseg.core.threads import Workers
-from stochseg.energy.blur import Blur
+from stochseg.energy.blur import Blur, Smear
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.sweeper import Sweeper
 from stochseg.fitting.pilot import Pilot
@@ -20,6 +20,7 @@ LEAST_WIDTH = 0.5  # in pixels; a narrower blur changes too little to be told fr
 _ROUNDS = (3, 8)
 _SWEEPS = 12  # in a round
 _SETTLED = 0.01
+_SPECKLED = 2.5  # the growth of the outlines from which a fitted blur is refused
 _MOST_FLIP_COST = 6.0  # real objects are not made of whole pixels, so no fit is good enough to forbid single flips
 
 
@@ -36,15 +37,30 @@ def fit_blur(pilot: Pilot, widths: tuple[float, ...] | None, tuning: Tuning, wor
         if not widths and max(current) < LEAST_WIDTH and number > 1:
             return pilot
         energy = with_blur(energy, current, regression)
-        from_residuals = partial(residual_temperature, residuals=regression.residuals)
-        energy, state, _ = tuning.applied(Pilot(energy, energy.state(labels), 0), from_residuals)
+        state = energy.state(labels)
+        temperature = residual_temperature(energy, state, regression.residuals) if tuning.temperature else 1.0
+        energy, state, _ = tuning.applied(Pilot(energy, state, 0), temperature)
         state = without_false_rims(energy, state, rng, workers) if number in (1, 3) else state
         Sweeper(energy, workers).run(state, _SWEEPS, rng)
         labels = state.labels
         history.append([*np.add(current, 1), np.ptp(regression.means)])
         if number + 1 >= _ROUNDS[0] and np.allclose(history[-1], history[-3], rtol=_SETTLED):
             break
-    return Pilot(energy, state, 0)
+    # Where objects differ in brightness, a wide blur can paint any gray from specks. That explains no outline.
+    outlines = [(each.dissent - energy.domain.absence).sum(dtype=float) for each in (pilot.state, state)]
+    return Pilot(energy, state, 0) if widths or outlines[1] < _SPECKLED * outlines[0] else pilot
+
+
+def level_doubt(pilot: Pilot, spread: float) -> Doubt:
+    """Blurred outlines lie at a level that is off by so much of the contrast, alike throughout the image."""
+    from scipy.special import ndtr
+
+    energy, labels = pilot.energy, pilot.energy.lattice.boxed(pilot.state.labels)
+    assert energy.blur is not None
+    smear = Smear(labels > 0, energy.blur.widths)
+    filled = np.stack([smear(labels == label) for label in range(1, 1 + energy.regions)], -1)
+    shares = ndtr((filled - np.sort(filled)[..., -2:].mean(-1, keepdims=True)) / np.float32(spread))
+    return Doubt((shares / shares.sum(-1, keepdims=True)).reshape(*energy.lattice.shape, -1), shared=0.0, own=0.95)
 
 
 def with_blur(energy: BoundEnergy, widths: tuple[float, ...], regression: Regression) -> BoundEnergy:

@@ -1,6 +1,7 @@
 """Uneven light, as an offset and a gain on a coarse grid of cells."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ class Light(NamedTuple):
         `totals` is (*cells, regions, 1 + channels): each region's size and its sums. `widths` is (regions, axes): the
         windows over which those are averaged, in cells.
         """
+        trend, totals = _trend(totals), totals.copy()
+        totals[..., 1:] -= totals[..., :1] * trend[..., None, :]
         whole = totals.reshape(-1, *totals.shape[-2:]).sum(0)
         overall = whole[:, 1:] / whole[:, :1].clip(1)
         pooled = np.stack([_blurred(totals[..., k, :], width) for k, width in enumerate(widths)], -2)
@@ -36,12 +39,40 @@ class Light(NamedTuple):
         # Regions that meet in brightness would keep each other's outlines alive, so the strays are drawn back.
         kept = (1 - _GAINS[0]) / np.maximum(1 - gain, 1 - _GAINS[0])
         middle, gain = centre + kept[..., None, None] * (middle - centre), gain.clip(*_GAINS)
-        return cls(middle[..., 0, :] - gain[..., None] * centre[..., 0, :], gain[..., None], cell)
+        return cls(trend + middle[..., 0, :] - gain[..., None] * centre[..., 0, :], gain[..., None], cell)
 
     def undo(self, values: np.ndarray, corner: Sequence[int] = (0, 0, 0)) -> None:
         """In place, on (*spatial, channels) values whose first pixel lies at `corner`."""
         values -= enlarged(self.offset, self.cell, values.shape[:-1], corner)
         values /= enlarged(self.gain, self.cell, values.shape[:-1], corner)
+
+
+def polynomial(sums: np.ndarray, weights: np.ndarray, degree: int) -> np.ndarray:
+    """By weighted least squares, from each value times its weight. The sums are taken axis by axis."""
+    width, gram = degree + 1, weights.astype(np.float32)
+    bases = [np.polynomial.legendre.legvander(np.linspace(-1, 1, n), degree).astype(np.float32) for n in sums.shape]
+    for basis in bases:
+        sums = np.tensordot(sums, basis, (0, 0))
+        gram = np.tensordot(gram, (basis[:, :, None] * basis[:, None]).reshape(len(basis), -1), (0, 0))
+    powers = np.array([each for each in product(range(width), repeat=len(bases)) if sum(each) <= degree]).T
+    gram, fitted = gram[tuple(power[:, None] * width + power for power in powers)].astype(float), np.zeros_like(sums)
+    fitted[tuple(powers)] = np.linalg.solve(gram + (1e-5 * gram[0, 0] + 1e-30) * np.eye(len(gram)), sums[tuple(powers)])
+    for basis in bases:
+        fitted = np.tensordot(fitted, basis, (0, 1))
+    return fitted
+
+
+def _trend(totals: np.ndarray) -> np.ndarray:
+    """(*cells, channels): the parabola that all regions follow. Windows would flatten its slopes at the border."""
+    sizes, sums = totals[..., :1], totals[..., 1:]
+    cells, trend = tuple(range(totals.ndim - 2)), np.zeros_like(sums[..., 0, :])
+    # The largest region leads, since the objects of the others may differ in themselves.
+    trust = np.where(np.arange(sizes.shape[-2]) == sizes.sum(cells).argmax(), 1, _PRIOR_WEIGHT)[:, None]
+    for _ in range(3):
+        means = (sums - sizes * trend[..., None, :]).sum(cells) / sizes.sum(cells).clip(1)
+        rest, weights = (trust * (sums - sizes * means)).sum(-2), (trust * sizes).sum((-2, -1))
+        trend = np.stack([polynomial(each, weights, 2) for each in np.moveaxis(rest, -1, 0)], -1)
+    return trend.astype(np.float32)
 
 
 def enlarged(values: np.ndarray, cell: np.ndarray, shape: Sequence[int], corner: Sequence[int]) -> np.ndarray:

@@ -8,10 +8,7 @@ import numpy as np
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.energy.pyramid import Pyramid
-from stochseg.fitting.partition import Guess, descriptors, guesses
 from stochseg.optimize.coarse_to_fine import CoarseToFine
-
-_DETAIL = 2  # levels that a pilot refines below the one at which regions first show
 
 
 class Pilot(NamedTuple):
@@ -45,24 +42,3 @@ class Pilot(NamedTuple):
         """New labels under the present parameters, then new parameters for those labels."""
         state = CoarseToFine(self.energy, pyramid, self.state.costs).search(np.random.default_rng(0), depth=self.depth)
         return self._replace(state=state).under(self.energy)
-
-
-def first_pilot(energy: BoundEnergy, pyramid: Pyramid) -> Pilot:
-    """From the marks if there are any, and otherwise from the best of a few clusterings."""
-    if energy.model is None or energy.palette is None:
-        return Pilot(energy, energy.state(energy.inside.astype(np.uint8)), 0)
-    found = guesses(energy, pyramid, descriptors(energy.palette, getattr(energy.model, "order", 4)))
-    if energy.seeds is not None:
-        level = found[0].level
-        found = [Guess(_around_seeds(energy, energy.seeds, int(pyramid.levels[level].side) // 3), level)]
-    pilots = [Pilot(energy, energy.state(labels), max(level - _DETAIL, 0)).improved(pyramid) for labels, level in found]
-    return min(pilots, key=lambda pilot: energy.value(pilot.state))
-
-
-def _around_seeds(energy: BoundEnergy, seeds: np.ndarray, radius: int) -> np.ndarray:
-    """Labels for the marks and for rays from them, to average noise away; 0 elsewhere."""
-    marks, labels = np.flatnonzero(seeds), seeds.copy()
-    for distance in range(1, radius + 1):
-        for offset in energy.lattice.offsets:
-            labels[(marks + distance * offset).clip(0, len(labels) - 1)] = seeds[marks]
-    return energy.obeying(labels)

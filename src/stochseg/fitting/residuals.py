@@ -5,7 +5,7 @@ import numpy as np
 from stochseg.core.jit import kernel
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
-from stochseg.fitting.regions import code_shares, divergences
+from stochseg.fitting.regions import code_shares, divergences, has_one_variance, is_piled_up, region_means
 
 # Variation over longer distances is shading, which moves no outline by itself. In pixels.
 NOISE_REACH = 5
@@ -16,9 +16,9 @@ _LEAST_CORRELATION = 0.06  # of neighbours along an axis; less is within the err
 _LEAST_TEMPERATURE = 1.35  # estimates from independent noise stay below it
 
 
-def neighbour_correlation(energy: BoundEnergy, state: State) -> float:
+def neighbour_correlation(energy: BoundEnergy, state: State, robust: bool = True) -> float:
     """The highest correlation, over the axes, between the evidence of adjacent pixels in one region."""
-    return float(1 - _variogram(energy, state.labels, _evidence(energy, state), np.ones(1, int)).min())
+    return float(1 - _variogram(energy, state.labels, _evidence(energy, state), np.ones(1, int), robust).min())
 
 
 def noise_area(energy: BoundEnergy, state: State, reach: int) -> float:
@@ -26,9 +26,20 @@ def noise_area(energy: BoundEnergy, state: State, reach: int) -> float:
     return correlation_area(energy, state.labels, _evidence(energy, state), reach)
 
 
-def suited_temperature(energy: BoundEnergy, state: State, reach: int) -> float:
+def suited_temperature(energy: BoundEnergy, state: State, reach: int = NOISE_REACH) -> float:
     """How many pixels it takes to give the evidence that the model expects of one."""
     return as_temperature(noise_area(energy, state, reach))
+
+
+def outline_variance(energy: BoundEnergy, state: State) -> float:
+    """The noisiest region's variance over the one that all are taken to share, where one has next to no noise.
+
+    A background without photons would otherwise make each photon look like an object.
+    """
+    if not has_one_variance(energy) or not is_piled_up(energy, state.counts):
+        return 1.0
+    variances = region_means(energy, state.counts, 2) - region_means(energy, state.counts) ** 2
+    return max(float(variances[1:].max() / (np.average(variances, weights=state.counts[:-1].sum(0)) + 1e-5)), 1.0)
 
 
 def residual_temperature(energy: BoundEnergy, state: State, residuals: np.ndarray) -> float:
@@ -52,7 +63,8 @@ def _evidence(energy: BoundEnergy, state: State) -> np.ndarray:
     leads = costs[:, rivals] - costs
     leads -= (shares * leads).sum(0)
     table, evidence = np.full(state.costs.shape, np.nan, np.float32), np.empty(len(state.labels), np.float32)
-    table[:-1, 1:] = leads / np.sqrt((shares * leads**2).sum(0) + 1e-30)
+    spreads = np.sqrt((shares * leads**2).sum(0))
+    table[:-1, 1:] = leads / np.where(spreads > 0.03 * spreads.max(), spreads, np.nan)  # a flat region tells nothing
     _look_up(table, energy.codes, state.labels, state.dissent, evidence)
     return evidence
 
@@ -65,12 +77,14 @@ def correlation_area(energy: BoundEnergy, labels: np.ndarray, values: np.ndarray
     return float(min(sills.max(), 1) * np.prod(1 + 2 * correlation.sum(1) * (correlation[:, 0] > _LEAST_CORRELATION)))
 
 
-def _variogram(energy: BoundEnergy, labels: np.ndarray, values: np.ndarray, lags: np.ndarray) -> np.ndarray:
+def _variogram(
+    energy: BoundEnergy, labels: np.ndarray, values: np.ndarray, lags: np.ndarray, robust: bool = True
+) -> np.ndarray:
     """(axes, lags): half the mean squared difference of flat `values`, over pairs of pixels in one region."""
     offsets, step = energy.lattice.strides[:, None] * lags, int(np.count_nonzero(labels)) // _MOST_PAIRS | 1
     roots, squares, pairs = _differences(labels, values, offsets.ravel(), step)
     halves = squares / pairs.clip(1) / 2
-    if getattr(energy.model, "order", None) == 1:
+    if robust and has_one_variance(energy):
         # Such evidence should be Gaussian. Cressie's estimate then overlooks objects that the labels have missed,
         # which would otherwise raise the temperature until more were missed.
         halves = (roots / pairs.clip(1)) ** 4 / _CRESSIE

@@ -1,8 +1,7 @@
-"""The order in which a problem's open choices are made: the model, then the temperature and the smoothness."""
+"""The order in which a problem's open choices are made: the start, the model, its weights, and the blur."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,23 +11,19 @@ from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.pyramid import Pyramid
 from stochseg.fitting.background import background_region
-from stochseg.fitting.instrument import fit_blur
-from stochseg.fitting.misfit import (
-    FAINT,
-    NOISE,
-    is_gaussian_noise,
-    noise_temperature,
-    too_few_regions,
-    too_many_regions,
-)
-from stochseg.fitting.model_choice import chosen_pilot
+from stochseg.fitting.blank import is_noise
+from stochseg.fitting.cautions import NOISE, cautions, outlier_caution
+from stochseg.fitting.instrument import fit_blur, level_doubt
+from stochseg.fitting.model_choice import even_or_shaded, has_sparse_photons, richer_pilot
+from stochseg.fitting.outliers import without_outliers
 from stochseg.fitting.pilot import Pilot
-from stochseg.fitting.regions import separation
+from stochseg.fitting.regions import has_one_variance
 from stochseg.fitting.regression import MOST_WIDTH
 from stochseg.fitting.residuals import NOISE_REACH, suited_temperature
 from stochseg.fitting.shading import flattened, follows_objects
 from stochseg.fitting.sharpness import looks_blurred
 from stochseg.fitting.smoothness import FIRST_GUESS, WITHOUT_EVIDENCE
+from stochseg.fitting.starts import first_pilot
 from stochseg.fitting.tuning import Tuning
 from stochseg.models import MODELS, Gaussian, LocalMeans, RegionModel
 
@@ -45,6 +40,7 @@ class Choices(NamedTuple):
     reach: int = 0  # of the features
     blur: tuple[float, ...] | None = None  # in the units of the spacing
     background: int = 1  # the label, from 1 up, that fills an image of noise alone
+    level_doubt: float = 0.0  # of the contrast, where the regions' values are not seen but inferred
 
     @property
     def tuning(self) -> Tuning:
@@ -73,44 +69,48 @@ def fit(problem: BoundEnergy, choices: Choices, workers: Workers) -> Fit:
     if choices.smoothness is None and not choices.models and problem.palette is not None:
         choices = choices._replace(smoothness=WITHOUT_EVIDENCE[ndim])
     energy = replace(problem.local, smoothness=FIRST_GUESS[ndim] if choices.smoothness is None else choices.smoothness)
-    pyramid = Pyramid(energy)
-    pilot = chosen_pilot(energy, choices.models, pyramid)
-    for _ in range(_MOST_ROUNDS if choices.models or choices.smoothness is None else 0):
-        workers.check()
-        sizes, temperature = pilot.state.counts.sum(0), pilot.energy.temperature
-        pilot = _retuned(pilot, energy, choices, pyramid).improved(pyramid)
-        is_steady = (abs(pilot.state.counts.sum(0) - sizes) <= _SETTLED * sizes).all()
-        if is_steady and abs(pilot.energy.temperature / temperature - 1) < 10 * _SETTLED:
-            break
-    cautions: tuple[str, ...] = ()
-    if isinstance(pilot.energy.model, Gaussian) and energy.seeds is None and not choices.reach:
-        pilot, cautions = _checked(pilot, energy, choices, pyramid)
+    pyramid, has_marks = Pyramid(energy), energy.seeds is not None
+    # Marks, given costs and a user's own term all say that there is something to find, and what.
+    is_unaided = bool(choices.models) and problem.local is problem and not has_marks and energy.field is None
+    if is_unaided and is_noise(energy, pyramid):
+        return _blank(energy, choices, pyramid)
+    if len(choices.models) > 1 and not any(choices.blur or ()) and has_sparse_photons(energy):
+        choices = choices._replace(models=[MODELS["poisson"]])
+    pilot, outliers = first_pilot(replace(energy, model=next(iter(choices.models), energy.model)), pyramid), 0.0
+    if is_unaided and not choices.reach and has_one_variance(pilot.energy):
+        pilot, outliers = without_outliers(pilot, pyramid)
+    energy = pilot.energy
+    pilot, tuning = _tuned(even_or_shaded(pilot, len(choices.models) > 1, pyramid), energy, choices, pyramid, workers)
+    if richer := richer_pilot(pilot, choices.models[1:], pyramid):
+        pilot, tuning = _tuned(richer, energy, choices, pyramid, workers)
+    found = (outlier_caution(outliers),) if outliers else ()
+    if choices.models and not has_marks and not choices.reach:
+        found += cautions(pilot, pilot.on_pixels_of(energy), pyramid)
     pilot = pilot.settled()
     pilot = pilot._replace(state=pilot.energy.ordered(pilot.state))
-    pilot = pilot if NOISE in cautions else blur_aware(pilot, energy, choices, pyramid, workers)
+    pilot = blur_aware(pilot, energy, choices, pyramid, workers, tuning)
     final = replace(pilot.energy, extra=problem.extra, keeps_topology=problem.keeps_topology)
+    doubts = (level_doubt(pilot, choices.level_doubt),) if choices.level_doubt and final.blur else ()
     background = background_region(energy.lattice.crop(pilot.state.labels), energy.regions)
-    return Fit(final, pyramid, pilot.state.costs, cautions, background=background)
+    # A filter's response is not linear in how far each texture fills its window, so such an edge is less sure.
+    return Fit(final, pyramid, pilot.state.costs, found, doubts, 2.0 if choices.reach else 1.0, background)
 
 
-def _checked(
-    pilot: Pilot, unflattened: BoundEnergy, choices: Choices, pyramid: Pyramid
-) -> tuple[Pilot, tuple[str, ...]]:
-    """The cautions that a pilot calls for. If the image is noise, its blobs are counted as noise too."""
-    plain = pilot.on_pixels_of(unflattened)
-    if (pilot.energy.temperature > 1 or separation(pilot) < FAINT) and is_gaussian_noise(plain, pyramid):
-        if isinstance(plain.energy.model, LocalMeans):
-            plain = plain.changed(model=MODELS["means"])
-        if choices.temperature is None:
-            plain = plain.changed(temperature=noise_temperature(plain))
-        if choices.smoothness is None:
-            plain = plain.changed(smoothness=WITHOUT_EVIDENCE[len(plain.energy.lattice.sides)])
-        return plain.changed(sole_label=choices.background).improved(pyramid), (NOISE,)
-    is_uneven = pilot.energy.temperature > 1 or pilot.energy.model != MODELS["means"]
-    return pilot, too_many_regions(pilot) or (too_few_regions(plain, pyramid) if is_uneven else ())
+def _blank(energy: BoundEnergy, choices: Choices, pyramid: Pyramid) -> Fit:
+    model = MODELS["means"] if len(choices.models) > 1 else choices.models[0]
+    energy = replace(energy, model=model, sole_label=choices.background)
+    pilot = Pilot(energy, energy.state(energy.inside * np.uint8(choices.background)), 0).settled()
+    return Fit(pilot.energy, pyramid, pilot.state.costs, (NOISE,), background=choices.background)
 
 
-def blur_aware(pilot: Pilot, unflattened: BoundEnergy, choices: Choices, pyramid: Pyramid, workers: Workers) -> Pilot:
+def blur_aware(
+    pilot: Pilot,
+    unflattened: BoundEnergy,
+    choices: Choices,
+    pyramid: Pyramid,
+    workers: Workers,
+    tuning: Tuning | None = None,
+) -> Pilot:
     """The pilot with the blur that was given, or that the image shows."""
     energy, lattice = pilot.energy, pilot.energy.lattice
     can_blur = (
@@ -131,10 +131,25 @@ def blur_aware(pilot: Pilot, unflattened: BoundEnergy, choices: Choices, pyramid
                 f"blur is {choices.blur}, but only up to {MOST_WIDTH:g} pixels are modelled, in a gray image under "
                 'model="means" or "local"; choose one of those, bin the image, or leave blur out'
             )
-    return fit_blur(pilot, widths, choices.tuning, workers) if wanted else pilot
+    return fit_blur(pilot, widths, tuning or choices.tuning, workers) if wanted else pilot
 
 
-def _retuned(pilot: Pilot, unflattened: BoundEnergy, choices: Choices, pyramid: Pyramid) -> Pilot:
-    if isinstance(pilot.energy.model, LocalMeans):
-        pilot = flattened(pilot, unflattened, pyramid)
-    return choices.tuning.applied(pilot, partial(suited_temperature, reach=max(choices.reach, NOISE_REACH)))
+def _tuned(
+    pilot: Pilot, unflattened: BoundEnergy, choices: Choices, pyramid: Pyramid, workers: Workers
+) -> tuple[Pilot, Tuning]:
+    """The shading, the temperature, the smoothness and the labels, each fitted in turn until they settle."""
+    tuning = choices.tuning
+    pilot = pilot.changed(temperature=choices.temperature) if choices.temperature else pilot
+    for _ in range(_MOST_ROUNDS if choices.models or choices.smoothness is None else 0):
+        workers.check()
+        sizes, temperature = pilot.state.counts.sum(0), pilot.energy.temperature
+        if isinstance(pilot.energy.model, LocalMeans):
+            pilot = flattened(pilot, unflattened, pyramid)
+        reach = max(choices.reach, NOISE_REACH)
+        suited = suited_temperature(pilot.energy, pilot.state, reach) if tuning.temperature else 1.0
+        pilot = tuning.applied(pilot, suited).improved(pyramid)
+        earlier, tuning = tuning, tuning if choices.reach else tuning.keeping_detail(pilot)
+        is_steady = (abs(pilot.state.counts.sum(0) - sizes) <= _SETTLED * sizes).all()
+        if is_steady and np.allclose([pilot.energy.temperature, *tuning], [temperature, *earlier], 10 * _SETTLED):
+            break
+    return pilot, tuning

@@ -16,10 +16,12 @@ _LEAST_EVIDENCE = 5.0  # with less, fibres break up and specks vanish
 _RANGE = {2: (1.14, 3.0), 3: (0.55, 2.5)}  # below it, the prior alone would break the image into specks
 
 
-def suited_smoothness(energy: BoundEnergy, state: State) -> float:
+def suited_smoothness(energy: BoundEnergy, state: State, most: float = np.inf) -> float:
     evidence, ndim = least_evidence(energy, state), len(energy.lattice.sides)
     factor, power = _LAW[ndim]
-    return energy.smoothness if evidence is None else round(float(np.clip(factor * evidence**power, *_RANGE[ndim])), 2)
+    if evidence is None:
+        return energy.smoothness
+    return round(float(np.clip(min(factor * evidence**power, most), *_RANGE[ndim])), 2)
 
 
 def bearable_temperature(energy: BoundEnergy, state: State) -> float:

@@ -3,6 +3,7 @@
 from stochseg.models.gaussian import Gaussian, LocalMeans
 from stochseg.models.kde import KernelDensity
 from stochseg.models.mixture import Mixture
+from stochseg.models.poisson import Poisson
 from stochseg.models.protocol import RegionModel
 
 MODELS: dict[str, RegionModel] = {
@@ -11,8 +12,9 @@ MODELS: dict[str, RegionModel] = {
     "local": LocalMeans(),
     "mixture": Mixture(),
     "kde": KernelDensity(),
+    "poisson": Poisson(),
 }
-# What "auto" chooses among. Where there is no shading, "local" becomes "means".
+# What "auto" chooses among. Where there is no shading, "local" becomes "means". Sparse photons get "poisson".
 AUTOMATIC = ("local", "gaussian")
 
-__all__ = ["AUTOMATIC", "MODELS", "Gaussian", "KernelDensity", "LocalMeans", "Mixture", "RegionModel"]
+__all__ = ["AUTOMATIC", "MODELS", "Gaussian", "KernelDensity", "LocalMeans", "Mixture", "Poisson", "RegionModel"]
