@@ -21,6 +21,7 @@ from stochseg.energy.lattice import ranks
 from stochseg.features.catalogue import named_features, users_features
 from stochseg.features.colour import perceptual
 from stochseg.features.edges import edge_weights
+from stochseg.features.saturation import LEVEL_DOUBT, Saturation
 from stochseg.features.standardise import standardised
 from stochseg.fitted.model import Model
 from stochseg.fitted.scene import Resolved, Scene, gray_picture
@@ -82,7 +83,7 @@ class Energy(Resolved):
         )
         self.calibration = checked_calibration(problem.calibration or (model and model.calibration), len(ids))
         inside = blank.lattice.crop(blank.inside)
-        values = standardised(pixels, inside)
+        values = standardised(pixels, inside, may_be_constant=model is not None)
         picture = gray_picture(values)
         if named and named.of_colours:
             values = standardised(named.of_colours(pixels), inside)
@@ -93,11 +94,14 @@ class Energy(Resolved):
             values = standardised(users_features(appearance.features, given, inside.shape), inside)
         elif picks(problem) and values.shape[-1] == 3:
             values = perceptual(pixels, ~np.isnan(values[..., 0]))
-        energy = blank if learns else blank.on_values(values)
         blur = checked_blur(appearance.blur, inside.ndim)
+        is_plain = appearance.features is None and not (learns or is_guided(problem)) and (blur is None or any(blur))
+        if saturation := is_plain and Saturation.of(values, blank.lattice.spacing):
+            saturation.undo(values, blank.lattice.spacing)
+        energy = blank if learns else blank.on_values(values)
         choices = Choices(models, problem.smoothness, problem.temperature, named.reach if named else 0, blur)
         background = model.background_label if model and problem.seeds is None and not picks(problem) else None
-        choices = choices._replace(background=background or 1)
+        choices = choices._replace(background=background or 1, level_doubt=LEVEL_DOUBT if saturation else 0.0)
         wants_edges = np.ndim(problem.edges) == 0 and problem.edges
         edges = edge_weights(values, blank.lattice.spacing, appearance.edge_blur) if wants_edges else problem.edges
         if learns:

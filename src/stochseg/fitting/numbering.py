@@ -1,6 +1,7 @@
 """Which region is which: how the regions that marks named look, so that those of other images get the same ids."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -47,7 +48,8 @@ def renumbered(fit: Fit, order: np.ndarray) -> Fit:
     """With the regions in this order, which counts them from 0."""
     labels = [0, *(1 + order).tolist()]
     costs, background = fit.costs.take(labels, axis=1), labels.index(fit.background)
-    return fit._replace(energy=fit.energy.renumbered(order), costs=costs, background=background)
+    doubts = tuple(replace(doubt, shares=doubt.shares[..., order]) for doubt in fit.doubts)
+    return fit._replace(energy=fit.energy.renumbered(order), costs=costs, doubts=doubts, background=background)
 
 
 def _labelled_values(pixels: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

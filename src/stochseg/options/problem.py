@@ -19,10 +19,11 @@ class Appearance(Options):
         'How the pixels of a region look. "means": regions differ in brightness or colour, with the same noise. '
         '"local": the same under uneven light, or with objects of differing brightness. "gaussian": each region has '
         'its own mean and covariance. "mixture": each is a mixture of Gaussians. "kde": each has a density of any '
-        'shape. "contrast": each pixel is compared with the two sides of a rough outline nearby, which a prior, a box '
-        'or connected gives. "none": the pixel values do not count. "auto" takes "contrast" where there is such an '
-        'outline, and else chooses among the first three. With seeds it takes "learned", small neural networks, '
-        "if these tell the marks better. "
+        'shape. "poisson": regions differ in their rate of photons, and the lowest value stands for none. "contrast": '
+        "each pixel is compared with the two sides of a rough outline nearby, which a prior, a box or connected gives. "
+        '"none": the pixel values do not count. "auto" takes "contrast" where there is such an outline, "poisson" '
+        'where photons are sparse, and else chooses among the first three. With seeds it takes "learned", small '
+        "neural networks, if these tell the marks better. "
         "It may also be a fitted Model, or on the command line its file.",
         str,
     )

@@ -29,6 +29,7 @@ _MODELS = {
     "gaussian": "Each region was modelled by a Gaussian distribution with its own mean and covariance",
     "mixture": "Each region was modelled by a mixture of Gaussian distributions",
     "kde": "Each region was modelled by a kernel density estimate",
+    "poisson": "Each region was modelled by its rate of photons, with Poisson noise",
     "contrast": "Each pixel near a rough outline was compared with the local mean values on its two sides",
     "learned": "The cost of each label at each pixel was predicted by small neural networks, which were trained by "
     "cross-validation on marked pixels and saw multiscale Gaussian derivatives of the image",

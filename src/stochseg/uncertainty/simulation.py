@@ -17,7 +17,7 @@ from stochseg.mcmc.chain import Chain
 from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.moves.move import WarmUp
 from stochseg.mcmc.schedules import SCHEDULES
-from stochseg.models import Gaussian, LocalMeans
+from stochseg.models import Gaussian, LocalMeans, Poisson
 
 TRIALS = 8
 STUDENT_END = 1.894578605090007  # the 95% point of Student's t for so many, which spares every run SciPy's import
@@ -41,10 +41,9 @@ class Trial(NamedTuple):
 
 
 def can_simulate(energy: BoundEnergy) -> bool:
-    """Only a Gaussian model says how an image comes about, and only if nothing else in the energy rests on it."""
-    return (
-        isinstance(energy.model, Gaussian) and energy.field is None and energy.edge_weights is None and not energy.extra
-    )
+    """Only these models say how an image comes about, and only if nothing else in the energy rests on it."""
+    is_plain = energy.field is None and energy.edge_weights is None and not energy.extra
+    return is_plain and isinstance(energy.model, Gaussian | Poisson)
 
 
 class Simulation:
@@ -79,7 +78,10 @@ class Simulation:
     def _run(self, number: int, workers: Workers) -> Trial:
         rng, truth = np.random.default_rng(self._seeds[number]), (2 * number + 1) * len(self.draws) // (2 * TRIALS)
         labels, real = self.draws.flat(truth), self._energy
-        energy = real.on_values(_image_like(real, labels, rng))
+        if isinstance(real.model, Poisson):
+            energy = replace(real, codes=_shuffled_codes(real, labels, rng))
+        else:
+            energy = real.on_values(_image_like(real, labels, rng))
         signs = SIGNS[number].tolist()
         energy = replace(energy, smoothness=other_smoothness(real, signs[0] * _SMOOTHNESS_DOUBT))
         if real.blur is not None:
@@ -119,6 +121,15 @@ def _doubt_of_means(energy: BoundEnergy, labels: np.ndarray, fitted: Regression)
         surround = np.average(fitted.means, weights=overall * (np.arange(energy.regions) != region) + 1e-9)
         doubts[region] = _CONTRAST_DOUBT * impurity**0.5 * (fitted.means[region] - surround)
     return doubts
+
+
+def _shuffled_codes(energy: BoundEnergy, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Counts of photons are independent, so those of a region may trade places."""
+    codes, has_data = energy.codes.copy(), energy.codes < len(energy.palette or ())
+    for label in range(1, 1 + energy.regions):
+        members = has_data & (labels == label)
+        codes[members] = rng.permutation(codes[members])
+    return codes
 
 
 def _image_like(energy: BoundEnergy, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
