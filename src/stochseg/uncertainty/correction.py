@@ -8,10 +8,6 @@ from stochseg.uncertainty.simulation import SIGNS, STUDENT_END, Simulation
 
 _NORMAL = NormalDist()
 _END = _NORMAL.inv_cdf(0.95)
-# Draws lack what is too fine to see, so no trial can lose it. To cover it, this share of a region's doubtful pixels is
-# taken to err the same way. The larger holds where slivers of one region pass for a third, or where shading was
-# divided out, which trials do not repeat. Both were set on phantoms.
-_ALIKE = (0.12, 0.3)
 # The share of the doubt about smoothness, blur and contrast that errs alike in images under one model. Among blurred
 # specks and fibres, the errors of such images differed as if it were between 0.65 and 0.85.
 _COMMON = 0.65
@@ -29,7 +25,7 @@ def correction(raw: np.ndarray, errors: np.ndarray, sizes: np.ndarray, simulatio
     swings, offsets = sizes - sizes.mean(0), raw - raw.mean(0)
     unseen = np.mean([trial.unseen for trial in simulation.trials], axis=0)
     bias = errors.mean(0) - np.tensordot(np.linalg.lstsq(swings.T, unseen, rcond=1e-8)[0], offsets, 1)
-    alike = _ALIKE[sizes.shape[1] > 2 or simulation.is_flattened] * simulation.doubtful_pixels
+    alike = simulation.alike_errors
     least = abs(np.tensordot(swings.T * (alike / (swings**2).sum(0).clip(1e-9))[:, None], offsets, 1)).max(0)
     scatter = errors.std(0, ddof=1) * (1 + 1 / len(errors)) ** 0.5 * STUDENT_END / _END
     # The shift itself is trusted only by half, since the trials' truths are draws.

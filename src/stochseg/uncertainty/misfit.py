@@ -44,6 +44,12 @@ class Misfit(NamedTuple):
     noise: float  # the standard deviation that is left after it
     scale: float  # of the doubt that follows
 
+    @property
+    def strays(self) -> np.ndarray:
+        """(regions, regions): the standard deviation of the level of the edge between them, as a probit."""
+        unexplained = np.maximum.outer(self.spreads, self.spreads) / _gaps(self.centres).clip(1e-9)
+        return np.minimum(self.scale * _WIDTH * unexplained, _WIDEST)
+
 
 def misfit(energy: BoundEnergy, costs: np.ndarray, draws: Draws, scale: float = 1.0) -> Misfit | None:
     """None if the model explains the image.
@@ -152,11 +158,10 @@ def edge_shift(energy: BoundEnergy, costs: np.ndarray, draws: Draws, own: np.nda
     rivals, shape = _neighbours(draws, own, widths)
     seen, known = _smoothed(energy, _looks(energy, costs, found.is_by_costs) @ found.axes, widths)
     margins = np.full(lattice.size, np.inf, np.float32)
-    centres = found.centres.astype(np.float32)
+    centres, strays = found.centres.astype(np.float32), found.strays
     for (place, centre), start in product(enumerate(centres), range(0, lattice.size, _AT_ONCE)):
         ways, part = centres - centre, slice(start, start + _AT_ONCE)
         gaps = np.linalg.norm(ways, axis=1).clip(1e-9)
-        strays = np.minimum(found.scale * _WIDTH * np.maximum(found.spreads, found.spreads[place]) / gaps, _WIDEST)
         pixels = start + np.flatnonzero((own[part] == 1 + place) & known[part])
         towards = np.einsum("pa,ra->rp", seen[pixels] - centre, ways / gaps[:, None] ** 2)
         # Away from the outlines, what stands out from the noise may become a piece of the region that it is most like.
@@ -166,7 +171,7 @@ def edge_shift(energy: BoundEnergy, costs: np.ndarray, draws: Draws, own: np.nda
         rival, held = np.where(rivals[pixels], rivals[pixels].astype(int) - 1, towards.argmax(0)), shape[pixels]
         filled = _SHAPE * held + (1 - _SHAPE) * (1 - towards[rival, np.arange(len(pixels))].clip(0, 1))
         probits = np.maximum(ndtri(filled), _LEAST_PROBIT * ndtri(held.clip(0.55, 0.999)))
-        rivals[pixels], margins[pixels] = 1 + rival, (probits / strays[rival].clip(1e-9)).clip(_LEAST_MARGIN)
+        rivals[pixels], margins[pixels] = 1 + rival, (probits / strays[place, rival].clip(1e-9)).clip(_LEAST_MARGIN)
     return Shift(rivals, margins, normal_levels(len(draws), energy.regions), _WOBBLE, _WOBBLE_LENGTH)
 
 

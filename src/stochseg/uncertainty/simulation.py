@@ -1,5 +1,6 @@
 """Images like the real one whose truth is known, and short runs on them. Their errors correct the measurements."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.moves.move import WarmUp
 from stochseg.mcmc.schedules import SCHEDULES
 from stochseg.models import Gaussian, LocalMeans, Poisson
+from stochseg.uncertainty.windows import Faces, as_whole, chosen_windows, cut_out, energy_in
 
 TRIALS = 8
 STUDENT_END = 1.894578605090007  # the 95% point of Student's t for so many, which spares every run SciPy's import
@@ -27,10 +29,14 @@ _WARM_UP, _DRAWS = 6, 6  # steps, each as long as the run's gap between draws
 _SMOOTHNESS_DOUBT, _BLUR_DOUBT, _CONTRAST_DOUBT = 0.3, 0.1, 0.35
 SIGNS = 1 - 2 * (np.arange(TRIALS)[:, None] >> np.arange(3) & 1)  # (trials, 3): which way each of those is wrong
 _PUREST = 0.9  # the quantile of a region's pixels, by how little else is blurred into them, that must show its mean
+# Draws lack what is too fine to see, so no trial can lose it. To cover it, this share of a region's doubtful pixels is
+# taken to err the same way. The larger holds where slivers of one region pass for a third, or where shading was
+# divided out, which trials do not repeat. Both were set on phantoms.
+_ALIKE = (0.12, 0.3)
+_NOISE_MARGIN = 1.0  # the least width that is known beforehand, over the noise of a window scaled to the whole
+_SCATTER_DRAWS = 16
 _MOST_ROLLS = 12
-_PIXELS_AT_ONCE = (
-    2**22
-)  # trials on larger images run one after the other, since each needs about as much memory as the run
+_PIXELS_AT_ONCE = 2**22  # trials on more run one after the other, since each needs as much memory as the run
 
 
 class Trial(NamedTuple):
@@ -46,15 +52,34 @@ def can_simulate(energy: BoundEnergy) -> bool:
     return is_plain and isinstance(energy.model, Gaussian | Poisson)
 
 
+def alike_errors(energy: BoundEnergy, draws: Draws) -> np.ndarray:
+    """For each region, how many of the pixels that it may hold or lack wrongly are taken to err the same way."""
+    return _alike_errors(draws, isinstance(energy.model, LocalMeans))
+
+
+def _alike_errors(draws: Draws, is_flattened: bool) -> np.ndarray:
+    doubtful = np.array([np.minimum(row, 1 - row).sum(dtype=float) for row in draws.frequencies])
+    return _ALIKE[len(doubtful) > 2 or is_flattened] * doubtful
+
+
 class Simulation:
     def __init__(
-        self, energy: BoundEnergy, draws: Draws, thin: int, rng: np.random.Generator, workers: int, count: int = 0
+        self,
+        energy: BoundEnergy,
+        draws: Draws,
+        thin: int,
+        rng: np.random.Generator,
+        workers: int,
+        moved: np.ndarray | None = None,
     ) -> None:
-        """`draws` are exact ones. They may be fewer than the `count` that are to be corrected."""
+        """`draws` are exact ones. If others are to be corrected, `moved` has their (draws, regions) sizes."""
+        self._known = 0.0 if moved is None else moved.std(0)
         self._energy, self.draws, self._thin, self._workers = energy, draws, thin, workers
         self.is_flattened = isinstance(energy.model, LocalMeans)
         self._seeds = rng.integers(2**63, size=TRIALS)
-        self.order = rng.permutation(count or len(draws))  # in which the draws take their share of any added doubt
+        self.order = rng.permutation(
+            len(draws if moved is None else moved)
+        )  # in which the draws take their share of any added doubt
 
     @classmethod
     def finished(cls, draws: Draws, trials: list[Trial], order: np.ndarray, is_flattened: bool) -> "Simulation":
@@ -65,15 +90,49 @@ class Simulation:
 
     @cached_property
     def trials(self) -> list[Trial]:
+        lattice, truth = self._energy.lattice, self.draws.flat(0)
+        faces, rng = Faces.of(lattice, truth, self._energy.regions), np.random.default_rng(self._seeds)
+        windows = (
+            None if self._energy.keeps_topology else chosen_windows(lattice, truth, faces, self._share(), TRIALS, rng)
+        )
         with Workers(self._workers) as workers:
-            at_once = max(1, _PIXELS_AT_ONCE // self._energy.lattice.size)
+
+            def run(number: int) -> Trial:
+                if windows is None:
+                    return self._run(number, workers)
+                part = copy(self)
+                part._energy = energy_in(self._energy, windows[number])
+                part.draws = Draws(*cut_out(lattice, truth, windows[number]), self.draws.ids, 1)
+                part.draws.record(0, part.draws.reference)
+                trial = part._run(number, workers)
+                draws, gains, scale = as_whole(
+                    trial.draws, self.draws, truth, faces, np.random.default_rng(self._seeds[number])
+                )
+                return Trial(0, draws, (self._sizes[:1] + gains).round().clip(0), scale * trial.unseen)
+
+            at_once = TRIALS if windows else max(1, _PIXELS_AT_ONCE // lattice.size)
             turns = (range(TRIALS)[first : first + at_once] for first in range(0, TRIALS, at_once))
-            return [trial for turn in turns for trial in workers.map(lambda number: self._run(number, workers), turn)]
+            return [trial for turn in turns for trial in workers.map(run, turn)]
 
     @cached_property
-    def doubtful_pixels(self) -> np.ndarray:
-        """How many pixels each region can be expected to hold or lack wrongly."""
-        return np.array([np.minimum(row, 1 - row).sum(dtype=float) for row in self.draws.frequencies])
+    def alike_errors(self) -> np.ndarray:
+        return _alike_errors(self.draws, self.is_flattened)
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        """(draws, regions), of enough draws to tell their scatter."""
+        numbers, labels = (
+            range(0, len(self.draws), -(-len(self.draws) // _SCATTER_DRAWS)),
+            range(1, 1 + len(self.draws.ids)),
+        )
+        return np.array(
+            [[np.count_nonzero(flat == label) for label in labels] for flat in map(self.draws.flat, numbers)]
+        )
+
+    def _share(self) -> float:
+        """Of the image, that a trial needs. The noise of a part, scaled to the whole, must hardly widen the interval."""
+        width = np.hypot(self.alike_errors, self._known).clip(1e-9)
+        return float(((_NOISE_MARGIN * self._sizes.std(0) / width) ** 2).max())
 
     def _run(self, number: int, workers: Workers) -> Trial:
         rng, truth = np.random.default_rng(self._seeds[number]), (2 * number + 1) * len(self.draws) // (2 * TRIALS)
