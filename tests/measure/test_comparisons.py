@@ -119,3 +119,11 @@ def test_a_reporter_cannot_move_the_outline():
 def test_the_mean_of_a_small_group_stays_within_what_is_possible():
     group = [ss.Estimate(np.full(20, share), np.full(20, share), "fraction") for share in (0.2, 0.7)]
     assert ss.compare(group, group[::-1]).a.interval() == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("mean", "sd", "shown"),
+    [(-2700, 40000, "-2700"), (18500.1, 9000, "19000"), (2.44, 5, "2.4"), (1e-9, 1, "0.000"), (104.321, 1, "104.3")],
+)
+def test_a_mean_keeps_two_digits_however_wide_its_interval(mean, sd, shown):
+    assert estimate(mean, sd).rounded()[0] == shown

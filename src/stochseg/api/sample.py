@@ -70,7 +70,7 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
 def _evidence(problem: Energy, run: Sampled, doubts_model: bool, rng: np.random.Generator, workers: int) -> Evidence:
     """The chains' draws, with the doubt about the model, and the simulations that correct them."""
     fit, evidence = problem.fit, Evidence(run.draws, run.traces[..., 1:].reshape(len(run.draws), -1))
-    calibration, moved = problem.calibration if doubts_model else None, None
+    calibration = problem.calibration if doubts_model else None
     if doubts_model and not fit.is_blank:
         found = None if calibration else misfit(fit.energy, fit.costs, run.draws, fit.edge_doubt)
         # The images of a batch have one seed, but must not share their random fields.
@@ -81,7 +81,8 @@ def _evidence(problem: Energy, run: Sampled, doubts_model: bool, rng: np.random.
     if calibration is not None or not can_simulate(fit.energy):
         return evidence
     truths = (evidence.exact or evidence).draws
-    return evidence._replace(simulation=Simulation(fit.energy, truths, run.thin, rng, workers, moved and moved[1]))
+    simulation = Simulation(fit.energy, truths, run.thin, rng, workers, len(run.draws), evidence.sizes.std(0))
+    return evidence._replace(simulation=simulation)
 
 
 def _checkpoint(image: object, options: dict[str, Any], run: Sampling, root: np.random.Generator) -> "Checkpoint":

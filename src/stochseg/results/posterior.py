@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from stochseg.energy.flips import measure_dissent
 from stochseg.energy.lattice import named
 from stochseg.fitted.scene import Scene
-from stochseg.mcmc.diagnostics import Diagnostics
+from stochseg.mcmc.diagnostics import MOST_RHAT, Diagnostics
 from stochseg.mcmc.draws import Draws
 from stochseg.measure.objects.table import Objects
 from stochseg.measure.quantities import define
@@ -21,7 +21,7 @@ from stochseg.results.saved_scene import spatial_axes
 from stochseg.store.archive import Reader, Writer
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.modes import Mode, find_modes
-from stochseg.uncertainty.quantity import Evidence, ExactDraws
+from stochseg.uncertainty.quantity import Evidence
 from stochseg.uncertainty.shifts import likeliest
 from stochseg.uncertainty.simulation import Simulation
 from stochseg.uncertainty.suggestion import Suggestion, suggest
@@ -47,14 +47,12 @@ class Posterior(Outline):
         sizes: np.ndarray,
         diagnostics: Diagnostics,
         simulation: Simulation | None = None,
-        *,
-        calibrated: bool = False,
-        exact: ExactDraws | None = None,
-        definition: str | None = None,
+        **evidence: Any,
     ) -> None:
         super().__init__(scene)
         self.draws, self.diagnostics = draws, diagnostics
-        self._evidence = Evidence(draws, sizes, simulation, calibrated, exact, definition)
+        is_stuck = any(rhat > MOST_RHAT for rhat in diagnostics.rhat.values())
+        self._evidence = Evidence(draws, sizes, simulation, **evidence | {"is_stuck": is_stuck})
 
     @property
     def converged(self) -> bool:
@@ -107,7 +105,7 @@ class Posterior(Outline):
     ) -> Estimate:
         """Measure every draw, and correct the result for bias where the image can be simulated.
 
-        The first call runs the simulations, which take about as long as the run did.
+        The first call runs the simulations, which on a small image take about half as long as the run did.
 
         Parameters
         ----------

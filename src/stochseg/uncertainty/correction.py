@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from stochseg.uncertainty.simulation import SIGNS, STUDENT_END, Simulation
+from stochseg.uncertainty.simulation import STUDENT_END, Simulation, unexplained_variance
 
 _NORMAL = NormalDist()
 _END = _NORMAL.inv_cdf(0.95)
@@ -42,6 +42,4 @@ def common_share(errors: np.ndarray) -> float:
     """
     if errors.ndim > 1 or not np.isfinite(errors).all() or not errors.var():
         return 0.0
-    effects = errors @ SIGNS / len(SIGNS)
-    unexplained = (errors - SIGNS @ effects).var(ddof=1 + len(effects))
-    return _COMMON * max(1 - float(unexplained / errors.var(ddof=1)), 0.0)
+    return _COMMON * max(1 - float(unexplained_variance(errors) / errors.var(ddof=1)), 0.0)

@@ -2,12 +2,16 @@
 
 import math
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 _MOST_SHOWN = 4  # entries of an array, which then fit on one line
 _MOST_KEPT = 400  # draws in a summary
+_STUCK = (
+    "Much of the width is disagreement between chains that did not converge. Mark a pixel where they differ, "
+    "or raise max_sweeps."
+)
 _ADVICE = {
     "noise": "Most of the width is noise. A longer exposure, or more specimens for a group, would narrow it.",
     "instrument": "Most of the width comes from blur and from detail too fine to see. Finer pixels or sharper optics "
@@ -42,6 +46,8 @@ class Estimate:
         definition of an outline, and `compare` pairs them.
     common : float
         The share of the instrument's variance that all images under that model have in common.
+    disagreement : float
+        The standard deviation between chains that did not converge. It is part of the budget's "noise".
     """
 
     draws: np.ndarray
@@ -54,6 +60,7 @@ class Estimate:
     noise: float | None = None
     definition: str | None = None
     common: float = 0.0
+    disagreement: float = 0.0
 
     @property
     def mean(self) -> float:
@@ -86,6 +93,8 @@ class Estimate:
     def advice(self) -> str:
         """What would narrow the interval most. Empty if it has no width."""
         variances = {source: np.nansum(np.square(sd)) for source, sd in self.budget.items()}
+        if np.square(self.disagreement).sum() > max(variances.values()) / 2:
+            return _STUCK
         return _ADVICE[max(variances, key=variances.__getitem__)] if any(variances.values()) else ""
 
     def interval(self, level: float = 0.9) -> tuple[float, float]:
@@ -114,6 +123,7 @@ class Estimate:
         # Draws that hold a model's levels must keep their numbers.
         kept = slice(_MOST_KEPT) if self.noise is not None else slice(None, None, -(-len(self.draws) // _MOST_KEPT))
         arrays = {"draws": self.draws[kept], "raw": self.raw[kept], "centre": self.mean, "noise": self.noise}
+        arrays["disagreement"] = self.disagreement
         return asdict(self) | {name: np.asarray(value).tolist() for name, value in arrays.items()}
 
     @classmethod
@@ -145,22 +155,23 @@ class Estimate:
 def rounded(mean: float, low: float, high: float, *, is_whole: bool) -> tuple[str, str, str]:
     """To two digits of the interval's width. A count keeps all of its whole digits."""
     if is_whole:
-        middle = round(mean, 0 if high - low >= 10 else 2)
+        middle = round(mean, 0 if high - low >= 10 else 1 if high - low >= 2 else 2)
         return f"{middle:z.2f}".rstrip("0").rstrip("."), f"{low:z.0f}", f"{high:z.0f}"
     # A width near the rounding error of the sums is none.
     if not (math.isfinite(low) and math.isfinite(high) and high - low > 1e-9 * abs(mean)):
         style = ".7g" if math.isclose(low, mean) and math.isclose(mean, high) else ".3g"
-    elif -7 < (place := math.floor(math.log10(_scale(mean, low, high)))) < 12:
-        mean, low, high = (round(float(value), 1 - place) for value in (mean, low, high))
-        style = f".{max(1 - place, 0)}f"
+    elif -7 < (place := math.floor(math.log10(high - low))) < 12:
+        # However wide the interval, the mean keeps two digits, and so do the ends of a size or a ratio.
+        fine = min(max(math.floor(math.log10(abs(mean))), place - 2), place) if mean else place
+        places = fine, *[fine if low > 0 else place] * 2
+        texts = (
+            f"{round(float(value), 1 - at):z.{max(1 - at, 0)}f}"
+            for value, at in zip((mean, low, high), places, strict=True)
+        )
+        return cast(tuple[str, str, str], tuple(texts))
     else:
         style = f".{math.floor(math.log10(max(abs(low), abs(high)))) - place + 1}e"
     return f"{mean:z{style}}", f"{low:z{style}}", f"{high:z{style}}"
-
-
-def _scale(mean: float, low: float, high: float) -> float:
-    """The width, or the mean if that is smaller and of a sure sign, since it should keep two digits too."""
-    return min(high - low, mean) if 0 < low <= mean else high - low
 
 
 def spread(values: np.ndarray) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from stochseg.uncertainty.simulation import Simulation
 ANY, POSITIVE, SHARE = (-math.inf, math.inf), (0, math.inf), (0, 1)
 _EXACT_DRAWS = 32  # they give the noise to an eighth of itself
 _SHIFT_AS_DOUBT = 0.6  # a 90% interval then reaches 1.3 shifts, about what winding pores lose of their outline in noise
+_ROUGHNESS_AS_DOUBT = 0.1  # on phantoms and rock, this gives about what trials on the whole image do
 
 
 class Quantity(NamedTuple):
@@ -84,16 +86,29 @@ class Evidence(NamedTuple):
     calibrated: bool = False  # people's outlines have shown the bias of such draws, so they need no further correction
     exact: ExactDraws | None = None  # None if the draws themselves are
     definition: str | None = None  # the digest of the model
+    is_stuck: bool = False  # the chains disagree
 
     def estimate(self, quantity: Quantity) -> Estimate:
         raw = quantity.of(self.draws, self.sizes)
         exact = None if self.exact is None else quantity.of(*self.exact)
+        values, sizes = (raw if exact is None else exact).astype(float, copy=False), (self.exact or self).sizes
+        apart = self._chain_offsets(values)
         added, common = None, 0.0
         if self.simulation is not None:
-            values, sizes = (raw if exact is None else exact).astype(float, copy=False), (self.exact or self).sizes
             errors = _errors(quantity, values, self.simulation)
-            added, common = correction(values, errors, sizes, self.simulation), common_share(errors)
-        return estimate(quantity, raw, exact, added, self.definition, is_calibrated=self.calibrated, common=common)
+            # The trials show each chain's own errors, so what lies between the chains comes on top of them.
+            added = correction(values - apart, errors, sizes - self._chain_offsets(sizes), self.simulation)
+            common = common_share(errors)
+        found = estimate(quantity, raw, exact, added, self.definition, is_calibrated=self.calibrated, common=common)
+        return replace(found, disagreement=spread(apart)) if self.is_stuck else found
+
+    def _chain_offsets(self, values: np.ndarray) -> np.ndarray:
+        """For each of some evenly spaced draws, how far its chain's mean lies from that of all, if they disagree."""
+        if not self.is_stuck:
+            return np.zeros(1)
+        values = np.nan_to_num(values, posinf=0, neginf=0)
+        chains = np.array_split(values - values.mean(0), min(len(self.draws.chains), len(values)))
+        return np.concatenate([np.broadcast_to(chain.mean(0), chain.shape) for chain in chains])
 
 
 def _errors(quantity: Quantity, exact: np.ndarray, simulation: Simulation) -> np.ndarray:
@@ -107,8 +122,8 @@ def _errors(quantity: Quantity, exact: np.ndarray, simulation: Simulation) -> np
         return np.array(errors)
     # The trials' truths are draws, and as rough as those. The real outline may be so too, or smooth, so the mean
     # error widens such a quantity and does not shift it. Signs alternate in step with none of the trials' settings.
-    shift = np.mean(errors, 0)
-    doubt = np.hypot(quantity.vagueness(simulation.draws), _SHIFT_AS_DOUBT * shift)
+    shift, by_roughness = np.mean(errors, 0), _ROUGHNESS_AS_DOUBT * simulation.roughness * abs(exact.mean(0))
+    doubt = np.hypot(quantity.vagueness(simulation.draws), np.maximum(_SHIFT_AS_DOUBT * abs(shift), by_roughness))
     return np.array(errors) - shift + np.multiply.outer(np.resize([1, -1, -1, 1, -1, 1, 1, -1], len(errors)), doubt)
 
 

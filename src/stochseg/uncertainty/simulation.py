@@ -1,8 +1,10 @@
 """Images like the real one whose truth is known, and short runs on them. Their errors correct the measurements."""
 
+import math
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +21,16 @@ from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.moves.move import WarmUp
 from stochseg.mcmc.schedules import SCHEDULES
 from stochseg.models import Gaussian, LocalMeans, Poisson
-from stochseg.uncertainty.windows import Faces, as_whole, chosen_windows, cut_out, energy_in
+from stochseg.uncertainty.windows import (
+    Faces,
+    Window,
+    chosen_windows,
+    cut_out,
+    energy_in,
+    first_share,
+    scaled_flows,
+    with_flows,
+)
 
 TRIALS = 8
 STUDENT_END = 1.894578605090007  # the 95% point of Student's t for so many, which spares every run SciPy's import
@@ -33,8 +44,10 @@ _PUREST = 0.9  # the quantile of a region's pixels, by how little else is blurre
 # taken to err the same way. The larger holds where slivers of one region pass for a third, or where shading was
 # divided out, which trials do not repeat. Both were set on phantoms.
 _ALIKE = (0.12, 0.3)
-_NOISE_MARGIN = 1.0  # the least width that is known beforehand, over the noise of a window scaled to the whole
-_SCATTER_DRAWS = 16
+_NOISE_SHARE = 0.6  # the variance that a window's noise may have, over that of all other doubt
+_SURELY = 0.4  # of the variance that the settings seem to account for, which among eight trials can be chance
+_BIAS_ONLY = 2.0  # noise that reaches only the mean of the trials may have this much more
+_GROWTH = 1.5  # a margin on the size that windows seem to need, so that one more round usually does it
 _MOST_ROLLS = 12
 _PIXELS_AT_ONCE = 2**22  # trials on more run one after the other, since each needs as much memory as the run
 
@@ -58,8 +71,11 @@ def alike_errors(energy: BoundEnergy, draws: Draws) -> np.ndarray:
 
 
 def _alike_errors(draws: Draws, is_flattened: bool) -> np.ndarray:
-    doubtful = np.array([np.minimum(row, 1 - row).sum(dtype=float) for row in draws.frequencies])
-    return _ALIKE[len(doubtful) > 2 or is_flattened] * doubtful
+    return _ALIKE[len(draws.ids) > 2 or is_flattened] * _doubtful_pixels(draws)
+
+
+def _doubtful_pixels(draws: Draws) -> np.ndarray:
+    return np.array([np.minimum(row, 1 - row).sum(dtype=float) for row in draws.frequencies])
 
 
 class Simulation:
@@ -70,16 +86,14 @@ class Simulation:
         thin: int,
         rng: np.random.Generator,
         workers: int,
-        moved: np.ndarray | None = None,
+        count: int = 0,
+        known: np.ndarray | float = 0.0,
     ) -> None:
-        """`draws` are exact ones. If others are to be corrected, `moved` has their (draws, regions) sizes."""
-        self._known = 0.0 if moved is None else moved.std(0)
-        self._energy, self.draws, self._thin, self._workers = energy, draws, thin, workers
+        """`draws` are exact ones. The `count` to be corrected may be others, whose sizes scatter by `known`."""
+        self._energy, self.draws, self._thin, self._workers, self._known = energy, draws, thin, workers, known
         self.is_flattened = isinstance(energy.model, LocalMeans)
         self._seeds = rng.integers(2**63, size=TRIALS)
-        self.order = rng.permutation(
-            len(draws if moved is None else moved)
-        )  # in which the draws take their share of any added doubt
+        self.order = rng.permutation(count or len(draws))  # in which the draws take their share of any added doubt
 
     @classmethod
     def finished(cls, draws: Draws, trials: list[Trial], order: np.ndarray, is_flattened: bool) -> "Simulation":
@@ -90,51 +104,51 @@ class Simulation:
 
     @cached_property
     def trials(self) -> list[Trial]:
-        lattice, truth = self._energy.lattice, self.draws.flat(0)
-        faces, rng = Faces.of(lattice, truth, self._energy.regions), np.random.default_rng(self._seeds)
-        windows = (
-            None if self._energy.keeps_topology else chosen_windows(lattice, truth, faces, self._share(), TRIALS, rng)
-        )
         with Workers(self._workers) as workers:
-
-            def run(number: int) -> Trial:
-                if windows is None:
-                    return self._run(number, workers)
-                part = copy(self)
-                part._energy = energy_in(self._energy, windows[number])
-                part.draws = Draws(*cut_out(lattice, truth, windows[number]), self.draws.ids, 1)
-                part.draws.record(0, part.draws.reference)
-                trial = part._run(number, workers)
-                draws, gains, scale = as_whole(
-                    trial.draws, self.draws, truth, faces, np.random.default_rng(self._seeds[number])
-                )
-                return Trial(0, draws, (self._sizes[:1] + gains).round().clip(0), scale * trial.unseen)
-
-            at_once = TRIALS if windows else max(1, _PIXELS_AT_ONCE // lattice.size)
-            turns = (range(TRIALS)[first : first + at_once] for first in range(0, TRIALS, at_once))
-            return [trial for turn in turns for trial in workers.map(run, turn)]
+            return self._in_windows(workers) or _in_turns(self._run, self._energy.lattice.size, workers)
 
     @cached_property
     def alike_errors(self) -> np.ndarray:
         return _alike_errors(self.draws, self.is_flattened)
 
     @cached_property
-    def _sizes(self) -> np.ndarray:
-        """(draws, regions), of enough draws to tell their scatter."""
-        numbers, labels = (
-            range(0, len(self.draws), -(-len(self.draws) // _SCATTER_DRAWS)),
-            range(1, 1 + len(self.draws.ids)),
-        )
-        return np.array(
-            [[np.count_nonzero(flat == label) for label in labels] for flat in map(self.draws.flat, numbers)]
-        )
+    def roughness(self) -> float:
+        """If trials ran in windows, they lack the draws' roughness. This is then the doubtful pixels for each face."""
+        if len(self.trials[0].sizes) > 1:
+            return 0.0
+        faces = Faces.of(self.draws.lattice, self.trials[0].draws.reference, len(self.draws.ids))
+        return float(_doubtful_pixels(self.draws).sum() / max(faces.counts.sum(), 1))
 
-    def _share(self) -> float:
-        """Of the image, that a trial needs. The noise of a part, scaled to the whole, must hardly widen the interval."""
-        width = np.hypot(self.alike_errors, self._known).clip(1e-9)
-        return float(((_NOISE_MARGIN * self._sizes.std(0) / width) ** 2).max())
+    def _in_windows(self, workers: Workers) -> list[Trial] | None:
+        """Windows grow until their noise, scaled to the whole image, hardly widens any region's interval."""
+        lattice, regions, rng = self._energy.lattice, self._energy.regions, np.random.default_rng(self._seeds)
+        if self._energy.keeps_topology or (share := first_share(lattice)) is None:
+            return None
+        faces = Faces.of(lattice, truth := self.draws.flat(0), regions)
+        sizes = np.array([[np.count_nonzero(truth == label) for label in range(1, 1 + regions)]])
+        while windows := chosen_windows(lattice, truth, faces, share, TRIALS, rng):
+            share = math.prod(part.stop - part.start for part in windows[0]) / math.prod(lattice.extent)
+            small = _in_turns(partial(self._run_in, truth, windows), int(share * lattice.size), workers)
+            flows, scales = zip(*(scaled_flows(trial.draws, faces) for trial in small), strict=True)
+            gains, unseen = np.sum(flows, 1), np.multiply([trial.unseen for trial in small], np.c_[[*scales]])
+            noise = np.maximum(unexplained_variance(gains), unexplained_variance(gains - unseen) / _BIAS_ONLY)
+            by_settings = (gains.var(0, ddof=1) - unexplained_variance(gains)).clip(0)
+            allowed = _NOISE_SHARE * (_SURELY * by_settings + self.alike_errors**2 + np.square(self._known) + 1)
+            excess = (noise / allowed).max()
+            if excess <= 1:
+                wholes = (with_flows(self.draws, truth, faces, flow, rng) for flow in flows)
+                return [Trial(0, *each) for each in zip(wholes, (sizes + gains[:, None]).round(), unseen, strict=True)]
+            share *= _GROWTH * excess
+        return None
 
-    def _run(self, number: int, workers: Workers) -> Trial:
+    def _run_in(self, truth: np.ndarray, windows: list[Window], number: int, workers: Workers) -> Trial:
+        part = copy(self)
+        part._energy = energy_in(self._energy, windows[number])
+        part.draws = Draws(*cut_out(self._energy.lattice, truth, windows[number]), self.draws.ids, 1)
+        part.draws.record(0, part.draws.reference)
+        return part._run(number, workers, part._energy.lattice.size / self._energy.lattice.size)
+
+    def _run(self, number: int, workers: Workers, share: float = 1.0) -> Trial:
         rng, truth = np.random.default_rng(self._seeds[number]), (2 * number + 1) * len(self.draws) // (2 * TRIALS)
         labels, real = self.draws.flat(truth), self._energy
         if isinstance(real.model, Poisson):
@@ -158,8 +172,21 @@ class Simulation:
             draws.record(0, labels)
             row[:] = chain.state.counts.sum(0)[1:]
         del chain, move
+        # A window stands for the whole, and so its evidence for a shift of the outlines must weigh as much.
+        real, energy = (replace(each, temperature=each.temperature * share) for each in (real, energy))
         unseen = shortfall(real, draws.reference) - shortfall(energy, labels) if real.blur else np.zeros(real.regions)
         return Trial(truth, draws, sizes, unseen)
+
+
+def _in_turns(run: Callable[[int, Workers], Trial], pixels: int, workers: Workers) -> list[Trial]:
+    at_once = max(1, _PIXELS_AT_ONCE // pixels)
+    turns = (range(TRIALS)[first : first + at_once] for first in range(0, TRIALS, at_once))
+    return [trial for turn in turns for trial in workers.map(lambda number: run(number, workers), turn)]
+
+
+def unexplained_variance(errors: np.ndarray) -> np.ndarray:
+    """Of (trials, ...) errors, beyond what their wrong settings account for. That is the noise of one image."""
+    return (errors - SIGNS @ (SIGNS.T @ errors) / TRIALS).var(0, ddof=1 + SIGNS.shape[1])
 
 
 def _with_wrong_contrast(energy: BoundEnergy, labels: np.ndarray, widths: tuple[float, ...], sign: int) -> BoundEnergy:
