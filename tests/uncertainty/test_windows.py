@@ -5,6 +5,8 @@ import pytest
 from pictures import ball, noisy, patches
 
 import stochseg as ss
+from stochseg.mcmc.diagnostics import diagnose
+from stochseg.mcmc.draws import Draws
 from stochseg.uncertainty import simulation
 from stochseg.uncertainty.width import least_doubt
 
@@ -45,9 +47,16 @@ def test_the_least_doubt_is_a_useful_lower_bound(energy):
 
 
 def test_chains_that_are_stuck_apart_show_in_the_interval_and_the_advice():
-    costs = np.zeros((2, 40, 40))  # at this smoothness each chain keeps to one region throughout
-    post = ss.sample(ss.Energy.from_costs(costs, smoothness=5), method="bfps", chains=8, draws=8, rng=0)
+    scene = ss.Energy.from_costs(np.zeros((2, 40, 40)), smoothness=1).scene
+    discs = [[ball((40, 40), radius + 0.05 * step) for step in range(8)] for radius in (8, 8, 12, 12)]
+    draws = Draws(scene.lattice, scene.lattice.pad(np.ones((40, 40), np.uint8)), scene.ids, 4)
+    for chain, row in enumerate(discs):
+        for disc in row:
+            draws.record(chain, scene.lattice.pad(1 + disc, np.uint8))
+    areas = np.sum(discs, (2, 3)).astype(float)
+    traces = np.stack([areas, 1600 - areas, areas], -1)
+    post = ss.Posterior(scene, draws, traces[..., 1:].reshape(-1, 2), diagnose(traces, draws, 8, True))
     size = post.measure("volume", 2)
-    assert not post.converged
-    assert size.disagreement == pytest.approx(size.raw.reshape(8, -1).mean(1).std())
+    assert size.disagreement == pytest.approx(areas.mean(1).std())
+    assert size.budget["noise"] > size.disagreement
     assert "chains" in size.advice
