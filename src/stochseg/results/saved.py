@@ -11,7 +11,8 @@ from stochseg.results.saved_scene import spatial_axes
 from stochseg.store.archive import Reader, Writer
 from stochseg.store.draws import restored, write_changes
 from stochseg.uncertainty.quantity import Evidence, ExactDraws
-from stochseg.uncertainty.simulation import Simulation, Trial
+from stochseg.uncertainty.simulation import Simulation
+from stochseg.uncertainty.trial import Trial
 
 
 def read_labels(reader: Reader, name: str, scene: Scene) -> np.ndarray:

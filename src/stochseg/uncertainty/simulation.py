@@ -1,26 +1,16 @@
-"""Images like the real one whose truth is known, and short runs on them. Their errors correct the measurements."""
+"""The trials of a run, on the whole image or in windows. Their errors correct the measurements."""
 
 import math
 from collections.abc import Callable
-from copy import copy
-from dataclasses import replace
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.core.jit import kernel
 from stochseg.core.threads import Workers
-from stochseg.energy.blur import Smear, decoded, looked_up
 from stochseg.energy.bound import BoundEnergy
-from stochseg.fitting.instrument import with_blur
-from stochseg.fitting.regression import Regression, regress, shortfall
-from stochseg.fitting.smoothness import other_smoothness
-from stochseg.mcmc.chain import Chain
 from stochseg.mcmc.draws import Draws
-from stochseg.mcmc.moves.move import WarmUp
-from stochseg.mcmc.schedules import SCHEDULES
 from stochseg.models import Gaussian, LocalMeans, Poisson
+from stochseg.uncertainty.trial import Trial, run_trial
 from stochseg.uncertainty.windows import (
     Faces,
     Window,
@@ -34,12 +24,7 @@ from stochseg.uncertainty.windows import (
 
 TRIALS = 8
 STUDENT_END = 1.894578605090007  # the 95% point of Student's t for so many, which spares every run SciPy's import
-_WARM_UP, _DRAWS = 6, 6  # steps, each as long as the run's gap between draws
-# Each trial runs under a somewhat wrong smoothness, blur and contrast, so that the doubt about them shows in its error.
-# The shares were chosen for 90% coverage on phantoms: blobs, discs, fibres and specks.
-_SMOOTHNESS_DOUBT, _BLUR_DOUBT, _CONTRAST_DOUBT = 0.3, 0.1, 0.35
-SIGNS = 1 - 2 * (np.arange(TRIALS)[:, None] >> np.arange(3) & 1)  # (trials, 3): which way each of those is wrong
-_PUREST = 0.9  # the quantile of a region's pixels, by how little else is blurred into them, that must show its mean
+SIGNS = 1 - 2 * (np.arange(TRIALS)[:, None] >> np.arange(3) & 1)  # (trials, 3): the way of each wrong setting
 # Draws lack what is too fine to see, so no trial can lose it. To cover it, this share of a region's doubtful pixels is
 # taken to err the same way. The larger holds where slivers of one region pass for a third, or where shading was
 # divided out, which trials do not repeat. Both were set on phantoms.
@@ -48,15 +33,7 @@ _NOISE_SHARE = 0.6  # the variance that a window's noise may have, over that of 
 _SURELY = 0.4  # of the variance that the settings seem to account for, which among eight trials can be chance
 _BIAS_ONLY = 2.0  # noise that reaches only the mean of the trials may have this much more
 _GROWTH = 1.5  # a margin on the size that windows seem to need, so that one more round usually does it
-_MOST_ROLLS = 12
 _PIXELS_AT_ONCE = 2**22  # trials on more run one after the other, since each needs as much memory as the run
-
-
-class Trial(NamedTuple):
-    truth: int  # the number of the draw that it was simulated from
-    draws: Draws  # with that draw as their reference, on which a saved run relies
-    sizes: np.ndarray  # (draws, regions)
-    unseen: np.ndarray  # (regions,): by how much the real image shows more of each region to be missing than this one
 
 
 def can_simulate(energy: BoundEnergy) -> bool:
@@ -105,7 +82,7 @@ class Simulation:
     @cached_property
     def trials(self) -> list[Trial]:
         with Workers(self._workers) as workers:
-            return self._in_windows(workers) or _in_turns(self._run, self._energy.lattice.size, workers)
+            return self._in_windows(workers) or _in_turns(self._on_whole, self._energy.lattice.size, workers)
 
     @cached_property
     def alike_errors(self) -> np.ndarray:
@@ -126,9 +103,10 @@ class Simulation:
             return None
         faces = Faces.of(lattice, truth := self.draws.flat(0), regions)
         sizes = np.array([[np.count_nonzero(truth == label) for label in range(1, 1 + regions)]])
-        while windows := chosen_windows(lattice, truth, faces, share, TRIALS, rng):
+        shown = truth * (self._energy.codes < len(self._energy.palette or ()))
+        while windows := chosen_windows(lattice, shown, faces, share, TRIALS, rng):
             share = math.prod(part.stop - part.start for part in windows[0]) / math.prod(lattice.extent)
-            small = _in_turns(partial(self._run_in, truth, windows), int(share * lattice.size), workers)
+            small = _in_turns(partial(self._in_window, truth, windows), int(share * lattice.size), workers)
             flows, scales = zip(*(scaled_flows(trial.draws, faces) for trial in small), strict=True)
             gains, unseen = np.sum(flows, 1), np.multiply([trial.unseen for trial in small], np.c_[[*scales]])
             noise = np.maximum(unexplained_variance(gains), unexplained_variance(gains - unseen) / _BIAS_ONLY)
@@ -141,41 +119,17 @@ class Simulation:
             share *= _GROWTH * excess
         return None
 
-    def _run_in(self, truth: np.ndarray, windows: list[Window], number: int, workers: Workers) -> Trial:
-        part = copy(self)
-        part._energy = energy_in(self._energy, windows[number])
-        part.draws = Draws(*cut_out(self._energy.lattice, truth, windows[number]), self.draws.ids, 1)
-        part.draws.record(0, part.draws.reference)
-        return part._run(number, workers, part._energy.lattice.size / self._energy.lattice.size)
+    def _on_whole(self, number: int, workers: Workers) -> Trial:
+        truth = (2 * number + 1) * len(self.draws) // (2 * TRIALS)
+        return self._run(self._energy, self.draws.flat(truth), number, workers)._replace(truth=truth)
 
-    def _run(self, number: int, workers: Workers, share: float = 1.0) -> Trial:
-        rng, truth = np.random.default_rng(self._seeds[number]), (2 * number + 1) * len(self.draws) // (2 * TRIALS)
-        labels, real = self.draws.flat(truth), self._energy
-        if isinstance(real.model, Poisson):
-            energy = replace(real, codes=_shuffled_codes(real, labels, rng))
-        else:
-            energy = real.on_values(_image_like(real, labels, rng))
-        signs = SIGNS[number].tolist()
-        energy = replace(energy, smoothness=other_smoothness(real, signs[0] * _SMOOTHNESS_DOUBT))
-        if real.blur is not None:
-            widths = tuple(width * (1 + signs[1] * _BLUR_DOUBT) for width in real.blur.widths)
-            energy = _with_wrong_contrast(energy, labels, widths, signs[2])
-        draws = Draws(real.lattice, labels.copy(), self.draws.ids, 1)
-        chain = Chain(energy, energy.state(labels), [move(energy, workers) for move in SCHEDULES["auto"](energy)], rng)
-        for move in chain.moves:
-            move.adapt(WarmUp(energy, [labels], [labels]))
-        for _ in range(_WARM_UP):
-            chain.step(self._thin)
-        sizes = np.empty((_DRAWS, energy.regions))
-        for row in sizes:
-            chain.step(self._thin)
-            draws.record(0, labels)
-            row[:] = chain.state.counts.sum(0)[1:]
-        del chain, move
-        # A window stands for the whole, and so its evidence for a shift of the outlines must weigh as much.
-        real, energy = (replace(each, temperature=each.temperature * share) for each in (real, energy))
-        unseen = shortfall(real, draws.reference) - shortfall(energy, labels) if real.blur else np.zeros(real.regions)
-        return Trial(truth, draws, sizes, unseen)
+    def _in_window(self, truth: np.ndarray, windows: list[Window], number: int, workers: Workers) -> Trial:
+        labels = cut_out(self._energy.lattice, truth, windows[number])[1]
+        return self._run(energy_in(self._energy, windows[number]), labels, number, workers)
+
+    def _run(self, energy: BoundEnergy, labels: np.ndarray, number: int, workers: Workers) -> Trial:
+        rng, share = np.random.default_rng(self._seeds[number]), energy.lattice.size / self._energy.lattice.size
+        return run_trial(energy, labels, self.draws.ids, SIGNS[number].tolist(), self._thin, rng, workers, share)
 
 
 def _in_turns(run: Callable[[int, Workers], Trial], pixels: int, workers: Workers) -> list[Trial]:
@@ -187,71 +141,3 @@ def _in_turns(run: Callable[[int, Workers], Trial], pixels: int, workers: Worker
 def unexplained_variance(errors: np.ndarray) -> np.ndarray:
     """Of (trials, ...) errors, beyond what their wrong settings account for. That is the noise of one image."""
     return (errors - SIGNS @ (SIGNS.T @ errors) / TRIALS).var(0, ddof=1 + SIGNS.shape[1])
-
-
-def _with_wrong_contrast(energy: BoundEnergy, labels: np.ndarray, widths: tuple[float, ...], sign: int) -> BoundEnergy:
-    fitted = regress(energy, labels, widths, fixed=True)
-    return with_blur(
-        energy, widths, fitted._replace(means=fitted.means + sign * _doubt_of_means(energy, labels, fitted))
-    )
-
-
-def _doubt_of_means(energy: BoundEnergy, labels: np.ndarray, fitted: Regression) -> np.ndarray:
-    """A region too thin to have pure pixels could as well be thinner and brighter, or thicker and fainter."""
-    boxed = energy.lattice.boxed(labels)
-    smear, overall = Smear(boxed > 0, fitted.widths), energy.counts(labels).sum(0)[1:]
-    doubts = np.zeros(energy.regions)
-    for region in np.flatnonzero(overall):
-        members = boxed == region + 1
-        impurity = max(1 - np.quantile(smear(members)[members], _PUREST), 0)
-        surround = np.average(fitted.means, weights=overall * (np.arange(energy.regions) != region) + 1e-9)
-        doubts[region] = _CONTRAST_DOUBT * impurity**0.5 * (fitted.means[region] - surround)
-    return doubts
-
-
-def _shuffled_codes(energy: BoundEnergy, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Counts of photons are independent, so those of a region may trade places."""
-    codes, has_data = energy.codes.copy(), energy.codes < len(energy.palette or ())
-    for label in range(1, 1 + energy.regions):
-        members = has_data & (labels == label)
-        codes[members] = rng.permutation(codes[members])
-    return codes
-
-
-def _image_like(energy: BoundEnergy, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """What the fit expects to see of these labels, plus the real image's own residuals, moved to other places."""
-    assert energy.palette is not None
-    image, known = decoded(energy.palette.means, energy.lattice.boxed(energy.codes))
-    boxed, counts = energy.lattice.boxed(labels) * known, energy.counts(labels)[:-1]
-    sizes = counts.sum(0).clip(1)[:, None]
-
-    def seen(table: np.ndarray) -> np.ndarray:
-        sharp = looked_up(table.astype(np.float32), boxed)
-        return sharp if energy.blur is None else Smear(known, energy.blur.widths)(sharp[..., 0])[..., None]
-
-    means = counts.T @ energy.palette.means / sizes if energy.blur is None else energy.blur.means[:, None]
-    image -= seen(means)
-    squares = np.zeros((1 + energy.regions, image.shape[-1]))
-    _add_squares(boxed.ravel(), image.reshape(boxed.size, -1), squares)
-    spread = seen(squares / sizes)
-    image /= np.sqrt(spread.clip(1e-12, out=spread), out=spread)
-    noise, lacking = np.zeros_like(image), known.copy()
-    for _ in range(_MOST_ROLLS):
-        shift, axes = rng.integers(known.shape), tuple(range(known.ndim))
-        arrived = np.roll(known, shift, axes) & lacking
-        np.copyto(noise, np.roll(image, shift, axes), where=arrived[..., None])
-        if not (lacking := lacking & ~arrived).any():
-            break
-    noise[lacking] = rng.permutation(image[lacking])
-    noise[~known] = np.nan
-    noise *= spread
-    del image, spread
-    noise += seen(means)
-    return noise
-
-
-@kernel
-def _add_squares(labels: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
-    for x in range(len(labels)):
-        for channel in range(values.shape[1]):
-            sums[labels[x], channel] += values[x, channel] ** 2
