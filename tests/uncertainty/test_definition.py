@@ -94,7 +94,7 @@ def test_a_growth_of_five_percent_is_seen_under_one_model_only():
 
 @pytest.mark.parametrize("kind", ["colour", "volume", "three regions"])
 def test_other_kinds_of_image_get_the_doubt_too(kind):
-    gray = cells(shape=(32, 32, 64) if kind == "volume" else (96, 96))[0]
+    gray = cells(shape=(32, 32, 64) if kind == "volume" else (64, 128))[0]
     image, options = {
         "colour": (gray[..., None] * [1, 0.2, -0.5] + noisy(np.zeros((*gray.shape, 3)), 0.03), {"channel_axis": -1}),
         "volume": (gray, {}),

@@ -23,7 +23,7 @@ _BLIND = 0.5  # means are no guide to an edge if they part the regions less well
 _SMOOTH_NOISE = 0.1  # the image is smoothed until its white noise is this share of the contrast
 _SMOOTHING = (0.7, 4.0)  # the least and the most, in pixels
 # The next three were chosen on 40 images of nuclei, by the coverage of areas and the Brier score.
-_WIDTH = 2.1  # the probit by which an edge's level strays, over the unexplained share of the contrast
+_WIDTH = 2.0  # the probit by which an edge's level strays, over the unexplained share of the contrast
 _WOBBLE, _WOBBLE_LENGTH = 0.8, 2.5  # how much more it strays from place to place, and over how many pixels
 _SHAPE = 0.2  # the weight of the drawn shape beside the image, by which even a sharp edge can move a little
 _WIDEST = 1.0  # at this probit, a pixel's chance to be in a region is the share of it that the region fills
