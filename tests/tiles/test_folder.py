@@ -125,7 +125,18 @@ def test_the_first_format_still_opens(tmp_path):
     post = ss.load(tmp_path)
     sizes = [int((draw == 2).sum()) for draw in post.draws]
     assert sizes == post.measure("volume", 2).raw.tolist() == [68, 67, 62, 63, 67, 69, 68, 71]
+    assert post.measure("perimeter", 2).interval() == pytest.approx((28.93, 30.79), abs=0.01)
     assert post.measure("volume", 2).is_corrected and post.diagnostics.tiles == 2 and len(post.objects(2)) == 1
+
+
+def test_the_second_format_still_opens(tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "format-2.zip", tmp_path)
+    post = ss.load(tmp_path)
+    area = post.measure("volume", 7)
+    assert (
+        [int((draw == 7).sum()) for draw in post.draws] == area.raw.tolist() == [275, 115, 198, 183, 308, 88, 260, 129]
+    )
+    assert post.doubt == "all" and area.budget["definition"] > area.budget["noise"] and post.fitted.ids == (3, 7)
 
 
 def test_a_stopped_run_of_the_first_format_goes_on(tmp_path):

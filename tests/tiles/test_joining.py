@@ -10,9 +10,9 @@ from tiled import QUICK, blobs, seen
 import stochseg as ss
 from stochseg.features.palette import Codebook
 from stochseg.mcmc.diagnostics import Diagnostics
+from stochseg.measure.blocks import BlockGrid
 from stochseg.measure.seams import Seams, overlapping
 from stochseg.tiles.bias import Bias
-from stochseg.measure.blocks import Grid
 from stochseg.tiles.verdict import TiledDiagnostics
 
 
@@ -76,7 +76,7 @@ def test_objects_that_touch_only_at_a_corner_of_tiles_are_one(tmp_path):
 
 @given(st.lists(st.integers(1, 9), min_size=2, max_size=3), st.integers(1, 5), st.integers(0, 99))
 def test_seams_join_pieces_in_any_order(shape, side, seed):
-    rng, grid = np.random.default_rng(seed), Grid(tuple(shape), side)
+    rng, grid = np.random.default_rng(seed), BlockGrid(tuple(shape), side)
     members, seams, own = rng.random(shape) < 0.55, Seams(grid.counts, lambda a, b: overlapping(a, b)[0]), {}
     for tile in map(tuple, rng.permutation(grid.positions).tolist()):
         own[tile], count = ndimage.label(members[grid.box(tile)])

@@ -12,7 +12,7 @@ from stochseg.api.sources import as_image
 from stochseg.core.image import Image
 from stochseg.core.threads import ALONE
 from stochseg.energy.lattice import named
-from stochseg.measure.blocks import Grid
+from stochseg.measure.blocks import BlockGrid
 from stochseg.options import Appearance, Running, Tiling
 from stochseg.tiles import memory
 
@@ -32,7 +32,7 @@ def needs_tiles(image: Any, options: dict[str, Any]) -> bool:
     """Whether tiles are asked for, or a run with these options might not fit in memory. No pixel is read."""
     tiling = Tiling.take(dict(options))
     size, limit = _size(image, options), memory.allowed(tiling.memory) - memory.BASE
-    memory.check_size(Grid(size[0], tiling.tile or max((1, *size[0]))))
+    memory.check_size(BlockGrid(size[0], tiling.tile or max((1, *size[0]))))
     if tiling.tile is not None or tiling.halo is not None:
         return True
     if _untiled(options):  # a run in memory is then worth a try

@@ -28,7 +28,7 @@ from stochseg.fitted.model import Model
 from stochseg.fitted.scene import Scene
 from stochseg.fitting.learning.classifier import LEARNED, Classifier
 from stochseg.fitting.resolve import Choices, Fit
-from stochseg.measure.blocks import Grid
+from stochseg.measure.blocks import BlockGrid
 from stochseg.options import Appearance, Options, Problem, Running, Sampling, Tiling, one_of
 from stochseg.store.choices import described
 from stochseg.tiles import memory
@@ -51,7 +51,7 @@ def run_in_tiles(image: Any, options: dict[str, Any], run: Running, tiling: Tili
     appearance, problem = Appearance.take(options), Problem.take(options)
     spacing, channel_axis = layout(source, appearance, problem)
     *sides, channels = pixel_shape(source.data, channel_axis, spacing is not None)
-    grid = Grid(shape := tuple(sides), tiling.tile or memory.tile_side(shape))
+    grid = BlockGrid(shape := tuple(sides), tiling.tile or memory.tile_side(shape))
     memory.check_size(grid)
     given = {name: getattr(run if name == "init" else problem, name) for name in LAYERS}
     given = {name: value for name, value in given.items() if not isinstance(value, bool | np.bool_ | None)}

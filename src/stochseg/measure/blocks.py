@@ -21,7 +21,7 @@ Box = tuple[slice, ...]
 Position = tuple[int, ...]  # of a block in its grid
 
 
-class Grid(NamedTuple):
+class BlockGrid(NamedTuple):
     """An image, cut into cubes."""
 
     shape: tuple[int, ...]
@@ -45,7 +45,7 @@ class Grid(NamedTuple):
 class Blocks(ABC):
     """A block's draws cover just its box. Maps can be read over any box, so a step can look past its block."""
 
-    grid: Grid
+    grid: BlockGrid
     spacing: tuple[float, ...]
     ids: np.ndarray
     bounds: np.ndarray  # (axes, 2): the first and the last place inside the mask
@@ -94,7 +94,7 @@ class WholeImage(Blocks):
     """Draws in memory. The maps are those of the `guide`: simulated trials are measured by the maps of their run."""
 
     def __init__(self, scene: Scene, draws: Draws, guide: Draws | None = None, memo: dict | None = None) -> None:
-        self.grid = Grid(scene.lattice.shape, max(scene.lattice.shape))
+        self.grid = BlockGrid(scene.lattice.shape, max(scene.lattice.shape))
         self.spacing, self.ids = scene.lattice.spacing, scene.ids
         self._scene, self._draws, self._guide = scene, draws, draws if guide is None else guide
         self._memo = {} if memo is None else memo

@@ -17,7 +17,7 @@ from stochseg.measure.seams import Faces, Seams, overlapping
 _DRAWS_AT_ONCE = 6  # that share one reading of each block; each holds the faces of a whole layer of blocks
 
 
-class Runs(NamedTuple):
+class PixelRuns(NamedTuple):
     starts: np.ndarray  # flat positions, rising
     stops: np.ndarray
     pieces: np.ndarray  # the first run of the piece that each belongs to
@@ -27,14 +27,14 @@ class Runs(NamedTuple):
         return np.bincount(self.pieces, amounts, len(self.pieces))
 
 
-def find_runs(lattice: Lattice, members: np.ndarray, *, corners: bool) -> Runs:
+def find_runs(lattice: Lattice, members: np.ndarray, *, corners: bool) -> PixelRuns:
     """`members` is flat and boolean. Pixels join across faces, and with `corners` across edges and corners too."""
     steps = [
         step for step in product((-1, 0, 1), repeat=len(lattice.strides) - 1) if corners or sum(map(abs, step)) < 2
     ]
     rows = np.array(steps) @ lattice.strides[:-1]
     starts, stops = _ends(members.view(np.uint64)).reshape(-1, 2).T.copy()
-    return Runs(starts, stops, _join(starts, stops, rows[rows > 0], int(corners)))
+    return PixelRuns(starts, stops, _join(starts, stops, rows[rows > 0], int(corners)))
 
 
 def spanning_shares(blocks: Blocks, label: int, axis: int) -> np.ndarray:

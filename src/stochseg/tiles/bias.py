@@ -20,6 +20,7 @@ def errors_of(mosaic: Posterior) -> dict[str, np.ndarray]:
     for name in _QUANTITIES:
         estimates = [mosaic.measure(name, region) for region in mosaic.ids]
         arrays[f"bias.{name}"] = np.nan_to_num(np.stack([[each.raw, each.draws - each.raw] for each in estimates], 2))
+        arrays[f"bias.{name}.common"] = np.array([each.common for each in estimates])
     arrays["bias.volume"] /= np.prod(mosaic.scene.lattice.spacing)
     return arrays | {"bias.widening": np.array([_widening(mosaic, region) for region in mosaic.ids])}
 
@@ -56,6 +57,10 @@ class Bias:
     def of_intensity(self, place: int) -> np.ndarray:
         """(draws, channels)"""
         return self._shifts("intensity", place).reshape(self._draws, -1)
+
+    def common(self, name: str, place: int) -> float:
+        """As in an `Estimate`. The first format does not have it."""
+        return float(self._errors.get(f"bias.{name}.common", np.zeros(len(self._ratios)))[place])
 
     def widening(self, place: int) -> float:
         """For a small part, such as an object or a slice, whose own scatter is most of its error."""

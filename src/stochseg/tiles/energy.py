@@ -24,7 +24,7 @@ from stochseg.fitting.light import Light
 from stochseg.fitting.marks import guide
 from stochseg.fitting.marks.prior import checked_prior
 from stochseg.fitting.resolve import Choices, Fit
-from stochseg.measure.blocks import corner_of
+from stochseg.measure.blocks import Box, corner_of, shape_of, within
 from stochseg.options import Running
 from stochseg.tiles.folder import Crop
 from stochseg.tiles.records import RunRecord
@@ -160,8 +160,10 @@ class SharedFit:
         (turn, tree), table = Codebook.of(values), costs[:-1, 1:] * energy.temperature
         return replace(shared, turn=turn, tree=tree, palette=energy.palette, table=table, blur=blur)
 
-    def on(self, crop: Crop, values: np.ndarray | None, options: TileOptions, plan: RunRecord, ids: np.ndarray) -> Fit:
-        """The fit on any part of the image. Nothing is fitted again."""
+    def on(
+        self, box: Box, crop: Crop, values: np.ndarray | None, options: TileOptions, plan: RunRecord, ids: np.ndarray
+    ) -> Fit:
+        """The fit on any box of the image, from a crop that reaches as far beyond it as any filters do."""
         energy, doubts = self.given(crop, values, options, plan, ids), tuple[Doubt, ...]()
         smoothness, temperature = map(float, self.weights)
         if options.classifier:
@@ -169,11 +171,14 @@ class SharedFit:
         elif "prior" in crop.layers:
             guided = self.guided(energy, crop, values, options, Choices([], smoothness, temperature))
             energy, doubts = guided.energy, guided.doubts
-        energy = replace(energy, smoothness=smoothness, temperature=temperature)
+        part = within(box, crop.box)
+        energy = replace(_cut(energy, part), smoothness=smoothness, temperature=temperature)
+        doubts = tuple(replace(doubt, shares=doubt.shares[part]) for doubt in doubts)
         if self.palette is not None:
             assert values is not None and self.turn is not None and self.tree is not None and self.table is not None
+            values = values[part].copy()
             if self.light is not None:
-                self.light.undo(values := values.copy(), corner_of(crop.box))
+                self.light.undo(values, corner_of(box))
             codes = energy.lattice.pad(Codebook(self.turn, self.tree).codes(values), fill=len(self.palette))
             energy = replace(energy, codes=codes, palette=self.palette, model=FixedCosts(self.table))
             if self.blur is not None:
@@ -202,6 +207,17 @@ class SharedFit:
                 value = array if (array := arrays[key]).ndim else array.item()
                 found[name] = found.get(name, {}) | {entry: value} if entry else value
         return cls(**{name: _PARTS[name](**part) if name in _PARTS else part for name, part in found.items()})
+
+
+def _cut(energy: BoundEnergy, part: Box) -> BoundEnergy:
+    """A part of an energy that has no region model."""
+    whole, lattice = energy.lattice, Lattice(shape_of(part), energy.lattice.spacing)
+    inside, codes, costs, edges, seeds = (
+        None if flat is None else lattice.pad(whole.crop(flat)[part])
+        for flat in (energy.inside, energy.codes, energy.field, energy.edge_weights, energy.seeds)
+    )
+    assert inside is not None and codes is not None
+    return BoundEnergy(Domain(lattice, inside), energy.regions, codes, field=costs, edge_weights=edges, seeds=seeds)
 
 
 _PARTS: dict[str, Callable[..., Any]] = {

@@ -121,17 +121,24 @@ class TiledEvidence(NamedTuple):
     calibrated: bool
     definition: str | None
 
-    def estimate(self, quantity: Quantity, correct: Callable[[Bias, np.ndarray], np.ndarray] | None = None) -> Estimate:
-        """`correct` gives what to add to its raw values, for a quantity that was measured on the mosaic too."""
+    def estimate(self, quantity: Quantity, in_mosaic: str | None = None, channel: int | None = None) -> Estimate:
+        """`in_mosaic` names it if the mosaic's trials have measured it too: "surface", "count" or "intensity"."""
         raw = quantity.of(self.draws, self.sizes)
         exact = None if self.exact is None else quantity.of(*self.exact)
-        added = None
-        if self.bias is not None and raw.dtype != bool:
-            added = correct(self.bias, raw) if correct else self._by_size(quantity, raw, exact, self.bias)
-            if quantity.vagueness and not correct:
-                levels = normal_levels(len(raw), 2, np.random.default_rng(0))
-                added += np.multiply.outer(levels[:, 1] - levels[:, 0], quantity.vagueness(self.draws))
-        return estimate(quantity, raw, exact, added, self.definition, is_calibrated=self.calibrated)
+        in_mosaic = "count" if quantity.name == "count" and raw.ndim == 1 else in_mosaic  # also that of `Objects`
+        bias, added, common = self.bias, None, 0.0
+        if bias is not None and raw.dtype != bool:
+            common = bias.common(in_mosaic or "volume", self.place) if raw.ndim == 1 else 0.0
+            if in_mosaic == "intensity":
+                added = bias.of_intensity(self.place)[:, slice(None) if raw.ndim > 1 else channel or 0]
+            elif in_mosaic:
+                added = bias.of_total(in_mosaic, self.place, raw.mean())
+            else:
+                added = self._by_size(quantity, raw, exact, bias)
+                if quantity.vagueness:
+                    levels = normal_levels(len(raw), 2, np.random.default_rng(0))
+                    added += np.multiply.outer(levels[:, 1] - levels[:, 0], quantity.vagueness(self.draws))
+        return estimate(quantity, raw, exact, added, self.definition, is_calibrated=self.calibrated, common=common)
 
     def _by_size(self, quantity: Quantity, raw: np.ndarray, exact: np.ndarray | None, bias: Bias) -> np.ndarray:
         """The bias of the region's size reaches any quantity through the way it varies with that size."""

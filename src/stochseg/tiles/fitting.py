@@ -19,7 +19,7 @@ from stochseg.fitting.pilot import Pilot
 from stochseg.fitting.resolve import Choices, Fit, fit
 from stochseg.fitting.shading import follows_objects, narrowest_windows, windows_in
 from stochseg.mcmc.reporter import Reporter
-from stochseg.measure.blocks import Position, corner_of, within
+from stochseg.measure.blocks import Position, corner_of, shape_of, within
 from stochseg.models import MODELS, LocalMeans
 from stochseg.optimize.coarse_to_fine import CoarseToFine
 from stochseg.tiles.coarse import CellSums, cell_sums, coarse_map
@@ -153,7 +153,7 @@ class MosaicFitter(NamedTuple):
         light = Light.of(_filled(coarse_map(parts, shape, cell)), widths, cell)
         for _ in range(_PASSES):
             rough = self._refitted(first, light, self._sharp(choices))
-            notes = ModelRecord(ids=tuple(self.ids.tolist()), halo=self.options.reach(folder.plan))
+            notes = ModelRecord(ids=tuple(self.ids.tolist()), halo=0)
             folder.save("pilot", notes, rough.for_tiles(rough.fit.costs).arrays())
             parts = self.stages.run(
                 "mapping the light", partial(_light_sums, folder, self.options), folder.grid.positions
@@ -200,10 +200,10 @@ def _filled(totals: np.ndarray) -> np.ndarray:
 def _light_sums(folder: TileFolder, options: TileOptions, tile: Position) -> CellSums:
     with folder.opened("pilot", ModelRecord) as (notes, arrays):
         shared, ids = SharedFit.from_arrays(arrays), np.array(notes.ids)
-    crop, box = folder.read(folder.grid.box(tile, notes.halo)), folder.grid.box(tile)
-    values, labels = shared.values(crop, options, folder.plan.spacing), np.zeros(crop.inside.shape, np.uint8)
+    crop, box = folder.read(folder.grid.box(tile, options.reach(folder.plan))), folder.grid.box(tile)
+    values, labels = shared.values(crop, options, folder.plan.spacing), np.zeros(shape_of(box), np.uint8)
     assert shared.light is not None and values is not None
-    if crop.inside.any():
-        found = shared.on(crop, values, options, folder.plan, ids)
+    if crop.inside[within(box, crop.box)].any():
+        found = shared.on(box, crop, values, options, folder.plan, ids)
         labels = found.energy.lattice.crop(_pilot(found).state.labels)
-    return cell_sums(values[core := within(box, crop.box)], labels[core], len(ids), box, shared.light.cell)
+    return cell_sums(values[within(box, crop.box)], labels, len(ids), box, shared.light.cell)

@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple, TypeVar, get_args
 import msgspec
 import numpy as np
 
-from stochseg.measure.blocks import Box, Grid, Position, shape_of
+from stochseg.measure.blocks import BlockGrid, Box, Position, shape_of
 from stochseg.tiles.records import FORMAT, Layer, RunRecord
 
 Notes = TypeVar("Notes")
@@ -66,8 +66,8 @@ class TileFolder:
         raise ValueError(f"{self.path} is in format {number}, newer than {FORMAT}; update stochseg")
 
     @property
-    def grid(self) -> Grid:
-        return Grid(self.plan.shape, self.plan.tile)
+    def grid(self) -> BlockGrid:
+        return BlockGrid(self.plan.shape, self.plan.tile)
 
     def files(self, *, own: bool) -> list[Path]:
         """Those that a run writes, or those that someone has put beside them."""

@@ -9,11 +9,11 @@ import dask.array as da
 import numpy as np
 from numpy.typing import DTypeLike
 
-from stochseg.measure.blocks import Grid, Position, shape_of
+from stochseg.measure.blocks import BlockGrid, Position, shape_of
 from stochseg.tiles.evidence import TileBlocks
 
 
-def by_tile(grid: Grid, of_tile: Callable[[Position], np.ndarray], dtype: DTypeLike) -> Any:
+def by_tile(grid: BlockGrid, of_tile: Callable[[Position], np.ndarray], dtype: DTypeLike) -> Any:
     name, chunks = f"tiles-{uuid.uuid4().hex}", da.core.normalize_chunks(grid.side, grid.shape)
     return da.Array({(name, *tile): (partial(of_tile, tile),) for tile in grid.positions}, name, chunks, dtype)
 

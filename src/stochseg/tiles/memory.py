@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stochseg.core.threads import available_cores
-from stochseg.measure.blocks import Grid
+from stochseg.measure.blocks import BlockGrid
 
 # All by dimension. Larger tiles waste less on their halo. Two of these at a time stay within 2 GiB.
 _MOST_SIDE = {2: 1024, 3: 160}
@@ -20,7 +20,7 @@ MOST_PIXELS, MOST_TILES = 10**12, 10**6  # a run holds a note of every tile in m
 BASE = 300 * 2**20  # Python, the libraries and the compiled kernels
 # Bytes a pixel, here and below, are from `benchmarks/large.py cases`.
 _CHANNEL = 10  # for each beyond the first
-_FILTERS = {2: 120, 3: 140}  # more for features, or for a learnt model
+_FILTERS = 140  # while features, a prior or a learned model are worked out
 _TRIAL, _TRIAL_PIXELS = 45, 2**22  # and how many pixels of trials run side by side
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -36,7 +36,7 @@ def tile_side(shape: tuple[int, ...]) -> int:
     return max(_ROUND * math.ceil(n / math.ceil(n / most) / _ROUND) for n in shape)
 
 
-def check_size(grid: Grid) -> None:
+def check_size(grid: BlockGrid) -> None:
     if math.prod(grid.shape) > MOST_PIXELS:
         raise ValueError(
             f"the image has {' x '.join(f'{n:,}' for n in grid.shape)} pixels, and even tiles take at most "
@@ -73,11 +73,13 @@ def allowed(memory: Any) -> int:
     raise ValueError(f'memory is {memory!r}, which is no size to work in; give one with its unit, such as "8GB"')
 
 
-def tiles_at_once(grid: Grid, regions: int, channels: int, memory: Any, workers: int | None, reach: int = 0) -> int:
+def tiles_at_once(
+    grid: BlockGrid, regions: int, channels: int, memory: Any, workers: int | None, reach: int = 0
+) -> int:
     """As many as there are workers and room for. `reach` is that of any filters, in pixels."""
     ndim, limit = dimensions(grid.shape), allowed(memory)
-    pixels = math.prod(min(n, grid.side + max(3 * HALO[ndim], 2 * reach)) for n in grid.shape)
-    tile = max(_blurred_run(pixels, regions, channels), pixels * _FILTERS[ndim] if reach else 0)
+    sampled, read = (math.prod(min(n, grid.side + more) for n in grid.shape) for more in (3 * HALO[ndim], 2 * reach))
+    tile = max(_blurred_run(sampled, regions, channels), read * _FILTERS if reach else 0)
     fit = needed((min(math.prod(grid.shape), SAMPLE_PIXELS[ndim] * 3 // 2),), regions, channels, at_worst=True)
     held = BASE + fit // 2  # the allocator keeps about half of what the mosaic took
     if (need := max(held + tile, BASE + fit)) > limit:

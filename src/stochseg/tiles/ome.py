@@ -8,7 +8,7 @@ import zarr
 from numpy.typing import DTypeLike
 
 from stochseg.core.geometry import short_unit
-from stochseg.measure.blocks import Box, Grid
+from stochseg.measure.blocks import BlockGrid, Box
 from stochseg.plots.colours import colour
 from stochseg.tiles.records import RunRecord
 
@@ -18,7 +18,7 @@ _UNITS = {f"{prefix[:1]}m": f"{prefix}meter" for prefix in ("pico", "nano", "mil
 _UNITS |= {"A": "angstrom", "um": "micrometer", "inch": "inch"}
 
 
-def _steps(grid: Grid) -> list[int]:
+def _steps(grid: BlockGrid) -> list[int]:
     """Each level of the pyramid keeps every so many pixels."""
     (shape, side), steps = grid, [1]
     while side % (step := 2 * steps[-1]) == 0 and side >= step * _SMALLEST_CHUNK:
@@ -31,7 +31,7 @@ def _steps(grid: Grid) -> list[int]:
 def create_image(path: Path, plan: RunRecord, dtype: DTypeLike, channels: int | None, **extra: Any) -> None:
     """An empty pyramid of (channels, *spatial) arrays, or with None of spatial ones. `extra` joins its metadata."""
     shape, side, lead = plan.shape, plan.tile, [] if channels is None else [channels]
-    unit, steps = _UNITS.get(short_unit(plan.unit) or ""), _steps(Grid(shape, side))
+    unit, steps = _UNITS.get(short_unit(plan.unit) or ""), _steps(BlockGrid(shape, side))
     names = "xyz"[: len(shape)] if plan.geometry and plan.geometry.format == "nifti" else "zyx"[-len(shape) :]
     axes = [{"name": "c", "type": "channel"}] * len(lead) + [
         {"name": name, "type": "space"} | ({"unit": unit} if unit else {}) for name in names
@@ -84,7 +84,7 @@ def probability_metadata(ids: list[int]) -> dict[str, Any]:
     }
 
 
-def write_tile(path: Path, grid: Grid, box: Box, data: np.ndarray) -> None:
+def write_tile(path: Path, grid: BlockGrid, box: Box, data: np.ndarray) -> None:
     """Write a tile's data, with any channels first, to every level."""
     for level, step in enumerate(_steps(grid)):
         target = (slice(each.start // step, -(-each.stop // step)) for each in box)

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from stochseg.core.geometry import Geometry
 from stochseg.mcmc.diagnostics import Diagnostics
-from stochseg.measure.blocks import Grid
+from stochseg.measure.blocks import BlockGrid
 from stochseg.options import MOST_REGIONS
 from stochseg.tiles.memory import check_size
 
@@ -46,7 +46,7 @@ class RunRecord:
     def __post_init__(self) -> None:
         if not len(self.shape) == len(self.spacing) == len(self.origin) or max(self.segmented) >= self.channels:
             raise ValueError("its shape, spacing, origin and channels do not match")
-        check_size(Grid(self.shape, self.tile))
+        check_size(BlockGrid(self.shape, self.tile))
 
 
 @dataclass(kw_only=True)

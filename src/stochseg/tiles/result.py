@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from stochseg.plots.sections import Section
 
 
-_SURFACE = ("surface", "perimeter")
+_IN_MOSAIC = {"surface": "surface", "perimeter": "surface", "count": "count", "intensity": "intensity"}
 
 
 def load_tiled(path: str | os.PathLike[str]) -> "TiledPosterior | TiledSegmentation":
@@ -158,7 +158,7 @@ class Tiled(Outline):
                 f"{', '.join(map(repr, QUANTITIES))}, or apply the function to the lazy labels or draws"
             )
         quantity, sums = define(name, region, self.scene, self._blocks, **options), self._sums.sums
-        if name in _SURFACE and "surfaces" in sums:  # the first format measured them during the run
+        if _IN_MOSAIC.get(name) == "surface" and "surfaces" in sums:  # the first format measured them during the run
             place = self.scene.place(region)
             surfaces = sums["surfaces"][:, place].clip(0) * (sums["sizes"][:, place] > 0)
             return quantity._replace(in_each=lambda draws, sizes: surfaces)
@@ -209,14 +209,7 @@ class TiledPosterior(Tiled):
     def measure(self, quantity: str, region: int | None = None, **options: Any) -> Estimate:
         """As `Posterior.measure`, for the quantities that have names."""
         defined, place = self._defined(quantity, region, options), self.scene.place(region)
-
-        def as_in_mosaic(bias: Bias, raw: np.ndarray) -> np.ndarray:
-            if quantity != "intensity":
-                return bias.of_total("count" if quantity == "count" else "surface", place, raw.mean())
-            return bias.of_intensity(place)[:, slice(None) if raw.ndim > 1 else options.get("channel") or 0]
-
-        was_measured = quantity in (*_SURFACE, "count", "intensity")
-        return self._evidence(place).estimate(defined, as_in_mosaic if was_measured else None)
+        return self._evidence(place).estimate(defined, _IN_MOSAIC.get(quantity), options.get("channel"))
 
     @takes(Picking)
     def objects(self, region: int, *, around: Any = None, within: Any = None, **options: Any) -> TiledObjects:

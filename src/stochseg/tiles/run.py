@@ -108,13 +108,12 @@ def _fit_model(
         folder.create(PROBABILITY, np.float32, len(ids), **probability_metadata(ids.tolist()))
     scene = Scene.of(energy, ids, plan.unit, None, cautions + found.fit.cautions)
     scene = usual.scene(scene, found.fit, found.mosaic.crop.pixels)
-    options = options._replace(classifier=scene.fitted.classifier if shared.exposure else None)
     beyond_blur = math.ceil(_BLUR_REACH * max(energy.blur.widths if energy.blur else (0,))) + _BEYOND_BLUR
     calibration = options.calibration if shared.radius is not None else None
     has_doubt = _doubts_model(options, found.fit) and bool(calibration or shared.misfit or found.fit.doubts)
     notes = ModelRecord(
         ids=tuple(ids.tolist()),
-        halo=plan.settings.get("halo", max(HALO[dimensions(plan.shape)], beyond_blur, options.reach(plan))),
+        halo=plan.settings.get("halo", max(HALO[dimensions(plan.shape)], beyond_blur)),
         model=described(scene.model),
         blur=scene.blur,
         background_label=scene.background_label,

@@ -33,11 +33,11 @@ def run_tile(folder: TileFolder, options: TileOptions, tile: Position) -> None:
     if shared.exposure is not None:
         options = options._replace(classifier=Model.from_entries(model.fitted).classifier)
     box, outer = folder.grid.box(tile), folder.grid.box(tile, model.halo)
-    crop, core = folder.read(outer), within(box, outer)
-    if not (inside := crop.inside[core]).any():
+    crop, core = folder.read(folder.grid.box(tile, max(model.halo, options.reach(plan)))), within(box, outer)
+    if not (inside := crop.inside[within(box, crop.box)]).any():
         return folder.save(tile, TileRecord(None), {})
-    found = shared.on(crop, shared.values(crop, options, plan.spacing), options, plan, ids)
-    start = _start(found, crop.layers["init"], ids) if "init" in crop.layers else None
+    found = shared.on(outer, crop, shared.values(crop, options, plan.spacing), options, plan, ids)
+    start = _start(found, crop.layers["init"][within(outer, crop.box)], ids) if "init" in crop.layers else None
     del crop
     rng = np.random.default_rng(np.random.SeedSequence(plan.seed, spawn_key=(1, *tile)))
     draws, diagnostics = _solve(found, ids, start, replace(options.run, callback=check_cancelled), rng)
