@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy.ndimage import gaussian_filter
+from enumeration import distribution
+from scipy.ndimage import gaussian_filter, label
 
 import stochseg as ss
 
@@ -142,6 +143,53 @@ def test_a_given_blur_is_modelled():
     posterior = ss.sample(image, box=BOX, model="means", blur=1.5, **QUICK)
     assert np.allclose(posterior.blur, 1.5)
     assert overlap(posterior.labels == 2, WANTED) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_marked_pixel_a_region_is_enough_under_heavy_noise(seed):
+    rng = np.random.default_rng(seed)
+    image = np.where(WANTED[..., None], [0.7, 0.3, 0.3], [0.3, 0.5, 0.6]) + rng.normal(0, 0.35, (80, 120, 3))
+    labels = ss.segment(image, channel_axis=-1, seeds=dots(), connected=True, rng=0).labels
+    assert overlap(labels == 2, WANTED) > 0.9
+
+
+def test_position_decides_where_looks_say_nothing():
+    image = np.random.default_rng(0).normal(size=WANTED.shape)
+    seeds = 2 * ball(image.shape, (38, 32), 12) + (ball(image.shape, (38, 32), 26) ^ ball(image.shape, (38, 32), 24))
+    for hint, least in (({"seeds": seeds, "connected": True}, 0.85), ({"box": BOX}, 0.4)):
+        posterior = ss.sample(image, **hint, rng=0, workers=1)
+        low, high = posterior.measure("volume", 2).interval(0.9)
+        assert overlap(posterior.labels == 2, WANTED) > least
+        assert high - low > 0.3 * WANTED.sum()
+
+
+def test_a_piece_in_doubt_widens_the_interval():
+    """A band of the object's own brightness touches it, and runs out of the box."""
+    band = np.zeros(WANTED.shape, bool)
+    band[:, 48:64] = True
+    widths = []
+    for clean in (WANTED, WANTED | band):
+        image = clean + np.random.default_rng(0).normal(0, 0.15, clean.shape)
+        posterior = ss.sample(image, box=np.s_[12:64, 8:60], rng=0, workers=1)
+        assert overlap(posterior.labels == 2, WANTED) > 0.85
+        widths.append(np.ptp(posterior.measure("volume", 2).interval(0.9)) / WANTED.sum())
+    assert widths[0] < 0.01 < 0.03 < widths[1]
+
+
+def test_a_box_leaves_specks_beside_its_object():
+    image = WANTED | ball(WANTED.shape, (18, 12), 3) | ball(WANTED.shape, (58, 52), 3)
+    posterior = ss.sample(gaussian_filter(image * 1.0, 1), box=BOX, **QUICK)
+    assert label(posterior.probability[1] > 0)[1] == 1
+
+
+def test_draws_from_costs_in_a_box_follow_the_stated_energy():
+    rng = np.random.default_rng(0)
+    costs, edges = rng.normal(size=(2, 3, 4)), rng.uniform(0.2, 1, (3, 4))
+    energy = ss.Energy.from_costs(costs, box=np.s_[:, 1:], edges=edges, smoothness=0.5, temperature=3)
+    labellings, chances = distribution(energy)
+    exact = np.tensordot(chances, labellings == 2, 1)
+    assert ((exact > 0.1) & (exact < 0.9)).any()
+    assert abs(ss.sample(energy, draws=2000, rng=0, workers=1).probability[1] - exact).max() < 0.03
 
 
 def test_an_object_outside_the_box_has_infinite_energy():

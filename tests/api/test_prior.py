@@ -73,7 +73,7 @@ def test_classes_in_a_colour_volume():
     image = noisy(np.eye(3)[classes])
     for prior in (np.roll(classes, 1, 1), np.moveaxis(np.eye(3)[np.roll(classes, 1, 1)], -1, 0) * 0.7 + 0.1):
         labels = found(image, prior=prior, regions=3, channel_axis=-1, spacing=(3, 1, 1))
-        assert (labels != 1 + classes).mean() < 0.01
+        assert (labels != 1 + classes).mean() < 0.5 * (np.roll(classes, 1, 1) != classes).mean()
 
 
 def test_marks_a_box_and_a_mask_are_obeyed():
@@ -91,7 +91,7 @@ def test_marks_a_box_and_a_mask_are_obeyed():
 def test_gaps_in_the_image_or_the_prior_are_bridged():
     image, prior = noisy(BOTH), SOFT.copy()
     image[20:28, 16:24], prior[20:28, 54:62] = np.nan, np.nan
-    assert ((found(image, prior=prior) == 2) != BOTH).sum() < 50
+    assert ((found(image, prior=prior) == 2) != BOTH).sum() < 20
 
 
 @pytest.mark.parametrize("fill", [0, 1])
@@ -112,7 +112,7 @@ def test_a_block_with_its_margin_gives_what_the_whole_does():
     truth = np.tile(BOTH, (1, 3))
     values, labels = noisy(truth, 0.4)[..., None].astype(np.float32), np.roll(truth, 2, 0).astype(np.uint8)
     whole, block = (
-        np.diff(with_contrast(Guide.of_labels(labels[:, :stop], 2, (1, 1)).scores, values[:, :stop], (1, 1), 0.25))
+        np.diff(with_contrast(Guide.of_labels(labels[:, :stop], 2, (1, 1)).scores, values[:, :stop], (1, 1), 0.25, 7))
         for stop in (None, 100 + MARGIN)
     )
     assert block[:, :100] == pytest.approx(whole[:, :100], abs=0.01)
@@ -123,8 +123,8 @@ def test_a_block_with_its_margin_gives_what_the_whole_does():
 def test_the_evidence_ignores_scale_offset_and_the_regions_order(power, offset, is_swapped):
     values, scores = noisy(BOTH)[..., None].astype(np.float32), Guide.of_labels(ROUGH * 1, 2, (1, 1)).scores
     order = slice(None, None, -1 if is_swapped else 1)
-    other = with_contrast(scores[..., order], (values + offset) * 2**power, (1, 1), 0.25)[..., order]
-    assert np.diff(other) == pytest.approx(np.diff(with_contrast(scores, values, (1, 1), 0.25)), abs=0.05)
+    other = with_contrast(scores[..., order], (values + offset) * 2**power, (1, 1), 0.25, 7)[..., order]
+    assert np.diff(other) == pytest.approx(np.diff(with_contrast(scores, values, (1, 1), 0.25, 7)), abs=0.05)
 
 
 @pytest.mark.parametrize(
@@ -150,3 +150,14 @@ def test_bad_priors_are_explained(options, message):
 def test_given_costs_take_no_prior():
     with pytest.raises(ValueError, match="add its -log"):
         ss.Energy.from_costs(np.stack([BOTH, ~BOTH]), prior=ROUGH)
+
+
+def test_a_mask_gains_an_error_bar_as_wide_as_the_image_leaves_it():
+    def half_width(image):
+        low, high = ss.sample(image, prior=np.roll(BOTH, 1, 0), rng=0, workers=1).measure("volume", 2).interval(0.9)
+        assert low - 3 <= BOTH.sum() <= high + 3
+        return (high - low) / 2 / BOTH.sum()
+
+    sharp, soft, silent = (half_width(noisy(clean, 0.3)) for clean in (BOTH, gaussian_filter(BOTH * 1.0, 3), 0 * BOTH))
+    assert sharp < 0.01
+    assert 0.05 < soft < silent

@@ -3,18 +3,18 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochseg.api.marks import picks
+from stochseg.api.marks import box_slices, picks
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.given import with_edges
-from stochseg.features.edges import blurred, contrast_weights
 from stochseg.fitting.marks.guide import guided_fit
-from stochseg.fitting.marks.picking import CONTRAST_SMOOTHNESS, PICKED_MODEL, contrast_boundary, fit_picked
-from stochseg.fitting.marks.prior import Prior
-from stochseg.fitting.marks.reach import reach_in_costs, reach_in_image
+from stochseg.fitting.marks.prior import Prior, asks_for_sam
+from stochseg.fitting.marks.rough import rough_guide, rough_guide_from_costs
+from stochseg.fitting.marks.sam import sam_guide
 from stochseg.fitting.resolve import Choices, Fit
 from stochseg.options import Appearance, Problem
 
 CONTRAST = "contrast"  # the option `model` under which the local contrast is the image's only evidence
+_BESIDE_COSTS = 0.2  # the weight of a rough outline beside given costs, which hold more detail than superpixels do
 
 
 def is_guided(problem: Problem) -> bool:
@@ -31,24 +31,20 @@ def guided_by_image(
     choices: Choices,
 ) -> Fit:
     """`pixels` are the image's own, and `values` what is segmented."""
-    (appearance, problem), spacing = options, energy.lattice.spacing
+    appearance, problem = options
     if prior is not None:
-        seen = None if appearance.model == "none" else values
-        energy = with_edges(energy, edges, problem.balloon)
-        return guided_fit(energy, prior.guide(spacing), seen, problem.connected, choices)
-    smooth = blurred(values, spacing, appearance.edge_blur)
-    reach = reach_in_image(energy, values, np.stack(smooth, -1), problem.connected)
-    if edges is None:
-        edges = contrast_boundary(contrast_weights(smooth, spacing, ~np.isnan(values[..., 0])), reach)
-        if choices.smoothness is None:
-            choices = choices._replace(smoothness=CONTRAST_SMOOTHNESS[len(energy.lattice.sides)])
-    if not choices.models and appearance.model != "none":
-        choices = choices._replace(models=[PICKED_MODEL])
-    return fit_picked(with_edges(energy, edges, problem.balloon), reach, choices)
+        guide = prior.guide(energy.lattice.spacing)
+    elif asks_for_sam(problem.prior):
+        guide = sam_guide(energy, pixels, None if problem.box is None else box_slices(problem.box, pixels.shape[:-1]))
+    else:
+        guide = rough_guide(energy, values, appearance.edge_blur, problem.connected)
+    seen = None if appearance.model == "none" else values
+    return guided_fit(with_edges(energy, edges, problem.balloon), guide, seen, problem.connected, choices)
 
 
 def picked_from_costs(energy: BoundEnergy, problem: Problem, choices: Choices) -> Fit:
-    """`energy` has the given costs."""
-    return fit_picked(
-        with_edges(energy, problem.edges, problem.balloon), reach_in_costs(energy, problem.connected), choices
-    )
+    """`energy` has the given costs. Its draws are exact, so no doubt is added."""
+    guide = rough_guide_from_costs(energy, problem.connected)
+    guide = guide._replace(scores=_BESIDE_COSTS * guide.scores)
+    found = guided_fit(with_edges(energy, problem.edges, problem.balloon), guide, None, problem.connected, choices)
+    return found._replace(doubts=())

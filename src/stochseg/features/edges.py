@@ -5,22 +5,21 @@ import numpy as np
 from stochseg.features.texture.filters import Learnt
 
 _LEAST_WEIGHT = 0.02  # with none, pixels on an edge would flicker freely
-# Where marks or a box pick out an object. Chosen on photographs: lower lets textures dissolve into specks.
-_LEAST_CONTRAST_WEIGHT = 0.3
 
 
 def edge_weights(
     values: np.ndarray, spacing: tuple[float, ...], blur: float, learnt: Learnt | None = None
 ) -> np.ndarray:
     """g = 1 / (1 + |gradient|² / its mean), of (*spatial, channels) values after a Gaussian blur. NaN marks a gap."""
-    return np.maximum(
-        _stopping(blurred(values, spacing, blur), spacing, ~np.isnan(values[..., 0]), learnt), _LEAST_WEIGHT
-    )
-
-
-def contrast_weights(smooth: list[np.ndarray], spacing: tuple[float, ...], known: np.ndarray) -> np.ndarray:
-    """The same of channels that are already blurred, and raised so that a boundary on an edge is still held taut."""
-    return _LEAST_CONTRAST_WEIGHT + (1 - _LEAST_CONTRAST_WEIGHT) * _stopping(smooth, spacing, known)
+    known = ~np.isnan(values[..., 0])
+    strength = np.zeros(known.shape, np.float32)
+    for channel in blurred(values, spacing, blur):
+        for axis, side in enumerate(spacing):
+            if known.shape[axis] > 1:
+                strength += np.fmax(np.gradient(channel, side / min(spacing), axis=axis) ** 2, 0)
+    if "edge" not in (learnt := {} if learnt is None else learnt):
+        learnt["edge"] = strength[known].mean() or np.ones((), np.float32)
+    return np.maximum(1 / (1 + strength / learnt["edge"]), _LEAST_WEIGHT)
 
 
 def blurred(values: np.ndarray, spacing: tuple[float, ...], blur: float) -> list[np.ndarray]:
@@ -33,16 +32,3 @@ def blurred(values: np.ndarray, spacing: tuple[float, ...], blur: float) -> list
     reach = gaussian_filter(known.astype(np.float32), widths)
     reach[reach < 1e-3] = np.nan
     return [gaussian_filter(np.nan_to_num(channel), widths) / reach for channel in np.moveaxis(values, -1, 0)]
-
-
-def _stopping(
-    smooth: list[np.ndarray], spacing: tuple[float, ...], known: np.ndarray, learnt: Learnt | None = None
-) -> np.ndarray:
-    strength = np.zeros(known.shape, np.float32)
-    for channel in smooth:
-        for axis, side in enumerate(spacing):
-            if known.shape[axis] > 1:
-                strength += np.fmax(np.gradient(channel, side / min(spacing), axis=axis) ** 2, 0)
-    if "edge" not in (learnt := {} if learnt is None else learnt):
-        learnt["edge"] = strength[known].mean() or np.ones((), np.float32)
-    return 1 / (1 + strength / learnt["edge"])

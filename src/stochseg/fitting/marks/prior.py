@@ -28,9 +28,13 @@ class Prior(NamedTuple):
         return Guide.of_labels(self.labels, self.regions, spacing)
 
 
+def asks_for_sam(given: Any) -> bool:
+    return isinstance(given, str) and given.lower() == "sam"
+
+
 def checked_prior(given: Any, shape: tuple[int, ...], regions: int | None) -> Prior | None:
-    """The prior for an image of this shape, if one is given. `regions` is None if nothing has fixed their number."""
-    if given is None:
+    """The prior for an image of this shape, if it is an array. `regions` is None if nothing has fixed their number."""
+    if given is None or asks_for_sam(given):
         return None
     values = _with_regions_last(given, shape)
     if values.shape[-1] > 1:

@@ -1,4 +1,4 @@
-"""The parts behind the reach of marks, each against something independent."""
+"""The parts behind the rough outline from marks, each against something independent."""
 
 from itertools import product
 
@@ -7,10 +7,10 @@ import pytest
 from skimage import color, data
 
 from stochseg.api.setup import blank_energy
-from stochseg.features.cells import cut_into_cells
 from stochseg.features.colour import perceptual
+from stochseg.features.superpixels import superpixels
 from stochseg.fitting.marks.belief_propagation import beliefs
-from stochseg.fitting.marks.graph import cell_graph
+from stochseg.fitting.marks.graph import superpixel_graph
 from stochseg.options import Problem
 
 
@@ -32,17 +32,17 @@ def test_colours_follow_cielab():
         assert np.corrcoef(ours[..., channel].ravel(), theirs[..., channel].ravel())[0, 1] > 0.995
 
 
-def test_cells_do_not_straddle_an_edge():
+def test_superpixels_do_not_straddle_an_edge():
     rows, columns = np.indices((90, 90))
     disc = (rows - 44) ** 2 + (columns - 41) ** 2 < 30**2
     image = disc + np.random.default_rng(0).normal(0, 0.1, disc.shape)
-    cells = cut_into_cells(image[..., None].astype(np.float32), (1, 1), 80)
+    cells = superpixels(image[..., None].astype(np.float32), (1, 1), 80)
     assert len(np.unique(cells)) >= 70
     assert not np.intersect1d(cells[disc], cells[~disc]).size
 
 
-def test_cells_are_cubes_in_physical_units():
-    cells = cut_into_cells(np.zeros((12, 48, 48, 1), np.float32), (4, 1, 1), 64)
+def test_superpixels_are_cubes_in_physical_units():
+    cells = superpixels(np.zeros((12, 48, 48, 1), np.float32), (4, 1, 1), 64)
     assert np.ptp(np.argwhere(cells == cells[5, 20, 20]), axis=0).tolist() == [2, 11, 11]
 
 
@@ -53,7 +53,7 @@ def test_a_path_goes_round_a_wall_with_a_gap():
     for length in (0, 48, 96):
         image = np.zeros((96, 96, 1), np.float32)
         image[:length, 44:52] = 1
-        graph = cell_graph(energy, image, image)
+        graph = superpixel_graph(energy, image, 0)
         distances.append(graph.distances(graph.marks == 2)[graph.marks == 1].item())
     assert distances[1] / distances[0] == pytest.approx((2 * np.hypot(14, 28) + 8) / 36, rel=0.3)
     assert distances[2] > 2 * distances[1]
