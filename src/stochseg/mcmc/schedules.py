@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.picked import PickedEnergy
 from stochseg.mcmc.moves.baselines import ChenRadke, Fan, UnbiasedChenRadke, UnbiasedFan
 from stochseg.mcmc.moves.flips import Flips, Sweeps
 from stochseg.mcmc.moves.levelsets import BiasedPoints, GibbsShift, UnbiasedPoints
 from stochseg.mcmc.moves.move import Move
-from stochseg.mcmc.moves.patches import ObjectParts, Patches
+from stochseg.mcmc.moves.patches import Patches
 from stochseg.mcmc.moves.scatter import Scatter
 from stochseg.mcmc.moves.strips import Strips
 
@@ -20,8 +19,6 @@ def _default(energy: BoundEnergy) -> Schedule:
         return [Scatter]
     if energy.keeps_topology:
         return [Flips]
-    if isinstance(energy, PickedEnergy) and energy.edge_weights is not None:
-        return [ObjectParts, Flips]
     has_strips = len(energy.lattice.sides) == 2 and energy.edge_weights is None and energy.blur is None
     return [Patches, Strips, Sweeps] if has_strips else [Patches, Flips]
 

@@ -20,12 +20,12 @@ _LEAST_LOG_ODDS = -100.0  # of a proposal, so that a product of chances does not
 
 
 class Patches(Move):
-    sweeps_per_try, tries_starts = 6, False
+    sweeps_per_try = 6
     disputes: Disputes | None = None
 
     def adapt(self, warm_up: WarmUp) -> None:
         # A start's outlines have not yet settled into the noise, so any feature would lose against its absence.
-        if warm_up.has_run or self.tries_starts:
+        if warm_up.has_run:
             self.disputes = warm_up.once(_disputes)
 
     def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
@@ -33,12 +33,6 @@ class Patches(Move):
             for _ in range(-(-sweeps // self.sweeps_per_try)):
                 self.workers.check()
                 turn_patches(self.energy.terms, state, self.disputes, new_key(rng))
-
-
-class ObjectParts(Patches):
-    """For picked objects, whose disputed patches are whole parts. A try then costs as much as many sweeps."""
-
-    sweeps_per_try, tries_starts = 36, True
 
 
 def _disputes(warm_up: WarmUp) -> Disputes:
