@@ -7,30 +7,17 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochseg.api.appearance import chosen_channels, with_image
-from stochseg.api.classified import Learned, classified, given_classifier, learned_from_seeds, must_learn
-from stochseg.api.guided import CONTRAST, guided_by_image, is_guided, picked_from_costs
+from stochseg.api.guided import picked_from_costs
+from stochseg.api.image_fit import fit_image
 from stochseg.api.marks import picks, with_corrections
-from stochseg.api.masks import image_mask
-from stochseg.api.reuse import Reuse, reuse
-from stochseg.api.setup import blank_energy, layout
-from stochseg.core.image import Image, channels_last, checked_blur, label_array, real_array
+from stochseg.api.setup import blank_energy
+from stochseg.core.image import Image, label_array, real_array
 from stochseg.core.threads import Workers
 from stochseg.energy.given import with_costs, with_edges
 from stochseg.energy.lattice import ranks
-from stochseg.features.catalogue import named_features, users_features
-from stochseg.features.colour import perceptual
-from stochseg.features.edges import edge_weights
-from stochseg.features.saturation import LEVEL_DOUBT, Saturation
-from stochseg.features.standardise import standardised
-from stochseg.fitted.model import Model
-from stochseg.fitted.scene import Resolved, Scene, gray_picture
-from stochseg.fitting.learning.classifier import LEARNED
-from stochseg.fitting.marks.prior import checked_prior
-from stochseg.fitting.numbering import looks_under, numbered_like, region_looks
+from stochseg.fitted.scene import Resolved, Scene
 from stochseg.fitting.resolve import Choices, Fit, fit
-from stochseg.models import AUTOMATIC, MODELS, RegionModel
-from stochseg.options import MOST_REGIONS, Appearance, Problem, one_of, refuse_unknown, takes
+from stochseg.options import MOST_REGIONS, Appearance, Problem, refuse_unknown, takes
 from stochseg.uncertainty.calibration import Calibration, checked_calibration
 
 
@@ -62,71 +49,8 @@ class Energy(Resolved):
             self._describe(image, options, workers)
 
     def _describe(self, image: ArrayLike | Image, options: dict[str, Any], workers: Workers) -> None:
-        reused = reuse(image, options)
-        options, model = reused.options, reused.model
-        appearance, problem = Appearance.take(options), Problem.take(options)
-        refuse_unknown(options, Appearance, Problem)
-        learned, problem = given_classifier(model, appearance, problem)
-        learns = must_learn(appearance)
-        is_named = not (appearance.features is None or callable(appearance.features) or learns)
-        named = named_features(appearance.features) if is_named else None
-        models = [] if learns else candidates(appearance.model, named.models if named else (), is_guided(problem))
-        source = image if isinstance(image, Image) else Image(real_array(image, "image"))
-        spacing, channel_axis = layout(source, appearance, problem)
-        whole = channels_last(real_array(source.data, "image"), channel_axis, spacing is not None)
-        pixels = chosen_channels(whole, appearance)
-        if prior := checked_prior(problem.prior, pixels.shape[:-1], problem.regions):
-            problem = replace(problem, regions=prior.regions)
-        mask, cautions = image_mask(pixels, replace(problem, spacing=spacing))
-        blank, ids = blank_energy(
-            pixels.shape[:-1], replace(problem, spacing=spacing, mask=mask), model.ids if model else ()
-        )
-        self.calibration = checked_calibration(problem.calibration or (model and model.calibration), len(ids))
-        inside = blank.lattice.crop(blank.inside)
-        values = standardised(pixels, inside, may_be_constant=model is not None)
-        picture = gray_picture(values)
-        if named and named.of_colours:
-            values = standardised(named.of_colours(pixels), inside)
-        elif named:
-            values = standardised(named.compute(values, blank.lattice.spacing), inside & ~np.isnan(values[..., 0]))
-        elif callable(appearance.features):
-            given = source.data if appearance.channels is None else pixels
-            values = standardised(users_features(appearance.features, given, inside.shape), inside)
-        elif picks(problem) and values.shape[-1] == 3:
-            values = perceptual(pixels, ~np.isnan(values[..., 0]))
-        blur = checked_blur(appearance.blur, inside.ndim)
-        is_plain = appearance.features is None and not (learns or is_guided(problem)) and (blur is None or any(blur))
-        if saturation := is_plain and Saturation.of(values, blank.lattice.spacing):
-            saturation.undo(values, blank.lattice.spacing)
-        energy = blank if learns else blank.on_values(values)
-        choices = Choices(models, problem.smoothness, problem.temperature, named.reach if named else 0, blur)
-        background = model.background_label if model and problem.seeds is None and not picks(problem) else None
-        choices = choices._replace(background=background or 1, level_doubt=LEVEL_DOUBT if saturation else 0.0)
-        wants_edges = np.ndim(problem.edges) == 0 and problem.edges
-        edges = edge_weights(values, blank.lattice.spacing, appearance.edge_blur) if wants_edges else problem.edges
-        if learns:
-            learned = learned or learned_from_seeds(blank, pixels, None, (appearance, problem), workers)
-        elif is_guided(problem):
-            self.fit = guided_by_image(energy, pixels, values, edges, prior, (appearance, problem), choices)
-        else:
-            del values
-            self.fit = fit(with_edges(energy, edges, problem.balloon), choices, workers)
-            learned = learned_from_seeds(blank, pixels, self.fit, (appearance, problem), workers)
-        if learned:
-            self.fit = classified(blank, learned.classifier, pixels, edges, problem, workers)
-            ids = np.array(model.ids, np.min_scalar_type(model.ids[-1])) if model and problem.box else ids
-        if model and model.looks and self.fit.energy.seeds is None and self.fit.energy.field is None:
-            self.fit = numbered_like(self.fit, pixels, model.looks)
-        scene = Scene.of(self.fit.energy, ids, source.unit, picture, cautions + self.fit.cautions)
-        scene = replace(scene, model=CONTRAST if scene.model == "none" != appearance.model else scene.model)
-        scene = replace(scene, numbers=prior and prior.numbers, model=LEARNED if learned else scene.model)
-        scene = with_image(
-            replace(scene, geometry=source.geometry, background_label=background or self.fit.background),
-            whole,
-            appearance,
-        )
-        self.scene = replace(scene, settled=settled_model(reused, scene, self.fit, pixels, problem, learned))
-        self._correct(problem.corrections)
+        self.fit, self.scene, self.calibration, corrections = fit_image(image, options, workers)
+        self._correct(corrections)
 
     @classmethod
     @takes(Problem)
@@ -228,33 +152,3 @@ class Energy(Resolved):
 
     def __repr__(self) -> str:
         return f"<Energy of {self.scene}>"
-
-
-def settled_model(
-    reused: Reuse, scene: Scene, found: Fit, pixels: np.ndarray, problem: Problem, learned: Learned | None
-) -> Model | None:
-    """The model of a run, with any classifier that it has learned."""
-    settled = _settled(reused, scene, found, pixels, problem)
-    if learned and settled and learned.classifier is not settled.classifier:
-        return replace(settled, classifier=learned.classifier, validation=learned.validation)
-    return settled
-
-
-def _settled(reused: Reuse, scene: Scene, found: Fit, pixels: np.ndarray, problem: Problem) -> Model | None:
-    """The model that was given, unless seeds have taught other ids."""
-    model, energy = reused.settled(scene), found.energy
-    if problem.seeds is None or energy.seeds is None or (model and model.looks and model.ids == tuple(scene.ids)):
-        return model
-    if picks(problem):  # what is picked out need not look like the rest of its region, so only the marks tell
-        return scene.choices(region_looks([(pixels, energy.lattice.crop(energy.seeds))], energy.regions))
-    return scene.choices(looks_under(found, pixels))
-
-
-def candidates(model: object, suited: tuple[str, ...], has_guide: bool) -> list[RegionModel]:
-    if isinstance(model, RegionModel) and not isinstance(model, type):
-        return [model]
-    name = one_of("model", model, ["auto", "none", CONTRAST, LEARNED, *MODELS])
-    is_open = name in ("auto", CONTRAST)
-    if name == "none" or (is_open and has_guide):
-        return []
-    return [MODELS[each] for each in ((suited or AUTOMATIC) if is_open else [name])]

@@ -10,8 +10,8 @@ import numpy as np
 
 from stochseg.api.appearance import chosen_channels, with_image
 from stochseg.api.classified import Learned, given_classifier, learned_from_seeds, must_learn
-from stochseg.api.energy import candidates, settled_model
 from stochseg.api.guided import CONTRAST
+from stochseg.api.image_fit import candidates, settled_model
 from stochseg.api.reuse import Reuse, reuse
 from stochseg.api.running import generator
 from stochseg.api.setup import layout
