@@ -47,7 +47,8 @@ class Batch:
         groups, specimens = self._groups(table) if table else ({}, {})
         # A batch in which nothing was finished, as after a mistyped option, is in nobody's way.
         is_void = bool(self.listed) and not _with_any_results(self.listed, self.root)
-        check(self.root, self.continued or replace(self.manifest, key=""), WRITTEN, inputs, self.overwrite or is_void)
+        names = [*WRITTEN, self.settings.object_table]
+        check(self.root, self.continued or replace(self.manifest, key=""), names, inputs, self.overwrite or is_void)
         jobs = self._jobs(pool)
         done = self._finished(jobs)
         for folder, listed in self.listing.items():

@@ -87,7 +87,7 @@ def comparisons(estimates: list[ImageEstimate], groups: Collection[str]) -> list
         elif min(len(a), len(b)) < 2 - may_be_single:
             obstacle = f"{head['a' if len(a) < len(b) else 'b']} has too few replicates to show the spread between them"
         else:
-            comparison = Comparison(*([_mean(images) for images in side.values()] for side in (a, b)), paired=paired)
+            comparison = Comparison(list(map(_mean, a.values())), list(map(_mean, b.values())), paired)
             counts = {"n_a": len(a), "n_b": len(b), "paired": paired}
             compared.append(GroupComparison(head | counts | _figures(comparison) | _caveats(used), comparison))
             continue

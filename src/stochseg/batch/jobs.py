@@ -27,16 +27,7 @@ if TYPE_CHECKING:
 
 WRITTEN = (
     *(stem + suffix for stem in ("labels", "probability", "objects") for suffix in WRITTEN_SUFFIXES),
-    *(
-        "measurements.csv",
-        "objects.csv",
-        "cells.csv",
-        "overview.png",
-        "report.html",
-        "summary.txt",
-        "settings.toml",
-        "run.zarr",
-    ),
+    *("measurements.csv", "overview.png", "report.html", "summary.txt", "settings.toml", "run.zarr"),
 )
 
 
@@ -102,7 +93,8 @@ class ImageJob(_Job):
         is_outdated = old is not None and old.is_migrated and self.overwrite
         if old and old.run and old.rng == self.rng and old.is_whole(self.folder) and not is_outdated:
             return old
-        check(self.folder, self.manifest, WRITTEN, self.inputs, self.overwrite)
+        names = [*WRITTEN, self.image.file.settings.object_table]
+        check(self.folder, self.manifest, names, self.inputs, self.overwrite)
         return None
 
     def __call__(self) -> Manifest | str:

@@ -80,8 +80,10 @@ class BatchPool(JobPool):
             ends = self.completed(call, tasks, lost=_killed)
             yield from ((job, result) for job, result in ends if job is not load_libraries)
         for job in here:
-            tiling = {"tiling": {"memory": self.memory, "scheduler": self.client}} if isinstance(job, ImageJob) else {}
-            yield job, replace(job, workers=self.workers, callback=self.callback, **tiling)()
+            own: dict[str, Any] = {"workers": self.workers, "callback": self.callback}
+            if isinstance(job, ImageJob):
+                own["tiling"] = {"memory": self.memory, "scheduler": self.client}
+            yield job, replace(job, **own)()
 
     def _runs_here(self, job: FitJob | ImageJob) -> bool:
         """An image in tiles spreads its own work."""

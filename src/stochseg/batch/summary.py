@@ -25,8 +25,7 @@ from stochseg.uncertainty.estimate import Estimate
 
 log = logging.getLogger("stochseg")
 
-OBJECT_TABLES = ("objects.csv", "cells.csv")
-WRITTEN = ("measurements.csv", "measurements.xlsx", "comparisons.csv", "report.html", "settings.toml", *OBJECT_TABLES)
+WRITTEN = ("measurements.csv", "measurements.xlsx", "comparisons.csv", "report.html", "settings.toml")
 TOTAL = "all images"  # in the column `image`, for what was measured of the whole batch
 
 
@@ -94,11 +93,11 @@ def write_summary(staged: Path, root: Path, manifest: Manifest, settings: RunSet
     if len(units := sorted({row["unit"] for row in rows if row["quantity"] == "volume"})) > 1:
         log.warning(f"Sizes are in {' and '.join(units)}, which cannot be converted; mind the table's unit column.")
     totals = [head(TOTAL) | estimate_in(unit, each).row() | {"folder": ""} for each in manifest.added]
-    for name in OBJECT_TABLES:
-        objects = [head(*member[:3]) | row for member in members for row in _objects(root, member, name, unit)]
-        if objects:  # volumes and colour images have more columns
-            columns = dict.fromkeys(name for row in sorted(objects, key=len, reverse=True) for name in row)
-            write_csv(staged / name, objects, list(columns))
+    name = settings.object_table
+    if objects := [head(*member[:3]) | row for member in members for row in _objects(root, member, name, unit)]:
+        # Volumes and colour images have more columns.
+        columns = dict.fromkeys(column for row in sorted(objects, key=len, reverse=True) for column in row)
+        write_csv(staged / name, objects, list(columns))
     compared = comparisons(estimates, list(groups.values()))
     sheets = {"measurements": rows + totals} | ({"comparisons": [each.row for each in compared]} if compared else {})
     for title, table in sheets.items():

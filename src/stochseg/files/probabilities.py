@@ -54,7 +54,7 @@ def is_map(planes: np.ndarray) -> bool:
     # A map's middling values change from pixel to pixel.
     here, beside = planes[..., 1:], planes[..., :-1]
     is_middling = (here > 0.1 * full) & (here < 0.9 * full)
-    return 2 * np.count_nonzero(is_middling & (here != beside)) > np.count_nonzero(is_middling)
+    return bool(2 * np.count_nonzero(is_middling & (here != beside)) > np.count_nonzero(is_middling))
 
 
 def chances_of(values: np.ndarray, is_complete: bool) -> np.ndarray:

@@ -153,7 +153,7 @@ def _contents(
     others: Iterable[Posterior] = (),
 ) -> RunContents:
     """`others` are further runs, which the measurements rest on too."""
-    runs = [each for each in dict.fromkeys([result, *others]) if hasattr(each, "diagnostics")]
+    runs: list[Any] = [each for each in dict.fromkeys([result, *others]) if hasattr(each, "diagnostics")]
     failures = [str(each.diagnostics) for each in runs if not each.converged]
     tabled = [TabledEstimate.of(*each, not failures if runs else None) for each in measured]
     ending = str(runs[0].diagnostics) if runs else "One segmentation has no error bars; for those, use sample."

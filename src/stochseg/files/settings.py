@@ -92,6 +92,10 @@ class RunSettings:
         return used | {"like" if "model" in used else "model": model for model in self.models.values()}
 
     @property
+    def object_table(self) -> str:
+        return "cells.csv" if self.command == "cells" else "objects.csv"
+
+    @property
     def files(self) -> list[Path]:
         return [value for value in (self.options | self.marks).values() if isinstance(value, Path)]
 
@@ -252,9 +256,9 @@ def save(settings: RunSettings, staged: Path, folder: Path) -> None:
     options = {name: value for name, value in (defaults | settings.options).items() if value is not None}
     head = {"format": FORMAT, "version": installation.version(), "command": settings.command}
     fitted = {"models": list(models), "problem": _problem_digest(settings.options), "pixels": settings.fitted_to}
-    tables = {
+    tables: dict[str, Any] = {
         "marks": settings.marks and {"image": settings.image, "pixels": settings.pixels} | beside(settings.marks),
-        "fitted": models and {name: value for name, value in fitted.items() if value},
+        "fitted": {name: value for name, value in fitted.items() if value and models},
         "options": beside(options),  # last, so that a line added at the end is an option
     }
     parts = [

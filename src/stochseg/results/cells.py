@@ -56,7 +56,7 @@ class CellTable:
         columns |= {f"nucleus_{name}": self._nuclei[name][self._own_nuclei] for name in self._nucleus_columns}
         for name, estimate in self._of_foci.items():
             ends = estimate.mean, *estimate.interval(0.9)
-            columns |= {f"foci_{name}{end}": values for end, values in zip(_ENDS, ends, strict=True)}
+            columns |= {f"foci_{name}{end}": np.asarray(values) for end, values in zip(_ENDS, ends, strict=True)}
         return columns
 
     @property
