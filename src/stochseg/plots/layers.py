@@ -54,10 +54,10 @@ def regions(plane: Plane, size: Size) -> Image.Image:
     if not ranks.all():
         stripes = np.add.outer(*(np.arange(n, dtype=np.uint16) for n in ranks.shape)) % (8 * width) < width
         is_rim = np.where(ranks, is_rim, stripes)
-    entries, (black, white, mark) = (2 * pairs)[ranks] + is_rim, len(palette) + np.arange(3)
+    entries, (black, white, mark) = _resized((2 * pairs)[plane.ranks], size) + is_rim, len(palette) + np.arange(3)
     numbers = None if plane.objects is None else _resized(plane.objects, size)
     if numbers is not None:
-        entries[_rims(numbers, width, among=numbers > 0)] = white
+        entries[_rims(numbers, width, but_zero=True)] = white
     if plane.marked is not None:  # a mask of whole areas is outlined, and a stroke is so thin that it is filled
         marked = _resized(plane.marked, size)
         entries[_rims(marked, width) & (marked > 0)] = mark
@@ -73,19 +73,21 @@ def regions(plane: Plane, size: Size) -> Image.Image:
 
 def _resized(values: np.ndarray, size: Size) -> np.ndarray:
     rows, columns = ((2 * np.arange(n) + 1) * old // (2 * n) for n, old in zip(size[::-1], values.shape, strict=True))
-    return values[rows][:, columns]
+    return values.astype(np.min_scalar_type(values.max())).take(columns, 1).take(rows, 0)
 
 
-def _rims(values: np.ndarray, width: int, among: np.ndarray | None = None) -> np.ndarray:
-    """The pixels within `width` of another value. With `among`, only its pixels count."""
-    is_rim, among = np.zeros(values.shape, bool), np.ones(values.shape, bool) if among is None else among
+def _rims(values: np.ndarray, width: int, *, but_zero: bool = False) -> np.ndarray:
+    """The pixels within `width` of another value, or of another but 0."""
+    is_rim = np.zeros(values.shape, bool)
     for step in range(1, width + 1):
         if np.count_nonzero(is_rim) > _MOST_RIM * is_rim.size:
             break
-        for each, counts, found in ((values, among, is_rim), (values.T, among.T, is_rim.T)):
-            differs = (each[step:] != each[:-step]) & counts[step:] & counts[:-step]
-            found[step:] |= differs
-            found[:-step] |= differs
+        for later, earlier in ((np.s_[step:], np.s_[:-step]), (np.s_[:, step:], np.s_[:, :-step])):
+            differs = values[later] != values[earlier]
+            if but_zero:
+                differs &= np.minimum(values[later], values[earlier]) > 0
+            is_rim[later] |= differs
+            is_rim[earlier] |= differs
     return is_rim
 
 
