@@ -19,7 +19,7 @@ from stochseg.core.threads import Workers
 from stochseg.energy.lattice import Lattice
 from stochseg.fitted.model import Model
 from stochseg.fitting.learning.blocks import View
-from stochseg.fitting.learning.classifier import LEARNED, SMOOTHNESS
+from stochseg.fitting.learning.classifier import LEARNED, PRETRAINED, SMOOTHNESS
 from stochseg.fitting.learning.marked import MarkedImage, MarkedSet
 from stochseg.fitting.learning.training import Taught, taught
 from stochseg.fitting.numbering import Looks, numbered_like, region_looks
@@ -59,9 +59,10 @@ class _Readings:
 
 
 def without_labels(options: dict[str, Any]) -> dict[str, Any]:
-    """Other images will have no seeds, so the model is chosen without, unless these pick out objects."""
+    """For the model with no learning. Other images will have no seeds, unless these pick out objects."""
     picks = options.get("connected") or "box" in options
-    return {name: value for name, value in options.items() if name != "seeds" or picks}
+    dropped = ["seeds"] * (not picks) + ["features"] * (options.get("features") == PRETRAINED)
+    return {name: value for name, value in options.items() if name not in dropped}
 
 
 def taught_model(
@@ -80,8 +81,8 @@ def taught_model(
         # A blur takes as long to fit as all the rest, and moves few labels.
         return images[number].plain_labels({"regions": regions, "blur": 0}, looks, workers)
 
-    is_forced, validation = must_learn(first.appearance), None
-    if is_forced or (may_learn(first.appearance) and first.problem.prior is None):
+    is_forced, validation = first.appearance.model == LEARNED, None
+    if must_learn(first.appearance) or (may_learn(first.appearance) and first.problem.prior is None):
         boxed = all(each.problem.box is not None for each in images)
         marked = MarkedSet([each.marked(boxed) for each in images], regions, rng)
         found = taught(marked, rng, workers, pretrained=first.appearance.features is not None)

@@ -29,8 +29,8 @@ class _Effort(NamedTuple):
 # For a few strokes and for whole outlines, and geometrically between. docs/learning.md says how they were chosen.
 _EFFORTS = _Effort(3, 150, 128, 2.0, 0.7), _Effort(3, 400, 256, 0.3, 0.3)
 _FEW, _PLENTY = 2000, 50_000  # marked pixels
-_NOISE = {"context": 1.0, "position": 1.0, "probe": 0.4}  # by kind of feature; a filter's grows with its scale
-_EXPOSURE = 0.1  # by which contrast and brightness are varied, in the image's standard deviations
+_NOISE = {"context": 0.8, "position": 0.4, "probe": 0.25}  # on the features that are no filters of the image
+_EXPOSURE = 0.3  # by which contrast and brightness are varied, in the image's standard deviations
 _SHARE_STEPS = 3  # of expectation-maximisation; later ones follow the networks' errors, down to an empty region
 _SHARE_SAMPLE = 30_000  # pixels
 _KEPT_PIXELS = 2**21  # up to so many, the blocks' features are kept between rounds
@@ -86,7 +86,7 @@ def taught(
     )
     follows_edges = blurry.dice(snapped.log_odds.argmax(0)) > blurry.dice() - _EDGES_HARM
     held_out, offsets = (snapped, edge_offsets) if follows_edges else (blurry, plain_offsets)
-    levels = _levels(marked, held_out)
+    levels, images = _levels(marked, held_out), len(np.unique(marked.image_numbers))
     signatures = [signature(own(number)[0], each.block.core) for number, each in enumerate(blocks)]
     channels, *shape = blocks[0].block.values.shape
     classifier = Classifier(
@@ -98,18 +98,18 @@ def taught(
         follows_edges,
         tuple(offsets.tolist()),
         Familiarity.of(np.array(signatures)),
-        Scatter.of(levels, marked.is_outlined),
+        Scatter.of(levels, images, marked.is_outlined),
     )
     some = slice(None, None, len(marks.places) // _FEW + 1)
     seen = rounds[-1].log_odds([rows.features[some].T]).argmax(0)
     validation = Validation(
-        len(np.unique(marked.image_numbers)),
+        images,
         marked.is_outlined,
         marked.by_image,
         held_out.dice(),
         held_out.part(np.arange(len(marks.places))[some]).dice(seen),
         len(levels),
-        cases_held(levels, marked.is_outlined),
+        cases_held(levels, images, marked.is_outlined),
     )
     return Taught(classifier, validation, held_out)
 
@@ -130,7 +130,7 @@ def _trained(
     rows = rows._replace(features=np.concatenate([np.concatenate(flat(part)) for part in parts], 1).T.copy())
     named = [pair for each in parts[0] for pair in zip(each.kinds, each.levels, strict=True)]
     # Marks hold few independent samples of a coarse filter, so it is the easiest to learn by heart.
-    noise = effort.noise * np.array([_NOISE.get(kind, 2 ** (level / 2 - 1)) for kind, level in named])
+    noise = np.array([_NOISE.get(kind, effort.noise * 2 ** (level / 2 - 1)) for kind, level in named])
     gain, offset = _EXPOSURE * np.array([(kind not in _NOISE, kind == "brightness") for kind, _ in named]).T
     schedule = Schedule(round(effort.steps), round(effort.batch), float(effort.decay), noise, gain, offset)
     return trained(rows, marked.regions, FOLDS, schedule, rng), rows

@@ -8,12 +8,11 @@ import numpy as np
 
 from stochseg.core.doubt import Doubt
 
-# Levels are in log odds. One network's stray further than the mean of all does, and strokes find them less surely.
-_OF_ONE_NETWORK = {True: 0.8, False: 0.7}  # by whether the marks are outlines
-_USUAL_LEVEL, _USUAL_CASES = 1.2, 2  # what is assumed of any classifier, and for how many cases that counts
+# Levels are in log odds.
+_USUAL_LEVEL, _USUAL_CASES = 1.1, 2  # what is assumed of any classifier, and for how many cases that counts
 _LEVEL_FROM_STROKES = 0.5  # the error in the regions' shares, which strokes do not show
 _MOST_LEVEL = 5.0
-_LEVEL_PART = 0.7  # of the doubt's variance that lies in its levels; the rest varies from place to place
+_LEVEL_PART = 0.8  # of the doubt's variance that lies in its levels; the rest varies from place to place
 _LEAST_SHARE = 1e-3
 _WORTHWHILE = 0.04  # the lead in Dice of the marks that were learned over those held out
 
@@ -66,11 +65,14 @@ class Scatter:
             raise ValueError(f"its error bars are {self.own} and {self.shared} wide")
 
     @classmethod
-    def of(cls, levels: np.ndarray, is_outlined: bool) -> Self:
+    def of(cls, levels: np.ndarray, images: int, is_outlined: bool) -> Self:
         """From the level of each held-out case."""
-        cases = len(levels) + _USUAL_CASES
-        own = np.sqrt((((_OF_ONE_NETWORK[is_outlined] * levels) ** 2).sum() + _USUAL_CASES * _USUAL_LEVEL**2) / cases)
-        return cls(float(own), float(np.hypot(own / cases**0.5, 0 if is_outlined else _LEVEL_FROM_STROKES)))
+        # With few images, a network that lacks one of them strays further than the mean of all five does. With many
+        # the held-out levels are too kind, since the offsets were fitted to them. Strokes add their own noise.
+        factor = (1.2 - 2.2 / max(images, 5)) * (1 if is_outlined else 0.85)
+        own = np.sqrt(np.mean(np.r_[factor * levels, [_USUAL_LEVEL] * _USUAL_CASES] ** 2))
+        shared = np.hypot(own / (images + _USUAL_CASES) ** 0.5, 0 if is_outlined else _LEVEL_FROM_STROKES)
+        return cls(float(own), float(shared))
 
     def doubt(self, log_odds: np.ndarray, oddness: float = 0.0) -> Doubt:
         """It grows with an `oddness` above 1."""
@@ -85,9 +87,9 @@ class Scatter:
         return Doubt(np.moveaxis(shares, 0, -1), shared, _LEVEL_PART - shared)
 
 
-def cases_held(levels: np.ndarray, is_outlined: bool) -> int:
+def cases_held(levels: np.ndarray, images: int, is_outlined: bool) -> int:
     """How many of the cases' sizes lie in the 90% intervals that the other cases give."""
-    others = (Scatter.of(np.delete(levels, case), is_outlined) for case in range(len(levels)))
+    others = (Scatter.of(np.delete(levels, case), images, is_outlined) for case in range(len(levels)))
     return int((levels <= [NormalDist().inv_cdf(0.95) * np.hypot(each.own, each.shared) for each in others]).sum())
 
 
