@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from stochseg.api.guided import is_guided, picked_from_costs
 from stochseg.api.marks import box_slices, picks
+from stochseg.core.doubt import Doubt
 from stochseg.core.image import label_array
 from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
@@ -25,7 +26,10 @@ from stochseg.optimize.coarse_to_fine import CoarseToFine
 from stochseg.options import Appearance, Problem
 
 _FEWEST_MARKS = 5  # of each region; fewer cannot be held out
-_EXPLAINED = 0.97  # the share of each region's seeds that spares a fit the comparison with a learned one
+_MISSED = 0.03  # the share of each region's seeds that a fit may miss, and yet not be compared with a learned one
+_SOUND_TEMPERATURE = 2.0  # above it, what a fit leaves unexplained is structure and not noise
+_FEWEST_STROKES = 2  # of each region, to overrule a sound fit
+_CHANCE_LEAD = 0.15  # in Dice, on one stroke
 
 
 class Learned(NamedTuple):
@@ -78,7 +82,6 @@ def learned_from_seeds(
     plain: Fit | None,
     options: tuple[Appearance, Problem],
     workers: Workers,
-    by_position: bool = True,
 ) -> Learned | None:
     """None if the `plain` fit, which learns nothing, explains the seeds about as well."""
     appearance, problem = options
@@ -89,32 +92,29 @@ def learned_from_seeds(
     if plain is not None:
         if counts.min() < _FEWEST_MARKS or plain.energy.model is None:
             return None
-        labels = plain_labels(plain)
-        if (
-            np.bincount(seeds[(seeds > 0) & (labels != seeds)], minlength=1 + len(counts))[1:]
-            <= (1 - _EXPLAINED) * counts + 1
-        ).all():
+        unseeded = replace(plain.energy.local, seeds=None)
+        labels = best_labels(plain._replace(energy=unseeded, pyramid=Pyramid(unseeded)))
+        missed = np.bincount(seeds[(seeds > 0) & (labels != seeds)], minlength=1 + len(counts))[1:]
+        if (missed <= 1 + _MISSED * counts).all():
             return None
     view, rng = View.of(pixels, inside, blank.lattice.spacing), np.random.default_rng(0)
     marked = MarkedSet([MarkedImage(view, seeds.reshape(1, *view.usable.shape))], blank.regions, rng)
-    classifier, validation, held_out = taught(
-        marked, rng, workers, pretrained=appearance.features is not None, by_position=by_position
-    )
-    if plain is not None and held_out.dice(marked.labels_at_marks(0, labels)) + _margin(marked) >= validation.dice:
+    is_sound = plain is not None and plain.energy.temperature <= _SOUND_TEMPERATURE
+    if is_sound and marked.totals.min() < _FEWEST_STROKES:
+        return None
+    classifier, validation, held_out = taught(marked, rng, workers, pretrained=appearance.features is not None)
+    # A model that explains the image yields only to a lead beyond chance. Another gets no such credit, and it has
+    # seen the seeds that it is scored on.
+    chance = _CHANCE_LEAD / marked.totals.min() ** 0.5
+    score = validation.dice - chance if is_sound else (validation.dice + validation.seen_dice) / 2
+    if plain is not None and held_out.dice(marked.labels_at_marks(0, labels)) >= score:
         return None
     return Learned(classifier, validation)
 
 
-def plain_labels(plain: Fit) -> np.ndarray:
-    """The labels that a fit gives its image when no mark holds them."""
-    energy = plain.energy.local
-    pyramid = plain.pyramid if energy.seeds is None else Pyramid(energy := replace(energy, seeds=None))
-    return energy.lattice.crop(CoarseToFine(energy, pyramid, plain.costs).search(np.random.default_rng(0)).labels)
-
-
-def _margin(marked: MarkedSet) -> float:
-    """A lead in Dice that so few strokes could show by chance."""
-    return 0.1 / marked.totals.min() ** 0.5
+def best_labels(found: Fit) -> np.ndarray:
+    search = CoarseToFine(found.energy.local, found.pyramid, found.costs)
+    return found.energy.lattice.crop(search.search(np.random.default_rng(0)).labels)
 
 
 def classified(
@@ -130,9 +130,20 @@ def classified(
     costs, doubt, cautions = classifier.predict(pixels, inside, lattice.spacing, box=box, workers=workers)
     smoothness = SMOOTHNESS[classifier.ndim] if problem.smoothness is None else problem.smoothness
     energy, choices = with_costs(blank, costs), Choices([], smoothness, problem.temperature)
-    if problem.connected or (box is not None and classifier.frame != "box"):
+    is_picked = problem.connected or (box is not None and classifier.frame != "box")
+    if is_picked:
         found = picked_from_costs(energy, problem, choices)
     else:
         found = fit(with_edges(energy, edges, problem.balloon), choices, workers)
+    if is_picked or problem.balloon or smoothness != SMOOTHNESS[classifier.ndim]:
+        doubt = _agreeing(doubt, best_labels(found))
     background = background_region((1 + costs.argmin(0)) * inside, blank.regions)
     return found._replace(cautions=cautions, doubts=(doubt,), background=background)
+
+
+def _agreeing(doubt: Doubt, labels: np.ndarray) -> Doubt:
+    """Where the user's other terms overrule the classifier, their region gets the share of its favourite."""
+    shares, chosen = doubt.shares.copy(), labels[..., None].clip(1) - 1
+    np.put_along_axis(shares, shares.argmax(-1, keepdims=True), np.take_along_axis(shares, chosen, -1), -1)
+    np.put_along_axis(shares, chosen, doubt.shares.max(-1, keepdims=True), -1)
+    return replace(doubt, shares=shares)

@@ -7,6 +7,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from stochseg.api.classified import must_learn
 from stochseg.api.energy import Energy
 from stochseg.api.examples import ImageSet, middle_part
 from stochseg.api.large import needs_tiles
@@ -55,6 +56,8 @@ def fit(
     rng = generator(0 if run.rng is None else run.rng)
     given = ImageSet.of(images, options, labels=labels, objects=objects)
     ids, examples = given.examples()
+    if ids is None and must_learn(Appearance.take(dict(options))):
+        raise ValueError("a learned model needs marks to learn from; give labels or objects too")
     with Workers(run.workers) as workers:
 
         def plain() -> Model:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stochseg.api.classified import may_learn, must_learn, plain_labels
+from stochseg.api.classified import best_labels, may_learn, must_learn
 from stochseg.api.energy import Energy
 from stochseg.api.examples import Example
 from stochseg.api.marks import box_slices
@@ -55,7 +55,7 @@ class _Readings:
         options = without_labels(self.example.options) | choices
         found = Energy.of(self.example.image, options, workers).fit
         is_numbered = found.energy.seeds is not None or found.energy.field is not None
-        return plain_labels(found if is_numbered or not looks else numbered_like(found, self.example.pixels, looks))
+        return best_labels(found if is_numbered or not looks else numbered_like(found, self.example.pixels, looks))
 
 
 def without_labels(options: dict[str, Any]) -> dict[str, Any]:

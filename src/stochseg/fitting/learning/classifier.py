@@ -41,6 +41,7 @@ class Classifier:
     probes: np.ndarray | None  # of pretrained features
     follows_edges: bool
     offsets: tuple[float, ...]  # to the regions' log odds, which make each as large as it should be
+    least_fill: float  # the share of a box that its object takes at least
     familiarity: Familiarity
     scatter: Scatter
 
@@ -59,6 +60,7 @@ class Classifier:
             != [(later if number else first, self.regions) for number in range(len(self.rounds))]
             or len(self.familiarity.mean) != len(signature(own[0], block.core))
             or not (probes is None or (probes.shape[1:] == (self.regions - 1, TOKEN_LENGTH + 1) and len(probes)))
+            or not 0 <= self.least_fill <= 1
             or not (len(self.offsets) == self.regions and (np.abs(self.offsets) < 1e3).all())
             or not (probes is None or (abs(probes) < 1e6).all())
         ):
@@ -97,6 +99,9 @@ class Classifier:
                 inputs = appearance(block := view.block(core), self.frame)
                 log_odds[:, *core] = self._log_odds(block, inputs, workers)[:, *block.core]
                 signatures.append(signature(inputs[0], block.core))
+        if self.least_fill and self.frame == "box":
+            within = log_odds[:, *view.wanted]
+            within[0] -= max(np.quantile(within[0] - within[1:].max(0), self.least_fill), 0)
         log_odds = log_odds.reshape(-1, *inside.shape)
         oddness = self.familiarity.oddness(np.mean(signatures, 0)) if signatures else 0.0
         doubt = self.scatter.doubt(log_odds, oddness)

@@ -11,7 +11,7 @@ from stochseg.fitting.learning.network import of_members
 from stochseg.fitting.learning.pretrained import DINO, loaded
 
 TOKEN_LENGTH = 768
-_LAYERS = (6, 12)  # one that knows texture and one that knows objects
+_LAYERS = (6, 9)  # of twelve; the last three take time and add nothing on micrographs
 _PATCH = 8  # pixels that are enlarged to one of the network's patches
 _WINDOW, _OVERLAP = 48, 4  # in patches, which bounds the cost of attention
 _RIDGE = 1000.0  # on standardised tokens
@@ -39,8 +39,10 @@ def tokens(block: Block) -> np.ndarray:
         for (rows, own_rows), (columns, own_columns) in product(*map(_windows, grid)):
             window = large[..., rows.start * side : rows.stop * side, columns.start * side : columns.stop * side]
             with torch.inference_mode():
-                states = model(window.to(model.device), output_hidden_states=True).hidden_states
-                found = torch.cat([model.layernorm(states[layer])[0, 1:] for layer in _LAYERS], -1).cpu().numpy()
+                states = [model.embeddings(window.to(model.device))]
+                for layer in model.encoder.layer[: max(_LAYERS)]:
+                    states.append(layer(states[-1]))
+                found = torch.cat([model.layernorm(states[depth])[0, 1:] for depth in _LAYERS], -1).cpu().numpy()
             out[rows, columns][own_rows, own_columns] = found.reshape(out[rows, columns].shape)[own_rows, own_columns]
     return result
 

@@ -1,12 +1,12 @@
 """From marks to a `Classifier`, by cross-validation: each round learns from the held-out maps of the one before."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.core.threads import ALONE, Workers
+from stochseg.core.threads import Workers
 from stochseg.fitting.learning.blocks import Frame
 from stochseg.fitting.learning.classifier import Classifier
 from stochseg.fitting.learning.familiarity import Familiarity, signature
@@ -15,7 +15,9 @@ from stochseg.fitting.learning.inputs import appearance, flat, halved, rough, sm
 from stochseg.fitting.learning.marked import FOLDS, MarkedSet
 from stochseg.fitting.learning.network import Networks, Rows, Schedule, softmax, trained
 from stochseg.fitting.learning.probe import fitted_probes, marked_patches, probed, tokens
-from stochseg.fitting.learning.validation import HeldOut, Scatter, Validation, cases_held
+from stochseg.fitting.learning.validation import HeldOut, Scatter, SizeErrors, Validation
+
+_Inputs = Callable[[int], list[Responses]]  # from a block's number
 
 
 class _Effort(NamedTuple):
@@ -39,15 +41,20 @@ _TELLING = 0.75  # the share of each region's marks that position alone must get
 _EDGES_HARM = 0.005  # the loss of Dice at which outlines are not drawn to the image's edges
 
 
+class _Balanced(NamedTuple):
+    offsets: np.ndarray
+    held_out: HeldOut
+    sample: np.ndarray  # (regions, pixels) log odds that stand for all pixels
+    counts: np.ndarray  # for how many each stands
+
+
 class Taught(NamedTuple):
     classifier: Classifier
     validation: Validation
     held_out: HeldOut
 
 
-def taught(
-    marked: MarkedSet, rng: np.random.Generator, workers: Workers, *, pretrained: bool = False, by_position: bool = True
-) -> Taught:
+def taught(marked: MarkedSet, rng: np.random.Generator, workers: Workers, *, pretrained: bool = False) -> Taught:
     blocks, marks = marked.blocks, marked.marks
     plenty = np.clip(np.log(len(marks.places) / _FEW) / np.log(_PLENTY / _FEW), 0, 1)
     effort = _Effort(*np.power(_EFFORTS[0], 1 - plenty) * np.power(_EFFORTS[1], plenty))
@@ -56,7 +63,7 @@ def taught(
     rows = Rows(np.empty(0), marks.regions, weights / weights.sum(), marks.folds)
     prior = np.bincount(rows.regions, rows.weights)
     frame: Frame = (
-        "box" if marked.is_boxed else "image" if by_position and _position_helps(marked, rows, effort, rng) else "none"
+        "box" if marked.is_boxed else "image" if _position_helps(marked, rows, effort, rng, workers) else "none"
     )
     probes, probed_maps = _probes(marked, workers) if pretrained else (None, [])
 
@@ -66,27 +73,25 @@ def taught(
 
     fits = sum(len(each.folds) for each in blocks) <= _KEPT_PIXELS
     own = cache(own_inputs) if fits else own_inputs
-    rounds, maps = [], [None] * len(blocks)
+    rounds: list[Networks] = []
+    maps: list[np.ndarray] = []
     for left in reversed(range(round(effort.rounds))):
-
-        def inputs(number: int, maps: list = maps) -> list[Responses]:
-            return with_context(own(number), maps[number], blocks[number].block, frame)
-
-        kept = cache(inputs) if fits else inputs
-        networks, rows = _trained(marked, kept, rows, effort, rng, workers)
-        maps = workers.map(lambda number: _held_out_map(marked, number, networks, kept(number), bool(left)), range(len(blocks)))  # noqa: B023
-        offsets = _balanced(marked, maps, prior)[1]
+        inputs: _Inputs = partial(_inputs, marked, frame, own, maps)
+        inputs = cache(inputs) if fits else inputs
+        networks, rows = _trained(marked, inputs, rows, effort, rng, workers)
+        maps = workers.map(partial(_held_out_map, marked, networks, inputs, left > 0), range(len(blocks)))
+        offsets = _balanced(marked, maps, prior).offsets
         rounds.append(networks.shifted(offsets))
         maps = [each + offsets.reshape(-1, *[1] * (each.ndim - 1)) for each in maps]
 
     prior = softmax(np.log(prior) + offsets)
-    (blurry, plain_offsets), (snapped, edge_offsets) = (
+    blurry, snapped = (
         _balanced(marked, [smoothed(one, each.block, edges) for one, each in zip(maps, blocks, strict=True)], prior)
         for edges in (False, True)
     )
-    follows_edges = blurry.dice(snapped.log_odds.argmax(0)) > blurry.dice() - _EDGES_HARM
-    held_out, offsets = (snapped, edge_offsets) if follows_edges else (blurry, plain_offsets)
-    levels, images = _levels(marked, held_out), len(np.unique(marked.image_numbers))
+    follows_edges = blurry.held_out.dice(snapped.held_out.log_odds.argmax(0)) > blurry.held_out.dice() - _EDGES_HARM
+    offsets, held_out, *sample = snapped if follows_edges else blurry
+    errors = _size_errors(marked, held_out)
     signatures = [signature(own(number)[0], each.block.core) for number, each in enumerate(blocks)]
     channels, *shape = blocks[0].block.values.shape
     classifier = Classifier(
@@ -97,26 +102,27 @@ def taught(
         probes,
         follows_edges,
         tuple(offsets.tolist()),
+        _least_fill(marked),
         Familiarity.of(np.array(signatures)),
-        Scatter.of(levels, images, marked.is_outlined),
+        Scatter.of(errors, *sample),
     )
     some = slice(None, None, len(marks.places) // _FEW + 1)
     seen = rounds[-1].log_odds([rows.features[some].T]).argmax(0)
     validation = Validation(
-        images,
+        len(np.unique(marked.image_numbers)),
         marked.is_outlined,
         marked.by_image,
         held_out.dice(),
         held_out.part(np.arange(len(marks.places))[some]).dice(seen),
-        len(levels),
-        cases_held(levels, images, marked.is_outlined),
+        sum(len(each.errors) for each in errors.values()),
+        sum(each.held() for each in errors.values()),
     )
     return Taught(classifier, validation, held_out)
 
 
 def _trained(
     marked: MarkedSet,
-    inputs: Callable[[int], list[Responses]],
+    inputs: _Inputs,
     rows: Rows,
     effort: _Effort,
     rng: np.random.Generator,
@@ -136,15 +142,27 @@ def _trained(
     return trained(rows, marked.regions, FOLDS, schedule, rng), rows
 
 
-def _held_out_map(marked: MarkedSet, number: int, networks: Networks, inputs: list[Responses], is_rough: bool) -> np.ndarray:
-    each = marked.blocks[number]
+def _inputs(marked: MarkedSet, frame: Frame, own: _Inputs, maps: list[np.ndarray], number: int) -> list[Responses]:
+    return with_context(own(number), maps[number] if maps else None, marked.blocks[number].block, frame)
+
+
+def _held_out_map(marked: MarkedSet, networks: Networks, inputs: _Inputs, is_rough: bool, number: int) -> np.ndarray:
+    each, found = marked.blocks[number], inputs(number)
     folds = each.folds.reshape(each.labels.shape[1:])
     if is_rough:
-        inputs, folds = rough(inputs, each.block), halved(folds, each.block)
-    return networks.log_odds(flat(inputs), folds.ravel()).reshape(-1, *folds.shape)
+        found, folds = rough(found, each.block), halved(folds, each.block)
+    return networks.log_odds(flat(found), folds.ravel()).reshape(-1, *folds.shape)
 
 
-def _balanced(marked: MarkedSet, maps: list[np.ndarray], prior: np.ndarray) -> tuple[HeldOut, np.ndarray]:
+def _least_fill(marked: MarkedSet) -> float:
+    """The least share of its box that an outlined object fills."""
+    if not (marked.is_boxed and marked.is_outlined):
+        return 0.0
+    outlined = (each.labels[each.outlined] for each in marked.blocks if each.outlined.any())
+    return float(min(np.mean(labels > 1) for labels in outlined))
+
+
+def _balanced(marked: MarkedSet, maps: list[np.ndarray], prior: np.ndarray) -> _Balanced:
     """The offsets to log odds under a `prior` that make each region as large as it should be, and the marks then.
 
     Outlines give the sizes. Under strokes they are estimated from all pixels, after Saerens, Latinne and Decaestecker.
@@ -172,18 +190,24 @@ def _balanced(marked: MarkedSet, maps: list[np.ndarray], prior: np.ndarray) -> t
         sizes = np.bincount((sample + offsets).argmax(1), counts, marked.regions) / counts.sum()
         offsets += 0.7 * np.log((shares + 1e-4) / (sizes + 1e-4)).clip(-1, 1)
     offsets = (offsets - offsets.mean()).astype(np.float32)
-    return HeldOut(at_marks + offsets[:, None], marks.regions, weights), offsets
+    held_out = HeldOut(at_marks + offsets[:, None], marks.regions, weights)
+    return _Balanced(offsets, held_out, (sample + offsets).T, counts)
 
 
-def _levels(marked: MarkedSet, held_out: HeldOut) -> np.ndarray:
-    """Of each reader of each image, or else of each fold."""
-    marks = marked.marks
+def _size_errors(marked: MarkedSet, held_out: HeldOut) -> dict[int, SizeErrors]:
+    """For each region but the largest: in each reader's marks on each image, or else in each fold."""
+    marks, images = marked.marks, len(np.unique(marked.image_numbers))
     cases = marked.image_numbers * (1 + marks.readers.max()) + marks.readers if marked.by_image else marks.folds
-    levels = np.array([held_out.part(cases == case).level() for case in np.unique(cases)])
-    return levels[~np.isnan(levels)]
+    errors = np.transpose([held_out.part(cases == case).size_errors() for case in np.unique(cases)])
+    largest = np.bincount(held_out.regions, held_out.weights).argmax()
+    return {
+        region: SizeErrors(own[~np.isnan(own)], images, marked.is_outlined)
+        for region, own in enumerate(errors)
+        if region != largest
+    }
 
 
-def _position_helps(marked: MarkedSet, rows: Rows, effort: _Effort, rng: np.random.Generator) -> bool:
+def _position_helps(marked: MarkedSet, rows: Rows, effort: _Effort, rng: np.random.Generator, workers: Workers) -> bool:
     """Whether the regions lie alike in all images, and held-out marks are told better with that known."""
     shapes = np.array([image.view.usable.shape for image in marked.images])
     if not marked.by_image or (shapes.max(0) > 1.5 * shapes.min(0)).any():
@@ -193,15 +217,15 @@ def _position_helps(marked: MarkedSet, rows: Rows, effort: _Effort, rng: np.rand
         places = np.unravel_index(marked.marks.places[marked.marks.blocks == number], each.labels.shape[1:])
         steps = [(at - p.start) * _PLACES // (p.stop - p.start) for at, p in zip(places, each.block.frame, strict=True)]
         cells.append(np.ravel_multi_index(steps, [_PLACES] * len(steps)))
-    cell, votes = np.concatenate(cells), np.zeros((FOLDS, _PLACES ** shapes.shape[1], marked.regions))
+    cell, tallies = np.concatenate(cells), np.zeros((FOLDS, _PLACES ** shapes.shape[1], marked.regions))
     even = marked.marks.weights / marked.totals[rows.regions] / marked.regions
-    np.add.at(votes, (rows.folds, cell, rows.regions), even)
-    if even @ ((votes.sum(0) - votes).argmax(-1)[rows.folds, cell] == rows.regions) < _TELLING:
+    np.add.at(tallies, (rows.folds, cell, rows.regions), even)
+    if even @ ((tallies.sum(0) - tallies).argmax(-1)[rows.folds, cell] == rows.regions) < _TELLING:
         return False
 
     def loss(frame: Frame) -> float:
         networks, own = _trained(
-            marked, lambda number: appearance(marked.blocks[number].block, frame), rows, effort, rng, ALONE
+            marked, lambda number: appearance(marked.blocks[number].block, frame), rows, effort, rng, workers
         )
         shares = softmax(networks.log_odds([own.features.T], rows.folds))
         return float(rows.weights @ (1 - shares[rows.regions, np.arange(len(cell))]))

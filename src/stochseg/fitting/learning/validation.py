@@ -1,5 +1,6 @@
 """What predictions on held-out marks say of a classifier: its Dice, its error bars, and whether more marks help."""
 
+import math
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple, Self
@@ -8,10 +9,11 @@ import numpy as np
 
 from stochseg.core.doubt import Doubt
 
-# Levels are in log odds.
-_USUAL_LEVEL, _USUAL_CASES = 1.1, 2  # what is assumed of any classifier, and for how many cases that counts
-_LEVEL_FROM_STROKES = 0.5  # the error in the regions' shares, which strokes do not show
-_MOST_LEVEL = 5.0
+# Errors of size are shares of it, and levels are in log odds.
+_USUAL_ERROR, _USUAL_CASES = 0.1, 2  # what is assumed of any classifier, and for how many cases that counts
+_ERROR_FROM_STROKES = 0.15  # in the regions' shares, which strokes do not show
+_LEVELS = np.geomspace(0.1, 5.0, 30)
+_NINETY = NormalDist().inv_cdf(0.95)
 _LEVEL_PART = 0.8  # of the doubt's variance that lies in its levels; the rest varies from place to place
 _LEAST_SHARE = 1e-3
 _WORTHWHILE = 0.04  # the lead in Dice of the marks that were learned over those held out
@@ -42,15 +44,35 @@ class HeldOut(NamedTuple):
         found = self.log_odds.argmax(0) if found is None else found
         return object_dice(found, self.regions, self.weights, len(self.log_odds))
 
-    def level(self) -> float:
-        """How far a region's log odds must move for it to be as large as the marks say. NaN with one region marked."""
-        levels = []
-        for region in np.unique(self.regions[self.weights > 0]):
-            leads = self.log_odds[region] - np.delete(self.log_odds, region, 0).max(0)
-            order = np.argsort(-leads)
-            wanted = np.searchsorted(self.weights[order].cumsum(), self.weights[self.regions == region].sum())
-            levels.append(leads[order[min(wanted, len(order) - 1) :][:2]].mean())
-        return float(np.abs(levels).clip(max=_MOST_LEVEL).mean()) if len(levels) > 1 else np.nan
+    def size_errors(self) -> np.ndarray:
+        """Of each region, against the mean of the size that is found and the marked one. NaN if it has no marks."""
+        ours, theirs = (
+            np.bincount(each, self.weights, len(self.log_odds)) for each in (self.log_odds.argmax(0), self.regions)
+        )
+        return 2 * abs(ours - theirs) / np.where(theirs, ours + theirs, np.nan)
+
+
+class SizeErrors(NamedTuple):
+    """The held-out errors in one region's size."""
+
+    errors: np.ndarray  # of each case
+    images: int
+    is_outlined: bool
+
+    def expected(self) -> tuple[float, float]:
+        """For a new image: the standard deviation from image to image, and of what all have in common."""
+        # With few images, a network that lacks one of them errs more than the mean of all five does. With many the
+        # held-out errors are too kind, since the offsets were fitted to them.
+        factor = 1.2 - 1.8 / max(self.images, 5)
+        own = float(np.sqrt(np.mean(np.r_[factor * self.errors, [_USUAL_ERROR] * _USUAL_CASES] ** 2)))
+        return own, math.hypot(
+            own / (self.images + _USUAL_CASES) ** 0.5, 0 if self.is_outlined else _ERROR_FROM_STROKES
+        )
+
+    def held(self) -> int:
+        """How many of the cases lie in the 90% intervals that the others give."""
+        others = (self._replace(errors=np.delete(self.errors, case)) for case in range(len(self.errors)))
+        return int((self.errors <= [_NINETY * math.hypot(*each.expected()) for each in others]).sum())
 
 
 @dataclass(frozen=True)
@@ -65,32 +87,28 @@ class Scatter:
             raise ValueError(f"its error bars are {self.own} and {self.shared} wide")
 
     @classmethod
-    def of(cls, levels: np.ndarray, images: int, is_outlined: bool) -> Self:
-        """From the level of each held-out case."""
-        # With few images, a network that lacks one of them strays further than the mean of all five does. With many
-        # the held-out levels are too kind, since the offsets were fitted to them. Strokes add their own noise.
-        factor = (1.2 - 2.2 / max(images, 5)) * (1 if is_outlined else 0.85)
-        own = np.sqrt(np.mean(np.r_[factor * levels, [_USUAL_LEVEL] * _USUAL_CASES] ** 2))
-        shared = np.hypot(own / (images + _USUAL_CASES) ** 0.5, 0 if is_outlined else _LEVEL_FROM_STROKES)
-        return cls(float(own), float(shared))
+    def of(cls, errors: dict[int, SizeErrors], log_odds: np.ndarray, weights: np.ndarray) -> Self:
+        """That by which the regions' sizes, in these weighted pixels, vary as much as their errors do."""
+        levels = []
+        for region, each in errors.items():
+            leads = log_odds[region] - np.delete(log_odds, region, 0).max(0)
+            large, small = ((leads > sign * _NINETY * _LEVELS[:, None]) @ weights + weights.min() for sign in (-1, 1))
+            parts = each.expected()
+            level = np.interp(2 * _NINETY * math.hypot(*parts), np.log(large / small), _LEVELS)
+            levels.append(level / math.hypot(*parts) * np.array(parts))
+        return cls(*np.mean(levels, 0).tolist())
 
     def doubt(self, log_odds: np.ndarray, oddness: float = 0.0) -> Doubt:
         """It grows with an `oddness` above 1."""
         from scipy.special import ndtr
 
-        level = min(float(np.hypot(self.own * max(oddness, 1), self.shared)), _MOST_LEVEL)
+        level = min(float(np.hypot(self.own * max(oddness, 1), self.shared)), _LEVELS[-1].item())
         shares = ndtr((log_odds - log_odds.max(0)) * np.float32(_LEVEL_PART**0.5 / level))
         shares[shares < _LEAST_SHARE] = 0
         shares /= 1 - shares  # the odds against the likeliest region
         shares /= shares.sum(0)
         shared = _LEVEL_PART * min(self.shared / level, 1) ** 2
         return Doubt(np.moveaxis(shares, 0, -1), shared, _LEVEL_PART - shared)
-
-
-def cases_held(levels: np.ndarray, images: int, is_outlined: bool) -> int:
-    """How many of the cases' sizes lie in the 90% intervals that the other cases give."""
-    others = (Scatter.of(np.delete(levels, case), images, is_outlined) for case in range(len(levels)))
-    return int((levels <= [NormalDist().inv_cdf(0.95) * np.hypot(each.own, each.shared) for each in others]).sum())
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,7 +120,7 @@ class Validation:
     by_image: bool  # whether whole images were held out, or parts
     dice: float  # of the classifier
     seen_dice: float  # the same on the marks that it learned from
-    cases: int  # held-out images, readers or parts
+    cases: int  # held-out images, readers or parts, once for each of those regions
     held: int  # those of them whose sizes lay in their 90% intervals
     plain_dice: float | None = None  # of the model with no learning, if it kept up to the end
     plain_won: bool = False
