@@ -173,7 +173,7 @@ class _AsInMemory:
     ) -> Classifier | None:
         if self.learned is None and not self.is_costs:
             options = self.appearance, self.problem
-            self.learned = learned_from_seeds(blank, pixels, plain, options, workers, by_position=is_whole)
+            self.learned = learned_from_seeds(blank, pixels, plain, options, workers)
         return self.learned.classifier if self.learned else None
 
     def scene(self, scene: Scene, found: Fit, pixels: np.ndarray) -> Scene:
