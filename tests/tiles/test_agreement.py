@@ -94,7 +94,8 @@ def test_seeds_teach_and_corrections_are_obeyed_in_chosen_channels(tmp_path):
 def test_thin_volumes_with_slivers_of_tiles_gaps_and_uneven_light(tmp_path, shape):
     truth = blobs(shape, 3)
     image = seen(truth, 0.2) + np.linspace(0, 1, shape[1])[:, None]
-    image[:, :30, :30], truth[:, :30, :30] = np.nan, 0
+    gap = tuple(slice(10, 40) if n > 5 else slice(None) for n in shape)
+    image[gap], truth[gap] = np.nan, 0
     best = ss.segment(image, spacing=1, output=tmp_path, tile=80, halo=4, rng=0)
     assert best.model == "local" and np.mean((np.asarray(best.labels) != truth)[truth > 0]) < 0.01
     assert best.measure("profile", 2, axis=1) == pytest.approx((np.asarray(best.labels) == 2).mean((0, 2)))

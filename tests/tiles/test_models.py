@@ -115,3 +115,26 @@ def test_a_classifier_is_learned_from_seeds_and_serves_other_images(tmp_path):
     options = SHORT | {"model": seeded.fitted}
     tiled, whole = ss.sample(second, output=tmp_path / "other", tile=64, **options), ss.sample(second, **options)
     assert differing(tiled, whole) < 0.02 and tiled.doubt == "all"
+
+
+def test_saturated_objects_keep_their_size(tmp_path):
+    truth = blobs(SHAPE, 7, 0.25)
+    image = seen(truth, 0.02, blur=1.5).clip(max=1.5)
+    tiled, whole = ss.sample(image, output=tmp_path, tile=64, **SHORT), ss.sample(image, **SHORT)
+    mine, theirs = tiled.measure("area", 2), whole.measure("area", 2)
+    assert (image > 1.25).sum() > 1.1 * mine.mean and mine.mean == pytest.approx(theirs.mean, rel=0.01)
+    assert mine.sd == pytest.approx(theirs.sd, rel=0.3)
+
+
+@pytest.mark.parametrize("kind", ["missing", "transparent", "slices"])
+def test_padding_is_that_of_an_untiled_run(tmp_path, kind):
+    image, options = IMAGE.copy(), {"rng": 0}
+    if kind == "missing":
+        image[:, :30] = np.nan
+    elif kind == "transparent":
+        opacity = 255 * (np.indices(SHAPE).sum(0) > 50)
+        image, options["channel_axis"] = np.stack([*[(IMAGE * 60).clip(0, 255)] * 3, opacity], -1).astype(np.uint8), -1
+    else:
+        image = np.pad(seen(blobs((12, 36, 36), 3), 0.3), [(5, 2), (0, 0), (0, 0)], constant_values=-5)
+    tiled, whole = ss.segment(image, output=tmp_path, tile=64, **options), ss.segment(image, **options)
+    assert same(tiled.labels > 0, whole.labels > 0) and tiled.cautions == whole.cautions != ()

@@ -90,7 +90,7 @@ def run_in_tiles(image: Any, options: dict[str, Any], run: Running, tiling: Tili
             origin=tuple(origin_of(source.geometry, len(shape))),
             geometry=source.geometry,
             tile=grid.side,
-            layers={name: layer[1] for name, layer in layers.items()},  # type: ignore[misc]
+            layers={name: layer[1] for name, layer in layers.items()},
             prior_maps=maps,
             settings=settings,
             run=_changed(run, "rng", "workers", "callback", "init"),

@@ -69,7 +69,8 @@ class JobPool:
                     task = partial(self._in_process, task, lost)
                 threads = stack.enter_context(ThreadPoolExecutor(self.at_once))
                 submit = partial(threads.submit, _on_thread, cancelled, task)
-            stack.callback(lambda: [cancelled.set(), *(future.cancel() for future in futures)])
+            stack.callback(lambda: [future.cancel() for future in futures])
+            stack.callback(cancelled.set)
             for item in items:
                 futures[future := submit(item)] = item
                 future.add_done_callback(ended.put)
@@ -196,7 +197,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
         yield client
 
 
-def _on_thread(cancelled: threading.Event, task: Callable[[Item], Result], item: Item) -> Result:
+def _on_thread(cancelled: threading.Event, task: Callable[[Any], Any], item: Any) -> Any:
     _this_thread.cancelled = cancelled
     check_cancelled()
     return task(item)

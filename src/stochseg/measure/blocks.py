@@ -129,9 +129,9 @@ class WholeImage(Blocks):
 
 
 class Subject:
-    """The region to be measured, and the name under which it was asked for."""
+    """The region to be measured, and the name under which it was asked for. `run` has the draws that guide."""
 
-    def __init__(self, name: str, scene: Scene, label: int, run: Draws | None) -> None:
+    def __init__(self, name: str, scene: Scene, label: int, run: Any) -> None:
         self.name, self.scene, self.label, self.run = name, scene, label, run
         self._memo: dict = {}
 

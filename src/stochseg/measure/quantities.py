@@ -23,7 +23,7 @@ def define(
     quantity: str | Callable[[np.ndarray], ArrayLike],
     region: int | None,
     scene: Scene,
-    run: Draws | None = None,
+    run: Draws | Blocks | None = None,
     /,
     **options: Any,
 ) -> Quantity:

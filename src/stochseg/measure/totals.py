@@ -12,7 +12,7 @@ from stochseg.mcmc.draws import Draws
 
 
 class Zones(NamedTuple):
-    """A fixed division of the image, such as into slices, blocks or the territories of objects."""
+    """A fixed division of the image, such as into slices, blocks or objects."""
 
     numbers: np.ndarray  # (size,) int32 from 1 up, and 0 for none; empty if the whole image is the one zone
     total: int

@@ -30,28 +30,51 @@ class Readers(NamedTuple):
 
 
 class Padding(NamedTuple):
-    """Constant padding around the field of view."""
+    """What lies beyond the field of view: a frame in every slice, and constant slices at the ends of a volume."""
 
-    plane: np.ndarray  # where it may be, at every `step`th pixel of a slice
+    plane: np.ndarray  # where the frame may be, at every `step`th pixel of a slice
     step: int
-    value: np.ndarray  # in each channel that is segmented
-    channels: tuple[int, ...]
+    value: np.ndarray  # of the frame, in those of the `channels` in which it has just one; it may be NaN
+    channels: np.ndarray
+    slices: range  # that are no padding as a whole
+    share: float
 
     @classmethod
     def of(cls, readers: Readers, shape: tuple[int, ...], channels: tuple[int, ...]) -> "Padding | None":
+        """It is looked for in the first, the middle and the last slice."""
         from scipy.ndimage import binary_dilation
 
-        step = math.ceil(max(shape[-2:]) / _MOST_PLANE)
-        middle = [slice(n // 2, n // 2 + 1) for n in shape[:-2]]
-        pixels = readers.image((*middle, *(slice(0, n, step) for n in shape[-2:])))[..., channels]
-        pixels = pixels[0] if middle else pixels
-        if (plane := padding(pixels)) is None:
+        step, count = math.ceil(max(shape[-2:]) / _MOST_PLANE), shape[0] if len(shape) == 3 else 1
+
+        def read(number: int) -> np.ndarray:
+            pixels = readers.image((slice(number, number + 1), *(slice(0, n, step) for n in shape[-2:]))[-len(shape) :])
+            return pixels.reshape(pixels.shape[-3:])[..., channels]
+
+        sample = np.stack([read(number) for number in sorted({0, count // 2, count - 1})])
+        if (found := padding(sample if count > 1 else sample[0])) is None:
             return None
-        return cls(plane if step == 1 else binary_dilation(plane, np.ones((3, 3))), step, pixels[plane][0], channels)
+        found = found.reshape(sample.shape[:-1])
+        values, plane, ends = sample[found], found[len(found) // 2], [0, count - 1]
+        for end, way in (0, 1), (-1, -1):
+            while (
+                found[end].all() and ends[0] < ends[1] and np.array_equal(read(ends[end]), sample[end], equal_nan=True)
+            ):
+                ends[end] += way
+        kept, is_fixed = range(ends[0], ends[1] + 1), _is_same(values, values[0]).all(0)
+        share = 1 - (1 - plane.mean()) * len(kept) / count
+        plane = plane if step == 1 else binary_dilation(plane, np.ones((3, 3)))
+        return cls(plane, step, values[0][is_fixed], np.array(channels)[is_fixed], kept, share)
 
     def covers(self, box: Box, pixels: np.ndarray) -> np.ndarray:
         places = np.ix_(*(np.arange(each.start, each.stop) // self.step for each in box[-2:]))
-        return self.plane[places] & (pixels[..., self.channels] == self.value).all(-1)
+        covered = self.plane[places] & _is_same(pixels[..., self.channels], self.value).all(-1)
+        if len(box) == 3:
+            covered[[number not in self.slices for number in range(box[0].start, box[0].stop)]] = True
+        return covered
+
+
+def _is_same(values: np.ndarray, value: np.ndarray) -> np.ndarray:
+    return (values == value) | (np.isnan(values) & np.isnan(value))
 
 
 def copy_input(readers: Readers, padded: Padding | None, folder: TileFolder, stages: Stages) -> None:

@@ -16,13 +16,16 @@ from stochseg.features.catalogue import Features
 from stochseg.features.edges import edge_weights
 from stochseg.features.palette import Codebook, Palette
 from stochseg.features.quantise import Tree
+from stochseg.features.saturation import LEVEL_DOUBT, Saturation
 from stochseg.features.standardise import Scale
 from stochseg.features.texture.filters import Learnt
 from stochseg.fitted.model import Model
+from stochseg.fitting.instrument import level_doubt
 from stochseg.fitting.learning.classifier import Classifier
 from stochseg.fitting.light import Light
 from stochseg.fitting.marks import guide
 from stochseg.fitting.marks.prior import checked_prior
+from stochseg.fitting.pilot import Pilot
 from stochseg.fitting.resolve import Choices, Fit
 from stochseg.measure.blocks import Box, corner_of, shape_of, within
 from stochseg.options import Running
@@ -81,6 +84,7 @@ class SharedFit:
     scale: Scale | None = None  # None for given costs
     learnt: Learnt = field(default_factory=dict)
     feature_scale: Scale | None = None
+    saturation: Saturation | None = None
     exposure: Scale | None = None  # as a classifier takes it
     prior_is_mask: bool = False
     light: Light | None = None
@@ -90,6 +94,7 @@ class SharedFit:
     table: np.ndarray | None = None  # (codes, regions) costs, if there is a region model
     weights: Any = (None, None)  # the smoothness and the temperature
     blur: _BlurNumbers | None = None
+    sole_label: int = 0  # if the image shows only noise
     misfit: Misfit | None = None
     radius: float | None = None  # in which a calibration counts
 
@@ -108,6 +113,8 @@ class SharedFit:
         if self.scale is None:
             return None
         values = self.features(crop, options, spacing)
+        if self.saturation:
+            self.saturation.undo(values, spacing)
         return self.feature_scale.applied(values, crop.inside) if self.feature_scale else values
 
     def given(
@@ -153,10 +160,10 @@ class SharedFit:
 
     def with_fit(self, energy: BoundEnergy, costs: np.ndarray, values: np.ndarray | None) -> "SharedFit":
         """From the energy that was fitted to these values, and the costs of one of its states."""
-        shared = replace(self, weights=(energy.smoothness, energy.temperature))
+        shared = replace(self, weights=(energy.smoothness, energy.temperature), sole_label=energy.sole_label)
         if energy.model is None or values is None:
             return shared
-        blur = energy.blur and _BlurNumbers(np.array(energy.blur.widths), energy.blur.means, energy.blur.variance)
+        blur = _BlurNumbers(np.array(own.widths), own.means, own.variance) if (own := energy.blur) else None
         (turn, tree), table = Codebook.of(values), costs[:-1, 1:] * energy.temperature
         return replace(shared, turn=turn, tree=tree, palette=energy.palette, table=table, blur=blur)
 
@@ -180,16 +187,24 @@ class SharedFit:
             if self.light is not None:
                 self.light.undo(values, corner_of(box))
             codes = energy.lattice.pad(Codebook(self.turn, self.tree).codes(values), fill=len(self.palette))
-            energy = replace(energy, codes=codes, palette=self.palette, model=FixedCosts(self.table))
+            energy = replace(
+                energy, codes=codes, palette=self.palette, model=FixedCosts(self.table), sole_label=self.sole_label
+            )
             if self.blur is not None:
                 numbers = tuple(self.blur.widths.tolist()), self.blur.means, self.blur.variance
                 energy = replace(energy, blur=Blur(energy.lattice, self.palette.means[:, 0], codes, *numbers))
         costs = energy.fitted_costs(np.zeros((1 + len(energy.palette or ()), 1 + energy.regions)))
         return Fit(energy, Pyramid(energy), costs, doubts=doubts)
 
+    def doubts(self, found: Fit, labels: np.ndarray) -> tuple[Doubt, ...]:
+        """Those of a part's fit, given flat labels that are typical of it."""
+        if self.saturation is None or found.energy.blur is None:
+            return found.doubts
+        return (level_doubt(Pilot(found.energy, found.energy.state(labels), 0), LEVEL_DOUBT),)
+
     def arrays(self) -> dict[str, Any]:
         """All of it, as arrays with names such as "light.gain"."""
-        named = {}
+        named: dict[str, Any] = {}
         for name, part in vars(self).items():
             if name in _PARTS and part is not None:
                 entries = part if name == "learnt" else asdict(part) if name == "palette" else part._asdict()
@@ -225,6 +240,7 @@ _PARTS: dict[str, Callable[..., Any]] = {
     "learnt": dict,
     "feature_scale": Scale,
     "exposure": Scale,
+    "saturation": Saturation,
     "light": Light,
     "tree": Tree,
     "palette": Palette,

@@ -9,6 +9,7 @@ import numpy as np
 
 from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
+from stochseg.features.saturation import LEVEL_DOUBT, Saturation
 from stochseg.features.standardise import Scale, standardised
 from stochseg.fitted.scene import Scene
 from stochseg.fitting.learning.classifier import SMOOTHNESS, Classifier
@@ -105,8 +106,14 @@ class MosaicFitter(NamedTuple):
         folder, options, (_, pixels, inside, layers) = self.folder, self.options, mosaic.crop
         shared, values = SharedFit(), None
         if not folder.plan.is_costs:
-            values = standardised(pixels, inside, scale := Scale.of(pixels, inside))
-            shared = SharedFit(scale)
+            values = standardised(
+                pixels, inside, scale := Scale.of(pixels, inside), may_be_constant=options.model is not None
+            )
+            shared, blur = SharedFit(scale), options.choices.blur
+            is_plain = options.choices.models and not (options.features or options.own_features or "prior" in layers)
+            if is_plain and (blur is None or any(blur)) and (saturation := Saturation.of(values, folder.plan.spacing)):
+                saturation.undo(values, folder.plan.spacing)
+                shared = replace(shared, saturation=saturation)
         if function := options.own_features:  # which would take the gaps between blocks for part of the image
             values = mosaic.row(lambda box: function(folder.read(box).pixels), FEATURE_REACH)
         elif options.features:
@@ -132,7 +139,7 @@ class MosaicFitter(NamedTuple):
             energy = energy if values is None else energy.on_values(values)
             if "prior" in mosaic.crop.layers:
                 return shared.guided(energy, mosaic.crop, values, self.options, choices)
-            return fit(energy, choices, self.workers)
+            return fit(energy, choices._replace(level_doubt=LEVEL_DOUBT if shared.saturation else 0.0), self.workers)
 
         return MosaicFit(mosaic, shared, values, Reporter(self.stages.callback, "fitting").during(task))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from stochseg.core.digest import digest
 from stochseg.core.threads import Workers
+from stochseg.features.specimen import padding_caution
 from stochseg.fitted.scene import Scene
 from stochseg.fitting.resolve import Fit
 from stochseg.mcmc.reporter import Reporter
@@ -38,10 +39,6 @@ _DRAWS = 18  # in each of the mosaic's four chains; its errors are far wider tha
 _STATES = 8  # draws to which the regions' parameters are fitted
 _BLUR_REACH = 4  # widths of the blur by which a halo is wider than `_BEYOND_BLUR`
 _BEYOND_BLUR = 4
-_PADDING = (
-    "The constant padding around the field of view was left out. Any air around a specimen still counts as a region, "
-    'so a fraction is no porosity; for that, set mask="specimen".'
-)
 
 
 def run_tiles(
@@ -65,7 +62,7 @@ def run_tiles(
         copy_input(readers, padded, folder, stages)
         if finds_specimen:
             mask_specimen(folder, stages)
-        cautions = (_PADDING,) if padded is not None and not finds_specimen else ()
+        cautions = (padding_caution(padded.share),) if padded is not None and not finds_specimen else ()
         _fit_model(folder, options, usual, stages, cautions)
     waiting = [tile for tile in folder.grid.positions if not folder.has(tile)]
     stages.run("tiles", partial(run_tile, folder, options._replace(model=None, classifier=None)), waiting)

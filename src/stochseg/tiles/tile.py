@@ -46,7 +46,11 @@ def run_tile(folder: TileFolder, options: TileOptions, tile: Position) -> None:
     # Tiles run for as long as each needs, but all keep the same number of draws, whose levels of doubt then agree.
     kept = {"draw": some_of(draws, [number * len(draws) // plan.draws for number in range(plan.draws)])}
     if model.has_doubt:
-        doubts = shared.misfit, found.doubts, options.calibration if model.is_calibrated else None
+        doubts = (
+            shared.misfit,
+            shared.doubts(found, draws.reference),
+            options.calibration if model.is_calibrated else None,
+        )
         where = {"seed": (plan.seed, *plan.shape), "corner": corner_of(outer), "radius": shared.radius}
         draws, sizes = with_doubt(kept["draw"], found.energy, found.costs, *doubts, **where)  # type: ignore[arg-type, misc]
         kept = {"draw": draws, "exact": ExactDraws.of(kept["draw"], sizes).draws}
