@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from stochseg.core.image import checked_spacing, on_pixels
-from stochseg.features.specimen import find_specimen, padding
+from stochseg.features.specimen import find_specimen, padding, padding_caution
 from stochseg.options import Problem, one_of
 
 
@@ -19,11 +19,7 @@ def image_mask(pixels: np.ndarray, problem: Problem) -> tuple[Any, tuple[str, ..
         or (frame := padding(pixels)) is None
     ):
         return problem.mask, ()
-    return ~frame, (
-        f"The constant, transparent or missing padding around the field of view ({frame.mean():.0%} of the image) "
-        "was left out; to keep it, give a mask of ones. Any air around a specimen still counts as a region, so a "
-        'fraction is no porosity; for that, set mask="specimen".',
-    )
+    return ~frame, (padding_caution(float(frame.mean())),)
 
 
 def mask_array(mask: Any, shape: tuple[int, ...]) -> np.ndarray:

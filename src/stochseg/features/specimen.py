@@ -25,6 +25,14 @@ def padding(pixels: np.ndarray) -> np.ndarray | None:
     return None
 
 
+def padding_caution(share: float) -> str:
+    return (
+        f"The constant, transparent or missing padding around the field of view ({share:.0%} of the image) "
+        "was left out; to keep it, give a mask of ones. Any air around a specimen still counts as a region, so a "
+        'fraction is no porosity; for that, set mask="specimen".'
+    )
+
+
 def _transparent(pixels: np.ndarray) -> np.ndarray | None:
     """The last of four channels is opacity if it is nearly always at one of its ends."""
     if pixels.shape[-1] != 4 or (alpha := pixels[..., -1]).min() != 0:
