@@ -63,7 +63,7 @@ class SizeErrors(NamedTuple):
         """For a new image: the standard deviation from image to image, and of what all have in common."""
         # With few images, a network that lacks one of them errs more than the mean of all five does. With many the
         # held-out errors are too kind, since the offsets were fitted to them.
-        factor = 1.2 - 1.8 / max(self.images, 5)
+        factor = 1.1 - 1.3 / max(self.images, 5)
         own = float(np.sqrt(np.mean(np.r_[factor * self.errors, [_USUAL_ERROR] * _USUAL_CASES] ** 2)))
         return own, math.hypot(
             own / (self.images + _USUAL_CASES) ** 0.5, 0 if self.is_outlined else _ERROR_FROM_STROKES
