@@ -164,9 +164,9 @@ def test_outlined_slices_teach_a_volume_with_thick_slices():
     volume, truth = textured(0, (20, 40, 40))
     labels = np.zeros_like(truth)
     labels[[4, 10, 16]] = truth[[4, 10, 16]]
-    model = ss.fit(volume, labels, spacing=(2, 1, 1))
+    model = ss.fit(volume, labels, spacing=(2, 1.2, 1))
     assert model.validation.is_outlined
-    assert right(volume, truth, model=model, spacing=(2, 1, 1)) > 0.85
+    assert right(volume, truth, model=model, spacing=(2, 1.2, 1)) > 0.85
 
 
 def test_readers_with_boxes_teach_which_object_is_meant_and_how_they_differ():

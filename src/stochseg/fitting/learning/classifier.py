@@ -11,7 +11,7 @@ from stochseg.features.standardise import Scale
 from stochseg.fitting.learning.blocks import Block, Box, Frame, View, exposure, margin
 from stochseg.fitting.learning.familiarity import Familiarity, signature
 from stochseg.fitting.learning.filters import Responses
-from stochseg.fitting.learning.inputs import appearance, flat, rough, smoothed, with_context
+from stochseg.fitting.learning.inputs import appearance, mapped, smoothed, with_context
 from stochseg.fitting.learning.network import Networks
 from stochseg.fitting.learning.probe import TOKEN_LENGTH, probed, tokens
 from stochseg.fitting.learning.validation import Scatter
@@ -53,12 +53,12 @@ class Classifier:
         pixel = np.zeros((self.channels, *[1] * self.ndim), np.float32)
         block = Block(pixel, (1.0,) * self.ndim, *[(slice(0, 1),) * self.ndim] * 2)
         own, probes = appearance(block, self.frame), self.probes
-        first = sum(map(len, flat(own))) + (0 if probes is None else self.regions - 1)
-        later = first + sum(map(len, flat(with_context(own, pixel[[0] * self.regions], block, self.frame)[len(own) :])))
+        first = sum(len(each.values) for each in own) + (0 if probes is None else self.regions - 1)
+        later = first + sum(len(each.values) for each in with_context([], pixel[[0] * self.regions], block, self.frame))
         if (
             [(len(each.mean), each.regions) for each in self.rounds]
             != [(later if number else first, self.regions) for number in range(len(self.rounds))]
-            or len(self.familiarity.mean) != len(signature(own[0], block.core))
+            or len(self.familiarity.mean) != len(signature(own, block))
             or not (probes is None or (probes.shape[1:] == (self.regions - 1, TOKEN_LENGTH + 1) and len(probes)))
             or not 0 <= self.least_fill <= 1
             or not (len(self.offsets) == self.regions and (np.abs(self.offsets) < 1e3).all())
@@ -98,7 +98,7 @@ class Classifier:
             if view.usable[core].any():
                 inputs = appearance(block := view.block(core), self.frame)
                 log_odds[:, *core] = self._log_odds(block, inputs, workers)[:, *block.core]
-                signatures.append(signature(inputs[0], block.core))
+                signatures.append(signature(inputs, block))
         if self.least_fill and self.frame == "box":
             within = log_odds[:, *view.wanted]
             within[0] -= max(np.quantile(within[0] - within[1:].max(0), self.least_fill), 0)
@@ -112,10 +112,10 @@ class Classifier:
     def _log_odds(self, block: Block, inputs: list[Responses], workers: Workers) -> np.ndarray:
         if self.probes is not None:
             inputs = [*inputs, probed(self.probes, tokens(block), block)]
-        log_odds, coarse = None, rough(inputs, block)
-        for networks in self.rounds:
-            seen = with_context(inputs if networks is self.rounds[-1] else coarse, log_odds, block, self.frame)
-            log_odds = networks.log_odds(flat(seen), workers=workers).reshape(-1, *seen[0].values.shape[1:])
+        log_odds = None
+        for left, networks in zip(reversed(range(len(self.rounds))), self.rounds, strict=True):
+            seen = with_context(inputs, log_odds, block, self.frame)
+            log_odds = mapped(networks, seen, block, left > 0, workers=workers)
         assert log_odds is not None
         offsets = np.array(self.offsets, np.float32).reshape(-1, *[1] * self.ndim)
         return smoothed(log_odds, block, self.follows_edges) + offsets

@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from stochseg.fitting.learning.blocks import Box
+from stochseg.fitting.learning.blocks import Block
 from stochseg.fitting.learning.filters import Responses
+from stochseg.fitting.learning.inputs import at_pixels
 
 UNFAMILIAR = (
     "This image is unlike those that the model was taught on, so its outline may be wrong, and its intervals have "
@@ -17,12 +18,12 @@ _LEAST_SPREAD = 0.15  # of an entry between images of one kind
 _USUAL = 3.0  # the distance, in such spreads, that images of one kind keep within
 
 
-def signature(filtered: Responses, core: Box) -> np.ndarray:
+def signature(inputs: list[Responses], block: Block) -> np.ndarray:
     """The log strength of each filter, which tells scale, sharpness and noise; and the skew of the brightness."""
-    values = filtered.values[:, *core]
-    step = max(round((values[0].size / _SAMPLE) ** (1 / len(core))), 1)
-    values, kinds = values[:, *[slice(None, None, step)] * len(core)].reshape(len(values), -1), np.array(filtered.kinds)
-    brightness = values[(kinds == "brightness") & (np.array(filtered.levels) <= 1)]
+    places = np.arange(block.values[0].size).reshape(block.values.shape[1:])[block.core].ravel()
+    values = at_pixels(inputs, block, np.random.default_rng(0).choice(places, _SAMPLE))
+    kinds, levels = np.concatenate([each.kinds for each in inputs]), np.concatenate([each.levels for each in inputs])
+    brightness = values[(kinds == "brightness") & (levels <= 1)]
     skews = (brightness * abs(brightness)).mean(1) / ((brightness * brightness).mean(1) + 1e-6)
     return np.r_[np.log(abs(values[kinds == "shape"]).mean(1) + 1e-3), skews]
 

@@ -19,13 +19,13 @@ class Responses(NamedTuple):
 
 
 def filter_responses(
-    image: np.ndarray, sides: tuple[float, ...], *, oriented: bool = False, textured: bool = True
-) -> Responses:
-    """Of a (channels, *spatial) image, from the scale of its shortest pixel side up.
+    image: np.ndarray, sides: tuple[float, ...], *, first: int = 0, oriented: bool = False, textured: bool = True
+) -> list[Responses]:
+    """Of a (channels, *spatial) image: two levels from the `first` at every pixel, and the rest at every second one.
 
     Unless they are `oriented`, turning the image changes none of them.
     """
-    stacks, names, first = [], [], round(math.log2(min(sides)))
+    stacks, names = [], []
     smooth, texture, grid, before = image, image[:0], strides(0, sides), 0.0
     for level in range(first, LEVELS[len(sides)]):
         scale, coarser = 2.0**level, strides(level, sides)
@@ -46,14 +46,16 @@ def filter_responses(
         stacks.append([each for _, each in parts])
         names += [(level, kind) for kind, each in parts for _ in each]
         before = scale
-    values = np.empty((len(names), *image.shape[1:]), np.float32)
-    _stack(stacks, values)
-    return Responses(values, *zip(*names, strict=True))
+    fine, coarse = _stacked(stacks[:2]), _stacked(stacks[2:])
+    return [
+        Responses(values, *zip(*own, strict=True))
+        for values, own in ((fine, names[: len(fine)]), (coarse, names[len(fine) :]))
+    ]
 
 
 def strides(level: int, sides: tuple[float, ...]) -> np.ndarray:
-    """Of a level's grid, in pixels along each axis: at least two points fall within its scale."""
-    return 2 ** np.floor(level - 1 - np.log2(sides) + 1e-6).clip(0).astype(int)
+    """Of a level's grid, in pixels along each axis: about two points or more fall within its scale."""
+    return 2 ** np.floor(level - 1 - np.log2(sides) + 0.1).clip(0).astype(int)
 
 
 def blurred(image: np.ndarray, widths: np.ndarray) -> np.ndarray:
@@ -85,27 +87,22 @@ def _derivatives(image: np.ndarray, scales: np.ndarray) -> tuple[list[np.ndarray
     return slopes, [np.sqrt(steepness), laplacian, np.sqrt(rest), along / (steepness + 1e-12)]
 
 
-def _stack(levels: list[list[np.ndarray]], out: np.ndarray) -> None:
-    """Write all levels, finest first, on the grid of `out`. Coarse ones are enlarged together, a step at a time."""
-    parts = [part for level in levels for part in level if part.shape[1:] == out.shape[1:]]
-    own = sum(map(len, parts))
-    np.concatenate(parts, out=out[:own])
-    if coarser := [level for level in levels if level[0].shape[1:] != out.shape[1:]]:
-        rest = np.empty((len(out) - own, *coarser[0][0].shape[1:]), np.float32)
-        _stack(coarser, rest)
-        enlarge(rest, out[own:])
+def _stacked(levels: list[list[np.ndarray]]) -> np.ndarray:
+    """All levels on the grid of the first. Coarser ones are enlarged together, a step at a time."""
+    shape = levels[0][0].shape[1:]
+    parts = [part for level in levels for part in level if part.shape[1:] == shape]
+    coarser = [level for level in levels if level[0].shape[1:] != shape]
+    return np.concatenate([*parts, enlarged(_stacked(coarser), shape)] if coarser else parts)
 
 
-def enlarge(coarse: np.ndarray, out: np.ndarray) -> None:
-    """Interpolate linearly between every second point, along the axes on which `out` is longer."""
-    axes = [axis for axis in range(out.ndim - 1, 0, -1) if out.shape[axis] != coarse.shape[axis]]
-    if not axes:
-        out[...] = coarse
-    for axis in axes:
-        shape = (*coarse.shape[:axis], out.shape[axis], *coarse.shape[axis + 1 :])
-        fine = out if axis == axes[-1] else np.empty(shape, np.float32)
-        source, target = np.moveaxis(coarse, axis, 0), np.moveaxis(fine, axis, 0)
-        target[-1], target[::2] = source[-1], source
-        halves = source * 0.5
-        np.add(halves[1:], halves[:-1], out=target[1 : 2 * len(source) - 2 : 2])
-        coarse = fine
+def enlarged(coarse: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Interpolate (channels, *spatial) values linearly, along the axes on which they have every second point."""
+    for axis in reversed(range(1, coarse.ndim)):
+        if shape[axis - 1] != coarse.shape[axis]:
+            fine = np.empty((*coarse.shape[:axis], shape[axis - 1], *coarse.shape[axis + 1 :]), np.float32)
+            source, target = np.moveaxis(coarse, axis, 0), np.moveaxis(fine, axis, 0)
+            target[-1], target[::2] = source[-1], source
+            halves = source * 0.5
+            np.add(halves[1:], halves[:-1], out=target[1 : 2 * len(source) - 2 : 2])
+            coarse = fine
+    return coarse

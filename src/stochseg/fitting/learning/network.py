@@ -7,8 +7,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from stochseg.core.threads import ALONE, Workers
-
 HIDDEN = (32, 16)
 _CLIP = 3.0  # standard deviations beyond which a feature says no more
 _RATE = 0.02  # Adam's first step; it falls to 0
@@ -41,9 +39,7 @@ class Networks:
     def regions(self) -> int:
         return self.layers[-1].shape[1]
 
-    def log_odds(
-        self, features: list[np.ndarray], members: np.ndarray | None = None, workers: Workers = ALONE
-    ) -> np.ndarray:
+    def log_odds(self, features: list[np.ndarray], members: np.ndarray | None = None) -> np.ndarray:
         """(regions, pixels) from stacks of (features, pixels): the members' mean, or the one named for each pixel."""
         layers = list(self.layers)
         if members is not None and members.min() == members.max():
@@ -54,20 +50,16 @@ class Networks:
         low, high = ((self.mean + sign * _CLIP * self.spread)[:, None].repeat(_CHUNK, 1) for sign in (-1, 1))
         zeros = [np.zeros((len(layer), layer.shape[1] + 1, _CHUNK), np.float32) for layer in layers[:-1]]
         result = np.empty((self.regions, features[0].shape[1]), np.float32)
-
-        def fill(starts: np.ndarray) -> None:
-            inputs, hidden = np.ones((len(low) + 1, _CHUNK), np.float32), [each + 1 for each in zeros]
-            for start in starts:
-                at, count = slice(start, start + _CHUNK), min(_CHUNK, result.shape[1] - start)
-                np.concatenate([each[:, at] for each in features], out=inputs[:-1, :count])
-                np.minimum(np.maximum(inputs[:-1], low, out=inputs[:-1]), high, out=inputs[:-1])
-                signal = inputs
-                for layer, out, zero in zip(layers, hidden, zeros, strict=False):
-                    np.matmul(layer, signal, out=out[:, :-1])
-                    signal = np.maximum(out, zero, out=out)
-                result[:, at] = of_members((layers[-1] @ signal)[..., :count], None if members is None else members[at])
-
-        workers.share(fill, np.array_split(np.arange(0, result.shape[1], _CHUNK), workers.lanes))
+        inputs, hidden = np.ones((len(low) + 1, _CHUNK), np.float32), [each + 1 for each in zeros]
+        for start in range(0, result.shape[1], _CHUNK):
+            at, count = slice(start, start + _CHUNK), min(_CHUNK, result.shape[1] - start)
+            np.concatenate([each[:, at] for each in features], out=inputs[:-1, :count])
+            np.minimum(np.maximum(inputs[:-1], low, out=inputs[:-1]), high, out=inputs[:-1])
+            signal = inputs
+            for layer, out, zero in zip(layers, hidden, zeros, strict=False):
+                np.matmul(layer, signal, out=out[:, :-1])
+                signal = np.maximum(out, zero, out=out)
+            result[:, at] = of_members((layers[-1] @ signal)[..., :count], None if members is None else members[at])
         return result
 
     def shifted(self, offsets: np.ndarray) -> Self:

@@ -10,8 +10,8 @@ from stochseg.core.threads import Workers
 from stochseg.fitting.learning.blocks import Frame
 from stochseg.fitting.learning.classifier import Classifier
 from stochseg.fitting.learning.familiarity import Familiarity, signature
-from stochseg.fitting.learning.filters import Responses, enlarge
-from stochseg.fitting.learning.inputs import appearance, flat, halved, rough, smoothed, with_context
+from stochseg.fitting.learning.filters import Responses, enlarged
+from stochseg.fitting.learning.inputs import appearance, at_pixels, mapped, smoothed, with_context
 from stochseg.fitting.learning.marked import FOLDS, MarkedSet
 from stochseg.fitting.learning.network import Networks, Rows, Schedule, softmax, trained
 from stochseg.fitting.learning.probe import fitted_probes, marked_patches, probed, tokens
@@ -92,7 +92,7 @@ def taught(marked: MarkedSet, rng: np.random.Generator, workers: Workers, *, pre
     follows_edges = blurry.held_out.dice(snapped.held_out.log_odds.argmax(0)) > blurry.held_out.dice() - _EDGES_HARM
     offsets, held_out, *sample = snapped if follows_edges else blurry
     errors = _size_errors(marked, held_out)
-    signatures = [signature(own(number)[0], each.block.core) for number, each in enumerate(blocks)]
+    signatures = [signature(own(number), each.block) for number, each in enumerate(blocks)]
     channels, *shape = blocks[0].block.values.shape
     classifier = Classifier(
         tuple(rounds),
@@ -128,13 +128,13 @@ def _trained(
     rng: np.random.Generator,
     workers: Workers,
 ) -> tuple[Networks, Rows]:
-    def at_marks(number: int) -> list[Responses]:
-        found = inputs(number)
-        return [one._replace(values=marked.at_marks(number, own)) for one, own in zip(found, flat(found), strict=True)]
+    def at_marks(number: int) -> tuple[np.ndarray, list[tuple[str, int]]]:
+        found, places = inputs(number), marked.marks.places[marked.marks.blocks == number]
+        names = [pair for each in found for pair in zip(each.kinds, each.levels, strict=True)]
+        return at_pixels(found, marked.blocks[number].block, places).T, names
 
-    parts = workers.map(at_marks, range(len(marked.blocks)))
-    rows = rows._replace(features=np.concatenate([np.concatenate(flat(part)) for part in parts], 1).T.copy())
-    named = [pair for each in parts[0] for pair in zip(each.kinds, each.levels, strict=True)]
+    parts, (named, *_) = zip(*workers.map(at_marks, range(len(marked.blocks))), strict=True)
+    rows = rows._replace(features=np.ascontiguousarray(np.concatenate(parts)))
     # Marks hold few independent samples of a coarse filter, so it is the easiest to learn by heart.
     noise = np.array([_NOISE.get(kind, effort.noise * 2 ** (level / 2 - 1)) for kind, level in named])
     gain, offset = _EXPOSURE * np.array([(kind not in _NOISE, kind == "brightness") for kind, _ in named]).T
@@ -147,11 +147,7 @@ def _inputs(marked: MarkedSet, frame: Frame, own: _Inputs, maps: list[np.ndarray
 
 
 def _held_out_map(marked: MarkedSet, networks: Networks, inputs: _Inputs, is_rough: bool, number: int) -> np.ndarray:
-    each, found = marked.blocks[number], inputs(number)
-    folds = each.folds.reshape(each.labels.shape[1:])
-    if is_rough:
-        found, folds = rough(found, each.block), halved(folds, each.block)
-    return networks.log_odds(flat(found), folds.ravel()).reshape(-1, *folds.shape)
+    return mapped(networks, inputs(number), marked.blocks[number].block, is_rough, marked.blocks[number].folds)
 
 
 def _least_fill(marked: MarkedSet) -> float:
@@ -167,9 +163,8 @@ def _balanced(marked: MarkedSet, maps: list[np.ndarray], prior: np.ndarray) -> _
 
     Outlines give the sizes. Under strokes they are estimated from all pixels, after Saerens, Latinne and Decaestecker.
     """
-    marks, flats = marked.marks, [np.empty((marked.regions, len(each.folds)), np.float32) for each in marked.blocks]
-    for one, each, out in zip(maps, marked.blocks, flats, strict=True):
-        enlarge(one, out.reshape(-1, *each.labels.shape[1:]))
+    marks, shapes = marked.marks, [each.labels.shape[1:] for each in marked.blocks]
+    flats = [each.reshape(marked.regions, -1) for each in map(enlarged, maps, shapes)]
     at_marks = np.concatenate([marked.at_marks(number, each) for number, each in enumerate(flats)], 1)
     if marked.is_outlined:
         weights = marks.weights * marks.outlined
