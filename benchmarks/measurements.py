@@ -1,6 +1,6 @@
 """How right the measurements are on phantoms, and what they cost beside the run.
 
-python benchmarks/measurements.py [accuracy] [dimming] [cost]
+python benchmarks/measurements.py [accuracy] [thickness] [dimming] [cost]
 """
 
 import sys
@@ -61,6 +61,22 @@ def accuracy():
         print("| {} | {:+.1%} | {:.0%} | {:+.2f} | {:.0%} | {:.0%} |".format(name, *np.mean(rows, 0)), flush=True)
 
 
+def thickness():
+    print("| Phantom | Balls: error | covered | Slabs: error | covered |")
+    for name, (shape, spacing, radius, noise, blur) in BALLS.items():
+        rows = []
+        for seed in range(CASES):
+            rng, row = np.random.default_rng(seed), []
+            normal, middle = rng.normal(size=len(shape)), np.array(shape) / 2
+            across = (np.moveaxis(np.indices(shape), 0, -1) - middle) * spacing @ normal / np.linalg.norm(normal)
+            for truth, size in (balls(rng, shape, spacing, radius)[0], 2 * radius), (abs(across) < radius / 2, radius):
+                post = ss.sample(observe(rng, truth, noise, blur), spacing=spacing, rng=rng, workers=1)
+                found = post.measure("thickness", 2, percentile=50)
+                row += [found.mean - size, holds(found, size)]
+            rows.append(row)
+        print("| {} | {:+.1f} | {:.0%} | {:+.1f} | {:.0%} |".format(name, *np.mean(rows, 0)), flush=True)
+
+
 def dimming():
     print("| Brightness | Ratio of mean areas, own models | Shared model | Intervals that hold 1 |")
     for gain in (0.5, 0.25):
@@ -93,7 +109,7 @@ def cost():
     for name, (problem, options) in problems.items():
         post, run = timed(ss.sample, problem, draws=36, rng=0, workers=1, **options)  # as a short default run
         _, trials = timed(post.measure, "volume", 2)
-        quantities = ["surface", "count", "connected", "profile", "spread"] + ["intensity"] * post.scene.channels
+        quantities = ["surface", "count", "connected", "thickness", "profile", "spread"] + ["intensity"] * post.scene.channels
         costs = {quantity: timed(post.measure, quantity, 2)[1] for quantity in quantities}
         objects, costs["objects"] = timed(post.objects, 2, split=True)
         costs["table"] = timed(objects.to_pandas)[1]
@@ -108,6 +124,6 @@ def timed(function, *arguments, **options):
 
 
 if __name__ == "__main__":
-    for part in (accuracy, dimming, cost):
+    for part in (accuracy, thickness, dimming, cost):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
