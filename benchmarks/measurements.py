@@ -109,7 +109,9 @@ def cost():
     for name, (problem, options) in problems.items():
         post, run = timed(ss.sample, problem, draws=36, rng=0, workers=1, **options)  # as a short default run
         _, trials = timed(post.measure, "volume", 2)
-        quantities = ["surface", "count", "connected", "thickness", "profile", "spread"] + ["intensity"] * post.scene.channels
+        quantities = ["surface", "count", "connected", "thickness", "profile", "spread"] + [
+            "intensity"
+        ] * post.scene.channels
         costs = {quantity: timed(post.measure, quantity, 2)[1] for quantity in quantities}
         objects, costs["objects"] = timed(post.objects, 2, split=True)
         costs["table"] = timed(objects.to_pandas)[1]

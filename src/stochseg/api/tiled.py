@@ -169,7 +169,7 @@ class _AsInMemory:
     is_costs: bool
 
     def classifier(
-        self, blank: BoundEnergy, pixels: np.ndarray, plain: Fit | None, workers: Workers, is_whole: bool
+        self, blank: BoundEnergy, pixels: np.ndarray, plain: Fit | None, workers: Workers
     ) -> Classifier | None:
         if self.learned is None and not self.is_costs:
             options = self.appearance, self.problem

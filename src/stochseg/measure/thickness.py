@@ -21,6 +21,7 @@ _LEVELS = np.array([0.97, 0.75, 0.5, 0.25, 0.03])  # of the probability; draws a
 # Lengths are in shortest pixel sides.
 _CLASSES = np.geomspace(0.5, 2**17, 2500)  # the thicknesses that are told apart, 0.5% from each other
 _PRECISION = 0.6  # in mean pixel sides: the typical error on discs, balls and slabs at any angle
+_DENTS = 0.65  # of the change to the innermost contour; chosen on noisy discs and balls
 _RIM = 0.3  # how far a ball is painted beyond its radius, to reach the pixels on a curved outline
 _SLACK = 0.1  # by which a ball may jut out of its neighbour's and still be passed over
 _MARGINS = {2: (64, 256, 1024), 3: (16, 32, 64)}  # pixels that a block sees beyond its sides, tried in turn
@@ -48,7 +49,7 @@ def distribution(subject: Subject, bins: ArrayLike | None = None) -> Quantity:
 
 def _quantity(subject: Subject, summary: Summary, unit: str, limits: tuple[float, float]) -> Quantity:
     label, side, found = subject.label, min(subject.scene.lattice.sides), dict[float, np.ndarray]()
-    mean_side = float(np.mean(subject.scene.lattice.sides))
+    mean_side, variances = float(np.mean(subject.scene.lattice.sides)), list[np.ndarray]()
 
     def enclosed(blocks: Blocks, position: Position) -> np.ndarray:
         probability = blocks.probability(label, blocks.grid.box(position))
@@ -68,12 +69,17 @@ def _quantity(subject: Subject, summary: Summary, unit: str, limits: tuple[float
         places = np.interp(sizes[:, label - 1], contours[-len(levels) :], np.arange(len(levels)))
         weights = (1 - abs(places[:, None] - np.arange(len(levels)))).clip(0)
         used = weights.any(0)
-        return weights[:, used] @ np.array([at(blocks, level) for level in levels[used].tolist()])
+        values = weights[:, used] @ np.array([at(blocks, level) for level in levels[used].tolist()])
+        variances.append(values.var(0))
+        return values
 
     def vagueness(draws: Draws) -> np.ndarray:
-        blocks, level = subject.blocks(draws), min(found, key=lambda level: abs(level - 0.5))
-        changes = [at(blocks, level, sign * _PRECISION * mean_side) - at(blocks, level) for sign in (1, -1)]
-        return np.nan_to_num(abs(np.array(changes)).mean(0))
+        """A ball touches the outline where noise has dented it most, so that doubt does not average out."""
+        blocks = subject.blocks(draws)
+        usual = at(blocks, 0.5)
+        by_grid = np.mean([abs(at(blocks, 0.5, sign * _PRECISION * mean_side) - usual) for sign in (1, -1)], 0)
+        by_dents = (_DENTS * (usual - at(blocks, float(_LEVELS[0])))) ** 2 - np.max(variances, 0)
+        return np.sqrt(np.nan_to_num(by_grid**2) + np.nan_to_num(by_dents).clip(0))
 
     return Quantity(subject.name, unit, in_each, limits, vagueness=vagueness)
 

@@ -41,7 +41,7 @@ class AsInMemory(Protocol):
     """What is decided for the mosaic just as for an image in memory."""
 
     def classifier(
-        self, blank: BoundEnergy, pixels: np.ndarray, plain: Fit | None, workers: Workers, is_whole: bool
+        self, blank: BoundEnergy, pixels: np.ndarray, plain: Fit | None, workers: Workers
     ) -> Classifier | None:
         """That of the model, or one that the seeds teach if the `plain` fit misses them."""
 
@@ -72,7 +72,7 @@ class MosaicFitter(NamedTuple):
         found = self._first(mosaic) if blocks.is_small or _varies(mosaic) else None
         if found is None or (not blocks.is_small and _lacks_a_region(found.fit)):
             found = self._first(Mosaic(self.folder, blocks.boxes(striking=True)))
-        if learned := self._classified(found, usual, blocks.is_small):
+        if learned := self._classified(found, usual):
             return learned
         if isinstance(found.fit.energy.model, LocalMeans):
             found = self._in_even_light(found)
@@ -83,12 +83,12 @@ class MosaicFitter(NamedTuple):
             found = found._replace(fit=numbered_like(found.fit, found.mosaic.crop.pixels, model.looks))
         return found
 
-    def _classified(self, first: MosaicFit, usual: AsInMemory, is_whole: bool) -> MosaicFit | None:
+    def _classified(self, first: MosaicFit, usual: AsInMemory) -> MosaicFit | None:
         (mosaic, shared, values, plain), choices = first, self.options.choices
         crop, blank = mosaic.crop, shared.given(mosaic.crop, values, self.options, self.folder.plan, self.ids)
 
         def task() -> MosaicFit | None:
-            classifier = usual.classifier(blank, crop.pixels, plain if choices.models else None, self.workers, is_whole)
+            classifier = usual.classifier(blank, crop.pixels, plain if choices.models else None, self.workers)
             if classifier is None:
                 return None
             exposed = replace(shared, exposure=classifier.scale_of(crop.pixels, crop.inside))
