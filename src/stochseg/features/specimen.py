@@ -1,6 +1,7 @@
 """Which pixels belong to the specimen, and which are air or padding."""
 
 import math
+from itertools import product
 
 import numpy as np
 
@@ -57,11 +58,12 @@ def _constant_frame(pixels: np.ndarray) -> np.ndarray | None:
     A background that is clipped to black is no padding, since it has no step at its edge or leaves many islands.
     """
     shape = pixels.shape[:-1]
-    corners = pixels[np.ix_(*([0, -1] for _ in shape))].reshape(-1, pixels.shape[-1])
-    for value in np.unique(corners, axis=0) if sorted(shape)[-2] >= 32 else ():
-        # A sample of the border spares most images any further look.
-        if max(np.mean((pixels.take(end, axis) == value).all(-1)) for axis in (-2, -3, 0) for end in (0, -1)) < 0.1:
-            continue
+    # Most images fail on the first few pixels of each side, from its corner.
+    turned = (pixels[tuple(slice(None, None, way) for way in ways)] for ways in product((1, -1), repeat=len(shape)))
+    planes = (each[0] if len(shape) == 3 else each for each in turned)
+    sides = (side[:_STRAIGHT] for plane in planes for side in (plane[0], plane[:, 0]))
+    values = {tuple(side[0]) for side in sides if (side == side[0]).all()}
+    for value in sorted(values) if min(shape[-2:]) >= 32 else ():
         is_flat = (pixels == value).all(-1)
         # Constant slices at the ends of a volume come off first. The frame is then judged on the middle slice.
         slices = np.flatnonzero(~is_flat.all((1, 2))) if len(shape) == 3 else [0]

@@ -18,6 +18,7 @@ from stochseg.fitting.light import polynomial
 _DEGREES = (4, 7)  # of the polynomial that stands for light that is weaker than the rest of the image, or stronger
 _LIGHT_ERROR = 0.02  # the share of the light's spread that it may miss
 _STEP = 0.87  # of the light's variance, from which two levels explain it; they explain 0.75 of a ramp or a vignette
+_TWO_LEVELS = 1.65  # a kurtosis below that of any light, which settles most images at once; a ramp has 1.8
 _SURE = 5.0  # standard errors. There are dozens of tests, and a plate has hundreds of wells
 _FADING = 0.7  # the correlation of neighbouring blocks of noise, once below this, falls to this share on each level
 _CORRELATED = 0.08  # from which noise must be Gaussian
@@ -96,11 +97,14 @@ def is_noise(energy: BoundEnergy, pyramid: Pyramid) -> bool:
 
 def _lone_noise(image: np.ndarray, known: np.ndarray) -> _Blocks | None:
     """What is left without the light, or None if that shows regions."""
+    whole = _Blocks((image - image[known].mean()) * known, known)
+    squares = whole.values[known] ** 2
+    if whole.correlation() > _FADING and np.mean(squares**2) < _TWO_LEVELS * np.mean(squares) ** 2:
+        return None
     noise, is_step = _without_light(image, known)
     if is_step or _has_second_scale(noise):
         return None
     # Light that is no stronger than the rest may as well be large regions, which taking it out would disguise.
-    whole = _Blocks((image - image[known].mean()) * known, known)
     plain = whole if whole.variance() < 3 * noise.variance() else noise
     for level, shown in zip(noise.levels(), plain.levels(), strict=True):
         if level.correlation() > max(_CORRELATED, level.by_chance()) and not _is_gaussian(shown):

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from stochseg.core.doubt import Doubt
 from stochseg.core.threads import Workers
-from stochseg.energy.blur import Blur, Smear
+from stochseg.energy.blur import Blur
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.sweeper import Sweeper
 from stochseg.fitting.pilot import Pilot
@@ -49,18 +48,6 @@ def fit_blur(pilot: Pilot, widths: tuple[float, ...] | None, tuning: Tuning, wor
     # Where objects differ in brightness, a wide blur can paint any gray from specks. That explains no outline.
     outlines = [(each.dissent - energy.domain.absence).sum(dtype=float) for each in (pilot.state, state)]
     return Pilot(energy, state, 0) if widths or outlines[1] < _SPECKLED * outlines[0] else pilot
-
-
-def level_doubt(pilot: Pilot, spread: float) -> Doubt:
-    """Blurred outlines lie at a level that is off by so much of the contrast, alike throughout the image."""
-    from scipy.special import ndtr
-
-    energy, labels = pilot.energy, pilot.energy.lattice.boxed(pilot.state.labels)
-    assert energy.blur is not None
-    smear = Smear(labels > 0, energy.blur.widths)
-    filled = np.stack([smear(labels == label) for label in range(1, 1 + energy.regions)], -1)
-    shares = ndtr((filled - np.sort(filled)[..., -2:].mean(-1, keepdims=True)) / np.float32(spread))
-    return Doubt((shares / shares.sum(-1, keepdims=True)).reshape(*energy.lattice.shape, -1), shared=0.0, own=0.95)
 
 
 def with_blur(energy: BoundEnergy, widths: tuple[float, ...], regression: Regression) -> BoundEnergy:

@@ -64,15 +64,12 @@ def polynomial(sums: np.ndarray, weights: np.ndarray, degree: int) -> np.ndarray
 
 def _trend(totals: np.ndarray) -> np.ndarray:
     """(*cells, channels): the parabola that all regions follow. Windows would flatten its slopes at the border."""
-    sizes, sums = totals[..., :1], totals[..., 1:]
-    cells, trend = tuple(range(totals.ndim - 2)), np.zeros_like(sums[..., 0, :])
+    whole = totals.reshape(-1, *totals.shape[-2:]).sum(0)
     # The largest region leads, since the objects of the others may differ in themselves.
-    trust = np.where(np.arange(sizes.shape[-2]) == sizes.sum(cells).argmax(), 1, _PRIOR_WEIGHT)[:, None]
-    for _ in range(3):
-        means = (sums - sizes * trend[..., None, :]).sum(cells) / sizes.sum(cells).clip(1)
-        rest, weights = (trust * (sums - sizes * means)).sum(-2), (trust * sizes).sum((-2, -1))
-        trend = np.stack([polynomial(each, weights, 2) for each in np.moveaxis(rest, -1, 0)], -1)
-    return trend.astype(np.float32)
+    trust = np.where(whole[:, 0] == whole[:, 0].max(), 1, _PRIOR_WEIGHT).astype(np.float32)
+    sizes, means = totals[..., 0] * trust, whole[:, 1:] / whole[:, :1].clip(1)
+    rests = (totals[..., 1 + channel] @ trust - sizes @ column for channel, column in enumerate(means.T))
+    return np.stack([polynomial(rest, sizes @ np.ones_like(trust), 2) for rest in rests], -1).astype(np.float32)
 
 
 def enlarged(values: np.ndarray, cell: np.ndarray, shape: Sequence[int], corner: Sequence[int]) -> np.ndarray:

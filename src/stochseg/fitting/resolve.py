@@ -13,13 +13,14 @@ from stochseg.energy.pyramid import Pyramid
 from stochseg.fitting.background import background_region
 from stochseg.fitting.blank import is_noise
 from stochseg.fitting.cautions import NOISE, cautions, outlier_caution
-from stochseg.fitting.instrument import fit_blur, level_doubt
+from stochseg.fitting.instrument import fit_blur
 from stochseg.fitting.model_choice import even_or_shaded, has_sparse_photons, richer_pilot
 from stochseg.fitting.outliers import without_outliers
 from stochseg.fitting.pilot import Pilot
 from stochseg.fitting.regions import has_one_variance
 from stochseg.fitting.regression import MOST_WIDTH
 from stochseg.fitting.residuals import NOISE_REACH, suited_temperature
+from stochseg.fitting.response import response_doubts
 from stochseg.fitting.shading import flattened, follows_objects
 from stochseg.fitting.sharpness import looks_blurred
 from stochseg.fitting.smoothness import FIRST_GUESS, WITHOUT_EVIDENCE
@@ -90,7 +91,7 @@ def fit(problem: BoundEnergy, choices: Choices, workers: Workers) -> Fit:
     pilot = pilot._replace(state=pilot.energy.ordered(pilot.state))
     pilot = blur_aware(pilot, energy, choices, pyramid, workers, tuning)
     final = replace(pilot.energy, extra=problem.extra, keeps_topology=problem.keeps_topology)
-    doubts = (level_doubt(pilot, choices.level_doubt),) if choices.level_doubt and final.blur else ()
+    doubts = response_doubts(pilot, choices.level_doubt)
     background = background_region(energy.lattice.crop(pilot.state.labels), energy.regions)
     # A filter's response is not linear in how far each texture fills its window, so such an edge is less sure.
     return Fit(final, pyramid, pilot.state.costs, found, doubts, 2.0 if choices.reach else 1.0, background)

@@ -8,7 +8,7 @@ from stochseg.energy.pyramid import Pyramid
 from stochseg.fitting.light import Light
 from stochseg.fitting.pilot import Pilot
 from stochseg.fitting.regions import is_piled_up, region_means
-from stochseg.fitting.residuals import NOISE_REACH, neighbour_correlation, noise_area
+from stochseg.fitting.residuals import NOISE_REACH, noise_area
 from stochseg.fitting.smoothness import thicknesses
 from stochseg.fitting.starts import first_pilot
 
@@ -35,7 +35,7 @@ def shading_windows(pilot: Pilot, pyramid: Pyramid) -> np.ndarray:
     pixels, means, squares = pooled[-1].sum(0, dtype=float).T
     means, pixels = means / pixels.clip(1), pixels.clip(1)
     variance = squares / pixels - means**2
-    noise = variance * max(noise_area(energy, state, NOISE_REACH), 1 - neighbour_correlation(energy, state, False))
+    noise = variance * noise_area(energy, state, NOISE_REACH)
     if is_piled_up(energy, state.counts):  # any stray pixel would stand out from a region without noise
         noise[:] = max(noise.max(), variance.max())
     counts = state.counts[:-1, 1:]

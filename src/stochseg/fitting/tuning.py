@@ -45,7 +45,9 @@ class Tuning(NamedTuple):
             return self
         if self.temperature and energy.temperature > 1:
             return self._replace(most_temperature=max(round(energy.temperature * cut, 1), 1.0))
-        return self._replace(most_smoothness=energy.smoothness * cut**0.5)
+        # Skewed noise looks a little like erased parts, but never raises the temperature.
+        is_severe = cut < 0.4 and math.isfinite(self.most_temperature)
+        return self._replace(most_smoothness=energy.smoothness * cut**0.5) if is_severe else self
 
 
 def _erased_share(pilot: Pilot) -> float:
