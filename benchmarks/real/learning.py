@@ -118,9 +118,7 @@ def main():
     image, truth = case(min((given.data / given.sets[0]).glob("*.image.*")))
     for options in variants:  # compiles the kernels and loads the libraries
         ss.sample(image, seeds=truth, model="learned", channel_axis=-1 if image.ndim > truth.ndim else None, **options)
-    print(
-        "| Set | Marks | Model | Dice | Forest's | Error over the forest's | Held | Half-width | Time over the forest's |"
-    )
+    print("| Set | Marks | Model | Dice | Forest's Dice | Error ratio | Held | Half-width | Time ratio |")
     print("|---" * 9 + "|")
     for kind in ("strokes", "outlines"):
         rows = {name: compare(given.data / name, kind, variants, given.seed) for name in given.sets}

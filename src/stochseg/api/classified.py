@@ -99,17 +99,25 @@ def learned_from_seeds(
             return None
     view, rng = View.of(pixels, inside, blank.lattice.spacing), np.random.default_rng(0)
     marked = MarkedSet([MarkedImage(view, seeds.reshape(1, *view.usable.shape))], blank.regions, rng)
-    is_sound = plain is not None and plain.energy.temperature <= _SOUND_TEMPERATURE
+    is_sound = plain is not None and explains_image(plain)
     if is_sound and marked.totals.min() < _FEWEST_STROKES:
         return None
     classifier, validation, held_out = taught(marked, rng, workers, pretrained=appearance.features is not None)
     # A model that explains the image yields only to a lead beyond chance. Another gets no such credit, and it has
     # seen the seeds that it is scored on.
-    chance = _CHANCE_LEAD / marked.totals.min() ** 0.5
-    score = validation.dice - chance if is_sound else (validation.dice + validation.seen_dice) / 2
+    score = validation.dice - chance_lead(marked) if is_sound else (validation.dice + validation.seen_dice) / 2
     if plain is not None and held_out.dice(marked.labels_at_marks(0, labels)) >= score:
         return None
     return Learned(classifier, validation)
+
+
+def explains_image(plain: Fit) -> bool:
+    return plain.energy.temperature <= _SOUND_TEMPERATURE
+
+
+def chance_lead(marked: MarkedSet) -> float:
+    """A difference in Dice that so few marks could show by chance."""
+    return float(_CHANCE_LEAD / marked.totals.min() ** 0.5)
 
 
 def best_labels(found: Fit) -> np.ndarray:

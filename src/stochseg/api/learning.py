@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from stochseg.api.classified import best_labels, may_learn, must_learn
+from stochseg.api.classified import best_labels, chance_lead, explains_image, may_learn, must_learn
 from stochseg.api.energy import Energy
 from stochseg.api.examples import Example
-from stochseg.api.marks import box_slices
+from stochseg.api.marks import box_slices, picks
 from stochseg.api.masks import image_mask, mask_array
 from stochseg.api.setup import layout
 from stochseg.core.digest import digest
@@ -22,7 +22,9 @@ from stochseg.fitting.learning.blocks import View
 from stochseg.fitting.learning.classifier import LEARNED, PRETRAINED, SMOOTHNESS
 from stochseg.fitting.learning.marked import MarkedImage, MarkedSet
 from stochseg.fitting.learning.training import Taught, taught
-from stochseg.fitting.numbering import Looks, numbered_like, region_looks
+from stochseg.fitting.learning.validation import Validation
+from stochseg.fitting.numbering import numbered_like, region_looks
+from stochseg.fitting.resolve import Fit
 from stochseg.measure.objects.teaching import Outlined, learn_cuts
 from stochseg.options import Appearance, Problem
 from stochseg.uncertainty.calibration import Outlines, learn_calibration
@@ -30,7 +32,6 @@ from stochseg.uncertainty.calibration import Outlines, learn_calibration
 _COMPARED = 8  # images on which the model with no learning is tried
 _CALIBRATED = 40  # and from which it is calibrated
 _BEHIND = 0.08  # in Dice, at which one image ends its trial; the bound shrinks as more are tried
-_TIE = 0.005
 
 
 class _Readings:
@@ -50,18 +51,15 @@ class _Readings:
         view = View.of(self.example.pixels, self.inside, self.lattice.spacing, box)
         return MarkedImage(view, self.labels.reshape(-1, *view.usable.shape))
 
-    def plain_labels(self, choices: dict[str, Any], looks: Looks, workers: Workers) -> np.ndarray:
-        """What the model with no learning makes of the image, without its marks."""
-        options = without_labels(self.example.options) | choices
-        found = Energy.of(self.example.image, options, workers).fit
-        is_numbered = found.energy.seeds is not None or found.energy.field is not None
-        return best_labels(found if is_numbered or not looks else numbered_like(found, self.example.pixels, looks))
+    def plain_fit(self, choices: dict[str, Any], workers: Workers) -> Fit:
+        """Of the model with no learning, which does not see the marks."""
+        return Energy.of(self.example.image, without_labels(self.example.options) | choices, workers).fit
 
 
 def without_labels(options: dict[str, Any]) -> dict[str, Any]:
     """For the model with no learning. Other images will have no seeds, unless these pick out objects."""
-    picks = options.get("connected") or "box" in options
-    dropped = ["seeds"] * (not picks) + ["features"] * (options.get("features") == PRETRAINED)
+    is_picked = options.get("connected") or "box" in options
+    dropped = ["seeds"] * (not is_picked) + ["features"] * (options.get("features") == PRETRAINED)
     return {name: value for name, value in options.items() if name not in dropped}
 
 
@@ -77,19 +75,21 @@ def taught_model(
     if numbered := [each for each in images if each.example.objects is not None]:
         named["cuts"] = learn_cuts(Outlined(e.example.pixels, e.lattice.spacing, e.example.objects) for e in numbered)
 
-    def labels_of(number: int) -> np.ndarray:
+    def plain_fit(number: int) -> Fit:
         # A blur takes as long to fit as all the rest, and moves few labels.
-        return images[number].plain_labels({"regions": regions, "blur": 0}, looks, workers)
+        found = images[number].plain_fit({"regions": regions, "blur": 0}, workers)
+        is_numbered = found.energy.seeds is not None or found.energy.field is not None
+        return found if is_numbered or not looks else numbered_like(found, images[number].example.pixels, looks)
 
-    is_forced, validation = first.appearance.model == LEARNED, None
-    if must_learn(first.appearance) or (may_learn(first.appearance) and first.problem.prior is None):
+    validation, problem = None, first.problem
+    is_guided = problem.prior is not None or (problem.seeds is not None and picks(problem))
+    if must_learn(first.appearance) or (may_learn(first.appearance) and not is_guided):
         boxed = all(each.problem.box is not None for each in images)
         marked = MarkedSet([each.marked(boxed) for each in images], regions, rng)
         found = taught(marked, rng, workers, pretrained=first.appearance.features is not None)
-        validation = replace(found.validation, plain_dice=None if is_forced else _plain_dice(marked, found, labels_of))
-        if validation.plain_dice is None or validation.plain_dice < validation.dice - _TIE:
+        validation = found.validation if first.appearance.model == LEARNED else _compared(marked, found, plain_fit)
+        if not validation.plain_won:
             return replace(_learned_model(first, found), **named, validation=validation)
-        validation = replace(validation, plain_won=True)
     model = replace(plain(), **named, validation=validation)
     return replace(model, calibration=model.calibration or learn_calibration(_outlines(images, model, workers)))
 
@@ -106,16 +106,25 @@ def _grouped(examples: list[Example]) -> list[_Readings]:
     return images
 
 
-def _plain_dice(marked: MarkedSet, learned: Taught, labels_of: Callable[[int], np.ndarray]) -> float | None:
-    """On the scale of the learned model's Dice. None as soon as it is plainly behind."""
+def _compared(marked: MarkedSet, learned: Taught, plain_fit: Callable[[int], Fit]) -> Validation:
+    """The model with no learning is tried image by image, until it is plainly behind.
+
+    A difference that may be chance counts for it if it explains most of the images, and otherwise against it.
+    """
     found, is_tried = learned.held_out.log_odds.argmax(0), np.zeros(len(marked.image_numbers), bool)
+    explained = []
     for count, number in enumerate(np.unique(marked.image_numbers)[:_COMPARED].tolist(), 1):
         is_tried |= (own := marked.image_numbers == number)
-        found[own] = marked.labels_at_marks(number, labels_of(number))
+        explained.append(explains_image(plain := plain_fit(number)))
+        found[own] = marked.labels_at_marks(number, best_labels(plain))
         part = learned.held_out.part(is_tried)
-        if (lag := part.dice() - part.dice(found[is_tried])) > _BEHIND / count**0.5:
-            return None
-    return min(learned.validation.dice - lag, 1.0)
+        lag = part.dice() - part.dice(found[is_tried])
+        handicap = chance_lead(marked) * (-1 if np.mean(explained) >= 0.5 else 0.5)
+        if lag + handicap > _BEHIND / count:
+            return learned.validation
+    return replace(
+        learned.validation, plain_dice=min(learned.validation.dice - lag, 1.0), plain_won=bool(lag + handicap <= 0)
+    )
 
 
 def _learned_model(first: _Readings, found: Taught) -> Model:
@@ -139,5 +148,5 @@ def _learned_model(first: _Readings, found: Taught) -> Model:
 def _outlines(images: list[_Readings], model: Model, workers: Workers) -> Iterator[Outlines]:
     wholes = ((each, each.marked(False).outlined().reshape(each.labels.shape) * each.labels) for each in images)
     for image, readers in islice((each for each in wholes if each[1].any()), _CALIBRATED):
-        ours = image.plain_labels({"model": model}, (), workers)
+        ours = best_labels(image.plain_fit({"model": model}, workers))
         yield from (Outlines(image.lattice, ours, theirs, len(model.ids)) for theirs in readers if theirs.any())

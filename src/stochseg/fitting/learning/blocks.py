@@ -15,7 +15,7 @@ Box = tuple[slice, ...]
 # What a pixel's position is measured in, if it counts.
 Frame = Literal["none", "image", "box"]
 
-_CORE = {2: 768, 3: 96}  # the longest side of a block without its margin, at which its features take some 300 MB
+_CORE = {2: 768, 3: 96}  # the longest side of a block without its margin; shorter with many channels
 _MARGIN = 5  # in the coarsest scale; what lies further off changes hardly any label
 _SAMPLE = 2**14  # pixels behind an image's scale
 
@@ -96,7 +96,8 @@ class View:
 
     def cores(self) -> Iterator[Box]:
         """Boxes of about one size that together are the wanted part."""
-        counts = -(-_lengths(self.wanted) // _CORE[len(self.sides)])
+        side = _CORE[len(self.sides)] / max(self.pixels.shape[-1] / 6, 1) ** (1 / len(self.sides))
+        counts = np.ceil(_lengths(self.wanted) / side).astype(int)
         ends = [
             np.linspace(part.start, part.stop, n + 1).astype(int) for part, n in zip(self.wanted, counts, strict=True)
         ]

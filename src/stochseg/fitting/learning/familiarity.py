@@ -14,7 +14,7 @@ UNFAMILIAR = (
     "been widened. Check the magnification and the channels, or mark this image too and fit again."
 )
 _SAMPLE = 2000  # pixels behind a signature
-_LEAST_SPREAD = 0.15  # of an entry between images of one kind
+_USUAL_SPREAD = 0.15  # of an entry between images of one kind; it counts as one more image
 _USUAL = 3.0  # the distance, in such spreads, that images of one kind keep within
 
 
@@ -43,7 +43,7 @@ class Familiarity:
     @classmethod
     def of(cls, signatures: np.ndarray) -> Self:
         count = len(signatures)
-        return cls(signatures.mean(0), np.sqrt((signatures.var(0) + _LEAST_SPREAD**2) * (1 + 1 / count)))
+        return cls(signatures.mean(0), np.sqrt((signatures.var(0) + _USUAL_SPREAD**2 / count) * (1 + 1 / count)))
 
     def oddness(self, found: np.ndarray) -> float:
         """Up to 1 for an image of their kind. The few entries that differ most decide."""

@@ -8,6 +8,7 @@ import numpy as np
 
 LEVELS = {2: 5, 3: 4}  # by dimension; level n has a scale of 2**n shortest pixel sides
 _TEXTURED = 2  # the levels below this one give a texture, which that one and those above average
+_MOST_SHAPED = 6  # channels that get derivatives; more are averaged in groups, and keep only their brightness apart
 
 
 class Responses(NamedTuple):
@@ -33,7 +34,7 @@ def filter_responses(
         grid = coarser
         widths = math.sqrt(scale**2 - before**2) / (grid * sides)
         smooth = blurred(smooth[kept], widths)
-        slopes, invariants = _derivatives(smooth, scale / (grid * sides))
+        slopes, invariants = _derivatives(_grouped(smooth), scale / (grid * sides))
         parts = [("brightness", smooth), *(("shape", each) for each in invariants)]
         parts += [("brightness", image)] * (level == 0) + [("slope", each) for each in slopes if oriented]
         if level >= _TEXTURED:
@@ -62,6 +63,12 @@ def blurred(image: np.ndarray, widths: np.ndarray) -> np.ndarray:
     from scipy.ndimage import gaussian_filter
 
     return gaussian_filter(image, widths, axes=range(1, image.ndim), truncate=2.5)
+
+
+def _grouped(image: np.ndarray) -> np.ndarray:
+    if len(image) <= _MOST_SHAPED:
+        return image
+    return np.array([group.mean(0) for group in np.array_split(image, _MOST_SHAPED)])
 
 
 def _derivatives(image: np.ndarray, scales: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:

@@ -35,7 +35,7 @@ _NOISE = {"context": 0.8, "position": 0.4, "probe": 0.25}  # on the features tha
 _EXPOSURE = 0.3  # by which contrast and brightness are varied, in the image's standard deviations
 _SHARE_STEPS = 3  # of expectation-maximisation; later ones follow the networks' errors, down to an empty region
 _SHARE_SAMPLE = 30_000  # pixels
-_KEPT_PIXELS = 2**21  # up to so many, the blocks' features are kept between rounds
+_KEPT_VALUES = 2**22  # up to so many pixels times channels, the blocks' features are kept between rounds
 _PLACES = 6  # along each axis, in the test of whether position says anything
 _TELLING = 0.75  # the share of each region's marks that position alone must get right
 _EDGES_HARM = 0.005  # the loss of Dice at which outlines are not drawn to the image's edges
@@ -71,7 +71,7 @@ def taught(marked: MarkedSet, rng: np.random.Generator, workers: Workers, *, pre
         workers.check()
         return appearance(blocks[number].block, frame) + probed_maps[number : number + 1]
 
-    fits = sum(len(each.folds) for each in blocks) <= _KEPT_PIXELS
+    fits = sum(each.block.values.size for each in blocks) <= _KEPT_VALUES
     own = cache(own_inputs) if fits else own_inputs
     rounds: list[Networks] = []
     maps: list[np.ndarray] = []
