@@ -10,31 +10,46 @@ import os
 import statistics
 import tempfile
 import time
+from functools import partial
+from itertools import count
 
 import numpy as np
 from qtpy.QtCore import QEventLoop, QTimer
 from scipy import ndimage
 from skimage import data
 
-from stochseg.napari.messages import Maps, Preview, Use, Warm
-from stochseg.napari.window import open_window
+from stochseg.napari.messages import Preview, ResultMaps, ScribbleUse
+from stochseg.napari.panel import open_window
 
 STROKES = 5
+SEEDS = count()
+
+
+def inside(shape, rng):
+    return ndimage.gaussian_filter(rng.standard_normal(shape, np.float32), 12 if len(shape) == 2 else 5) > 0
 
 
 def blobs(shape, blur=0):
-    rng = np.random.default_rng(0)
-    inside = ndimage.gaussian_filter(rng.standard_normal(shape, np.float32), 12 if len(shape) == 2 else 5) > 0
-    return ndimage.gaussian_filter(inside.astype(np.float32), blur) + 0.5 * rng.standard_normal(shape, np.float32)
+    truth = inside(shape, rng := np.random.default_rng(0))
+    return ndimage.gaussian_filter(truth.astype(np.float32), blur) + 0.5 * rng.standard_normal(shape, np.float32), truth
+
+
+def textures(shape):
+    """Fine grain and coarse grain, of the same brightness and contrast. Each call gives another image."""
+    truth = inside(shape, rng := np.random.default_rng(next(SEEDS)))
+    fine, coarse = (ndimage.gaussian_filter(rng.standard_normal(shape, np.float32), width) for width in (0.5, 1.5))
+    return np.where(truth, fine / fine.std(), coarse / coarse.std()), truth
 
 
 CASES = {
-    "512": (lambda: blobs((512, 512)), Use.CORRECT),
-    "512-blurred": (lambda: blobs((512, 512), 2), Use.CORRECT),
-    "512-teach": (lambda: blobs((512, 512)), Use.TEACH),
-    "512-photo": (data.astronaut, Use.PICK),
-    "2048": (lambda: blobs((2048, 2048)), Use.CORRECT),
-    "128-cubed": (lambda: blobs((128, 128, 128)), Use.CORRECT),
+    "512": (lambda: blobs((512, 512)), ScribbleUse.CORRECT),
+    "512-blurred": (lambda: blobs((512, 512), 2), ScribbleUse.CORRECT),
+    "512-teach": (lambda: blobs((512, 512)), ScribbleUse.TEACH),
+    "512-photo": (lambda: (data.astronaut(), None), ScribbleUse.PICK),
+    "512-learn": (lambda: textures((512, 512)), ScribbleUse.TEACH),
+    "512-learn-3-images": (lambda: textures((512, 512)), ScribbleUse.TEACH),
+    "2048": (lambda: blobs((2048, 2048)), ScribbleUse.CORRECT),
+    "128-cubed": (lambda: blobs((128, 128, 128)), ScribbleUse.CORRECT),
 }
 
 
@@ -46,15 +61,20 @@ class Watch:
         self.timer.timeout.connect(self._tick)
         panel.runs.heard.connect(self._hear)
 
-    def during(self, action, until=None):
+    def during(self, action):
         """Seconds from the action to each kind of reply, and the longest stall."""
         self.start = self.last = time.perf_counter()
-        self.seen, self.stall, self.until = {}, 0.0, until
+        self.seen, self.stall = {}, 0.0
         action()
         self.timer.start()
         self.loop.exec()
         self.timer.stop()
         return self.seen | {"end": self.last - self.start, "stall": self.stall}
+
+    def warming_up(self, ndim):
+        """The worker warms up for one caller at a time, so this ends after the panel's own call."""
+        call = self.panel.runs.connection.call
+        return self.during(lambda: call("warm_up", lambda: (ndim,), lambda reply: reply and self._hear(reply)))
 
     def pause(self):
         QTimer.singleShot(500, self.loop.quit)
@@ -68,12 +88,12 @@ class Watch:
     def _tick(self):
         now = time.perf_counter()
         self.stall, self.last = max(self.stall, now - self.last), now
-        if self.until in self.seen if self.until else self.seen and not self.panel.runs.running:
+        if self.seen and not self.panel.runs.running:
             self.loop.quit()
 
 
 def report(name, runs):
-    cells = [statistics.median(run.get(key, np.nan) for run in runs) for key in (Preview, Maps, "end")]
+    cells = [statistics.median(run.get(key, np.nan) for run in runs) for key in (Preview, ResultMaps, "end")]
     cells.append(max(run["stall"] for run in runs))
     print(f"| {name} |", " | ".join("" if np.isnan(cell) else f"{cell:.2f}" for cell in cells), "|", flush=True)
 
@@ -82,20 +102,26 @@ def measure(name, viewer, panel, watch):
     make, use = CASES[name]
     viewer.layers.clear()
     watch.pause()
-    image = viewer.add_image(make())
+    for _ in range(3 if name.endswith("images") else 1):
+        pixels, truth = make()
+        image = viewer.add_image(pixels)
+        panel.take_brush(2)
+        scribbles, panel.inputs.use.value = panel.inputs.scribbles.value, use
+        if use is ScribbleUse.TEACH:
+            scribbles.data[20:23] = (
+                ndimage.binary_erosion(~truth, iterations=3) + 2 * ndimage.binary_erosion(truth, iterations=3)
+            )[20:23]
+        elif use is ScribbleUse.PICK:
+            scribbles.data[20:200, 380:386], scribbles.data[300:450, 150:156] = 1, 2
     if image.ndim == 3:
-        report("Preparing for 3D", [watch.during(lambda: None, Warm)])
-    panel.take_brush(2)
-    scribbles, panel.inputs.use.value = panel.inputs.scribbles.value, use
-    if use is Use.TEACH:
-        smooth = ndimage.gaussian_filter(image.data[:40], 3)
-        scribbles.data[:40] = (smooth < 0.1) + 2 * (smooth > 0.9)
-    elif use is Use.PICK:
-        scribbles.data[20:200, 380:386], scribbles.data[300:450, 150:156] = 1, 2
+        report("Preparing for 3D", [watch.warming_up(3)])
     watch.pause()
     report(f"{name}: first run", [watch.during(panel.run)])
     places = np.random.default_rng(1).integers(50, scribbles.data.shape, (STROKES, image.ndim))  # clear of other marks
-    report(f"{name}: stroke", [watch.during(lambda at=at: scribbles.paint(at, 2)) for at in places])
+    labels = [1 + int(truth[*at]) if use is ScribbleUse.TEACH else 2 for at in places]
+    report(
+        f"{name}: stroke", [watch.during(partial(scribbles.paint, *each)) for each in zip(places, labels, strict=True)]
+    )
 
 
 def main():
@@ -109,7 +135,7 @@ def main():
         viewer, panel = open_window(None)
         watch = Watch(panel)
         print("| Seconds | Preview | Maps | All | Longest stall |\n|---|---|---|---|---|")
-        report("Preparing for 2D", [watch.during(lambda: None, Warm)])
+        report("Preparing for 2D", [watch.warming_up(2)])
         for name in arguments.cases:
             measure(name, viewer, panel, watch)
         viewer.close()

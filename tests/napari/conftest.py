@@ -12,8 +12,8 @@ def window():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NAPARI_CONFIG", "")  # keep off the user's settings
         pytest.importorskip("napari.layers")  # this folder would pass for napari itself
+        from stochseg.napari.panel import open_window
         from stochseg.napari.runs import Runs
-        from stochseg.napari.window import open_window
 
         patch.setattr(Runs, "warm_up", lambda self, ndim: None)  # it compiles more than the tests need
         viewer, panel = open_window(None)
@@ -29,6 +29,9 @@ def viewer(window, monkeypatch):
     yield viewer
     viewer.layers.clear()
     panel.inputs.regions.setValue(2)
+    panel.inputs.options.restore({})
+    panel.inputs.take_model(None)
+    panel.tabs.setCurrentIndex(0)
     panel.follow.setChecked(True)
     assert not errors
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import h5py
 import nibabel
 import numpy as np
 import pytest
@@ -38,9 +39,15 @@ def test_the_files_geometry_is_kept_and_the_layers_scale_wins(tmp_path):
     assert origin(ss.Image(STACK, (1, 1, 7)), path).image.spacing == (1, 1, 7)
 
 
+def test_an_image_is_found_within_its_file(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["raw"], file["other"] = STACK[0], STACK[1]
+    assert origin(ss.Image(STACK[0]), tmp_path / "a.h5/raw").is_file
+
+
 def test_napari_starts_without_numba_and_the_worker_without_qt():
     code = (
         "import sys, stochseg.napari; assert not {'numpy', 'numba', 'napari'} & sys.modules.keys();"
-        "import stochseg.napari.worker; assert not {'qtpy', 'PySide6', 'napari'} & sys.modules.keys()"
+        "import stochseg.napari.session; assert not {'qtpy', 'PySide6', 'napari'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

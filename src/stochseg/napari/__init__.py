@@ -1,4 +1,8 @@
-"""The napari plugin. napari imports this module at every start, so it imports nothing heavy."""
+"""The napari plugin. napari imports this module at every start, so it imports nothing heavy.
+
+The panel gathers a request from the layers, a worker process passes it to the public functions, and the replies
+become layers and tables.
+"""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +16,7 @@ def view(path: Path | None = None) -> None:
         raise ValueError(f"the viewer needs {lacking('napari')}")
     import napari
 
-    from stochseg.napari.window import open_window
+    from stochseg.napari.panel import open_window
 
     open_window(path)
     napari.run()

@@ -1,6 +1,5 @@
 """A brush for each region, and a watch on the layer that they paint."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,6 +8,7 @@ from napari.layers import Labels
 from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QHBoxLayout, QPushButton, QWidget
 
+from stochseg.napari.display import region_colour, region_colours
 from stochseg.napari.widgets import button, swatch
 
 _MOST_BRUSHES = 6  # napari's own controls reach the other labels
@@ -23,23 +23,31 @@ class Brushes(QWidget):
     def __init__(self, viewer: Viewer) -> None:
         super().__init__()
         self._viewer, self._layer, self._view = viewer, None, ()
+        self._offered: tuple[Any, ...] = ()
         self.buttons: dict[int, QPushButton] = {}
         QHBoxLayout(self).setContentsMargins(0, 0, 0, 0)
         self._soon = QTimer(self, singleShot=True, interval=0)  # one edit may send several events
         self._soon.timeout.connect(self.edited)
 
-    def offer(self, regions: Sequence[int]) -> None:
-        labels = [*regions[:_MOST_BRUSHES], 0]
-        if labels == list(self.buttons):
+    def offer(self, ids: tuple[int, ...], background: int) -> None:
+        """The scribbles take the regions' colours too, unless their layer is one that the user has made."""
+        colours = region_colours(ids, background, of_marks=True)
+        if self._layer is not None and self._layer.metadata.get("stochseg_colours", (ids, background)) != (
+            ids,
+            background,
+        ):
+            self._layer.colormap, self._layer.metadata["stochseg_colours"] = colours, (ids, background)
+        if (ids, background) == self._offered:
             return
+        self._offered = ids, background
         while self.buttons:
             self.buttons.popitem()[1].setParent(None)
-        for label in labels:
+        for label in [*ids[:_MOST_BRUSHES], 0]:
             hint = f"Scribble where region {label} is." if label else "Rub scribbles out."
             brush = self.buttons[label] = button(str(label or "Erase"), hint, partial(self.picked.emit, label))
             if label:
-                brush.setIcon(swatch(label))
-            self.layout().addWidget(brush)
+                brush.setIcon(swatch(region_colour(label, ids, background, of_marks=True)))
+            self.layout().insertWidget(len(self.buttons) - 1, brush)
 
     def watch(self, layer: Labels | None) -> None:
         if self._layer is not None:

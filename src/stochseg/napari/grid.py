@@ -1,12 +1,16 @@
 """Which pixels of an image layer are segmented, where they lie, and what other layers say about them."""
 
 import math
+from collections.abc import Iterable
 from itertools import product
 from typing import Any
 
 import numpy as np
+import pint
 from napari.layers import Image, Labels, Layer, Shapes
 from napari.utils.transforms import CompositeAffine
+
+from stochseg.core.geometry import short_unit
 
 MOST_PIXELS = 2**30  # the panel holds the image and its maps in memory, at some 60 bytes a pixel
 _NOT_SPACE = {"t", "time", "frame", "frames", "c", "channel", "channels", "draw"}
@@ -27,15 +31,17 @@ def spatial_axes(layer: Image) -> list[int]:
     return axes if len(axes) >= 2 else [layer.ndim - 2, layer.ndim - 1]
 
 
-class Grid:
+class LayerGrid:
     """A plane or a volume of an image layer. Along the other axes, such as time, it lies at the point on view.
 
     Attributes
     ----------
     axes : list of int
         The layer's axes that it spans.
-    placement : dict
-        The keywords that put a layer on it.
+    index : tuple of int
+        Where it lies along the others.
+    placement, whole_placement : dict
+        The keywords that put a layer on it, and on all of the image at its resolution.
     """
 
     def __init__(self, layer: Image, point: tuple[float, ...], depth: int | None, level: int = 0) -> None:
@@ -52,30 +58,33 @@ class Grid:
         on_view = np.floor((np.array(layer.world_to_data(point)) + 0.5) / self._factors)
         self._corner = on_view.clip(0, np.subtract(self.whole_shape, 1)).astype(int)
         self._corner[self.axes] = 0
-        self.placement = self.placement_at(self._corner)
-        origin = self.to_world(np.zeros(len(self.axes)))
-        steps = np.array([self.to_world(step) - origin for step in np.eye(len(self.axes))]).T
-        self.spacing, self.unit = _pixel_size(steps, [layer.units[axis] for axis in self.axes])
+        self.index = tuple(np.delete(self._corner, self.axes).tolist())
+        self.placement, self.whole_placement = self._placement_at(self._corner), self._placement_at(0 * self._corner)
+        self.spacing, self.unit = pixel_size(layer, self.axes, self._factors[self.axes])
 
-    def placement_at(self, corner: Any) -> dict[str, Any]:
+    def _placement_at(self, corner: Any) -> dict[str, Any]:
         """The keywords for a layer of this resolution whose first pixel lies at `corner`."""
         layer = self.layer
         parts = {name: np.array(getattr(layer, name)) for name in ("scale", "translate", "rotate", "shear")}
         return parts | {
             "scale": parts["scale"] * self._factors,
-            "translate": CompositeAffine(**parts, ndim=layer.ndim)(self._in_layer(corner)),
+            "translate": CompositeAffine(**parts, ndim=layer.ndim)(self._in_finest(corner)),
             "affine": np.array(layer.affine.affine_matrix),
             "units": layer.units,
             "axis_labels": layer.axis_labels,
         }
 
-    def _in_layer(self, index: Any) -> np.ndarray:
+    def _in_finest(self, index: Any) -> np.ndarray:
         return np.add(index, 0.5) * self._factors - 0.5
 
-    def to_world(self, position: Any) -> np.ndarray:
+    def in_layer(self, position: Any) -> np.ndarray:
+        """A position on the grid, as an index along all axes of this resolution."""
         index = self._corner.astype(float)
         index[self.axes] = position
-        return np.array(self.layer.data_to_world(self._in_layer(index)))
+        return index
+
+    def to_world(self, position: Any) -> np.ndarray:
+        return np.array(self.layer.data_to_world(self._in_finest(self.in_layer(position))))
 
     def expanded(self, array: np.ndarray) -> np.ndarray:
         """An array of this grid's shape, with all of the layer's axes."""
@@ -109,10 +118,10 @@ class Grid:
         )
 
 
-class Overlay:
-    """A labels layer as it lies on a grid, whatever its own pixels are. It must cover the same ground."""
+class LayerOverlay:
+    """A layer of labels or values as it lies on a grid, whatever its own pixels are. It must cover the same ground."""
 
-    def __init__(self, layer: Labels, grid: Grid) -> None:
+    def __init__(self, layer: Labels | Image, grid: LayerGrid) -> None:
         self._data, self._shape = levels(layer)[0], grid.shape
         self._matrix, self._offset = grid.map_to(layer)
         corners = np.array(list(product(*((0, length - 1) for length in grid.shape)))) @ self._matrix.T + self._offset
@@ -127,7 +136,7 @@ class Overlay:
             )
 
     def read(self) -> np.ndarray:
-        """A copy of the label that shows at each of the grid's pixels."""
+        """A copy of the value that shows at each of the grid's pixels."""
         moves = np.count_nonzero(self._matrix, axis=1) > 0
         fixed = np.rint(self._offset).astype(int)
         if ((fixed < 0) | (fixed >= self._data.shape))[~moves].any():
@@ -146,10 +155,74 @@ class Overlay:
         return np.broadcast_to(data[tuple(index)], self._shape).copy()
 
 
-def _pixel_size(steps: np.ndarray, units: list[Any]) -> tuple[tuple[float, ...] | None, str | None]:
+def length_unit(unit: str | None) -> str:
+    """The name that napari knows. A file may state anything, and to napari an A is an ampere."""
+    name, known = "angstrom" if short_unit(unit) == "A" else short_unit(unit), pint.get_application_registry()
+    return name if name and name.isalpha() and name in known and known.Quantity(1, name).check("[length]") else "pixel"
+
+
+def world_factors(layer: Layer, world_units: tuple[Any, ...] | None) -> np.ndarray:
+    """From a layer's units to the viewer's, which are the smallest among all layers."""
+    pairs = zip(layer.units, (world_units or layer.units)[-layer.ndim :], strict=True)
+    return np.array([(1 * own).to(world).magnitude for own, world in pairs], float)
+
+
+def rescale(image: Image, axes: list[int], sides: np.ndarray, unit: str | None, attached: Iterable[Layer]) -> None:
+    """Give an image's pixels these sides along these axes, and move the `attached` layers so that they stay on it."""
+    before, ratios = _matrix(image), np.ones(image.ndim)
+    ratios[axes] = sides / _sides(before[:-1, axes])
+    units = tuple(length_unit(unit) if axis in axes else own for axis, own in enumerate(image.units))
+    image.scale, image.units = image.scale * ratios, units
+    change = _matrix(image) @ np.linalg.inv(before)
+    for layer in attached:
+        wanted, shared = _for_layer(change, layer) @ _matrix(layer), min(layer.ndim, image.ndim)
+        layer.scale = layer.scale * _for_layer(np.diag([*ratios, 1]), layer).diagonal()[:-1]
+        layer.units = (*layer.units[:-shared], *units[-shared:])
+        # The scale is all that changes for a layer in the image's frame. The affine takes up the rest for any other.
+        _move(layer, wanted @ np.linalg.inv(_matrix(layer)))
+
+
+def straighten(image: Image, attached: Iterable[Layer]) -> bool:
+    """Turn an oblique volume onto the world's axes, with the `attached` layers. Returns whether it was one.
+
+    napari cannot slice it otherwise: a brush then paints elsewhere than it shows.
+    """
+    steps, change = _matrix(image)[:-1, :-1], np.eye(image.ndim + 1)
+    upright = np.diag(np.copysign(_sides(steps), steps.diagonal()))
+    if len(spatial_axes(image)) < 3 or np.allclose(steps, upright, 0, 1e-9 * abs(steps).max()):
+        return False
+    change[:-1, :-1] = upright @ np.linalg.inv(steps)
+    for layer in (image, *attached):
+        _move(layer, _for_layer(change, layer))
+    return True
+
+
+def _for_layer(change: np.ndarray, layer: Layer) -> np.ndarray:
+    """Layers of other dimensions share their last axes."""
+    own, last = np.eye(layer.ndim + 1), slice(-min(layer.ndim + 1, len(change)), None)
+    own[last, last] = change[last, last]
+    return own
+
+
+def _move(layer: Layer, change: np.ndarray) -> None:
+    layer.affine = (change @ layer.affine.affine_matrix).round(12)
+
+
+def _matrix(layer: Layer) -> np.ndarray:
+    """From data to world, in homogeneous coordinates."""
+    origin, matrix = np.array(layer.data_to_world(np.zeros(layer.ndim))), np.eye(layer.ndim + 1)
+    matrix[:-1] = np.column_stack([*(layer.data_to_world(step) - origin for step in np.eye(layer.ndim)), origin])
+    return matrix
+
+
+def _sides(steps: np.ndarray) -> np.ndarray:
+    """These are the scale under any rotation or shear, and multiply to a pixel's true size under any affine."""
+    return abs(np.linalg.qr(steps).R.diagonal())
+
+
+def pixel_size(layer: Image, axes: list[int], factors: Any = 1) -> tuple[tuple[float, ...] | None, str | None]:
     """The spacing in the last axis's unit, and that unit. None for both if the layer has no calibration."""
-    # These are the scale under any rotation or shear, and multiply to a pixel's true size under any affine.
-    sides = abs(np.linalg.qr(steps).R.diagonal())
+    sides, units = _sides(_matrix(layer)[:-1, axes]) * factors, [layer.units[axis] for axis in axes]
     are_lengths = [unit.dimensionality == {"[length]": 1} for unit in units]
     if any(are_lengths) and not all(are_lengths):
         names = ", ".join(map(str, units))
@@ -158,7 +231,7 @@ def _pixel_size(steps: np.ndarray, units: list[Any]) -> tuple[tuple[float, ...] 
         sides = sides * [(1 * unit).to(units[-1]).magnitude for unit in units]
     spacing = tuple(float(f"{side:.12g}") for side in sides)
     if all(are_lengths):
-        return spacing, f"{units[-1]:~}".replace("μ", "µ")
+        return spacing, short_unit(f"{units[-1]:~}")
     return None if set(spacing) == {1} else spacing, None
 
 

@@ -1,6 +1,5 @@
-"""What the panel asks of its worker process, and what it hears back. Each reply bears the number of its request."""
+"""What the panel sends to its worker process, and what it hears back. Both sides import this, so it stays light."""
 
-from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,47 +9,33 @@ import numpy as np
 from stochseg.core.image import Image
 
 
-class Use(Enum):
-    """What scribbles are for."""
-
+class ScribbleUse(Enum):
     TEACH = "teach how regions look"
     PICK = "pick out objects"
     CORRECT = "correct the result"
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    image: Image  # as the layer has it
+class LayerImage(NamedTuple):
+    """An image as its layer has it, with what other layers say of it."""
+
+    image: Image
     name: str
     path: Path | None  # the file that the layer came from
-    options: dict[str, Any]
     scribbles: np.ndarray | None
-    use: Use
-    keep: int | None = None  # the earlier run that the panel still shows
+    options: dict[str, Any]  # its mask, box and prior
 
 
-class WarmUp(NamedTuple):
-    ndim: int
+class RunRequest(NamedTuple):
+    shown: LayerImage
+    use: ScribbleUse
+    options: dict[str, Any]
+    others: tuple[LayerImage, ...] = ()  # further images whose scribbles teach
+    is_stroke: bool = False  # whether a stroke has started it, so that it should be quick
 
 
-class Cancel(NamedTuple):
-    pass
-
-
-class Fetch(NamedTuple):
-    run: int
-    draw: int
-
-
-class Save(NamedTuple):
-    run: int
-    parent: Path
-
-
-class Stage(NamedTuple):
-    name: str
-    done: int = 0
-    planned: int = 0  # 0 if there is no telling
+class StageUpdate(NamedTuple):
+    text: str
+    percent: float  # of the whole job
 
 
 class Compiling(NamedTuple):
@@ -59,54 +44,51 @@ class Compiling(NamedTuple):
 
 class Preview(NamedTuple):
     labels: np.ndarray
-
-
-class Maps(NamedTuple):
     ids: tuple[int, ...]
+    background: int
+
+
+class ResultMaps(NamedTuple):
     labels: np.ndarray
+    ids: tuple[int, ...]
+    background: int
     probability: np.ndarray
     entropy: np.ndarray
     draws: int
-    doubt: tuple[tuple[int, ...], float] | None  # where to mark next, and the share of doubt that this should remove
+    suggestion: tuple[tuple[int, ...], float] | None  # where to mark next, and the share of doubt that this removes
     converged: bool
     diagnostics: str
     cautions: tuple[str, ...]
+    validation: str  # how well a taught model did on held-out marks
 
 
-class Row(NamedTuple):
+class RegionRow(NamedTuple):
     region: int
-    quantity: str
-    unit: str
-    mean: str
-    low: str
-    high: str
-    is_corrected: bool
+    cells: tuple[str, str, str]  # the quantity, its estimate and its interval
+    budget: str
 
 
-class Measured(NamedTuple):
-    rows: list[Row]
+class ObjectRow(NamedTuple):
+    region: int
+    cells: tuple[str, ...]
+    position: tuple[float, ...]
 
 
-class Draw(NamedTuple):
-    run: int
-    draw: int
-    labels: np.ndarray
+class ResultTables(NamedTuple):
+    regions: list[RegionRow]
+    object_headings: list[str]
+    objects: list[ObjectRow]
+    object_labels: np.ndarray
 
 
-class Saved(NamedTuple):
-    folder: Path
+class Finished(NamedTuple):
+    """The last reply to a call, unless that is `Failed`."""
 
-
-class Warm(NamedTuple):
-    ndim: int
+    value: Any
 
 
 class Failed(NamedTuple):
     message: str
-
-
-class Lost(NamedTuple):
-    """The worker has ended, and its results with it."""
 
 
 def failure(error: Exception) -> Failed:
@@ -117,6 +99,6 @@ def failure(error: Exception) -> Failed:
     return Failed(f"{text[:1].upper()}{text[1:].rstrip('.')}.")
 
 
-def marks_several(scribbles: np.ndarray) -> bool:
+def marks_several(*scribbles: np.ndarray) -> bool:
     """Whether more than one region is marked, as teaching needs."""
-    return len(np.unique(scribbles[scribbles != 0])) > 1
+    return len({int(label) for each in scribbles for label in np.unique(each[each != 0])}) > 1

@@ -1,22 +1,22 @@
 """Images, saved runs and samples, as the layers that napari is to make of them."""
 
-import json
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
-import pint
 
 import stochseg as ss
-from stochseg.core.geometry import LPS, Geometry, origin_of, short_unit, to_world, unit_ratio
+from stochseg.core.geometry import LPS, Geometry, origin_of, to_world, unit_ratio
 from stochseg.files import settings
+from stochseg.files.probabilities import read_prior
 from stochseg.files.read import images_of, stem
-from stochseg.napari.look import LOOKS
-from stochseg.napari.messages import Use
+from stochseg.napari.display import STYLES, region_colours
+from stochseg.napari.grid import length_unit
+from stochseg.napari.messages import ScribbleUse
+from stochseg.napari.origin import is_saved_run, saved_image
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -28,7 +28,7 @@ def reader_for(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
 
 def layers_of(path: str | Path) -> list[LayerData]:
     path = Path(path).expanduser().absolute()
-    if _is_saved_run(path):
+    if is_saved_run(path):
         return _run_layers(path)
     layers = {each: _image_layer(ss.read(each), stem(each)) for each in images_of(path)}
     return [
@@ -47,14 +47,6 @@ def coins() -> list[LayerData]:
     from skimage import data
 
     return [_image_layer(ss.Image(data.coins()), "coins")]
-
-
-def _is_saved_run(path: Path) -> bool:
-    """Other Zarr folders hold images."""
-    root = path / "zarr.json"
-    return (path / "run.zarr").is_dir() or (
-        root.is_file() and "stochseg" in json.loads(root.read_bytes()).get("attributes", {})
-    )
 
 
 def _image_layer(image: ss.Image, name: str) -> LayerData:
@@ -79,15 +71,9 @@ def _frame(
     return {
         "scale": (1.0,) * further + tuple(spacing),
         "affine": affine,
-        "units": ("pixel",) * further + (_length_unit(unit),) * len(spacing),
+        "units": ("pixel",) * further + (length_unit(unit),) * len(spacing),
         "axis_labels": (first_axis,) * further + tuple(map(str, range(-len(spacing), 0))),
     }
-
-
-def _length_unit(unit: str | None) -> str:
-    """A file may state anything, and to pint an A is an ampere."""
-    name, known = "angstrom" if short_unit(unit) == "A" else short_unit(unit), pint.get_application_registry()
-    return name if name and name.isalpha() and name in known and known.Quantity(1, name).check("[length]") else "pixel"
 
 
 def _placement(spacing: tuple[float, ...], unit: str | None, geometry: Geometry | None) -> np.ndarray:
@@ -115,38 +101,66 @@ def _placement(spacing: tuple[float, ...], unit: str | None, geometry: Geometry 
 
 
 def _run_layers(path: Path) -> list[LayerData]:
+    """The metadata "stochseg_saved" tells the panel each layer's role, so that it can go on from there."""
     if isinstance(result := ss.load(path), ss.Model | ss.Audit):
         raise ValueError(f"{path} holds no segmentation to show; open a folder of results")
-    spacing, unit, pixels = result.scene.lattice.spacing, result.scene.unit, result.scene.pixels
+    scene, colours = result.scene, {"colormap": region_colours(result.ids, result.background)}
     name = path.parent.name if path.name == "run.zarr" else path.name.removesuffix(".zarr")
+    saved = settings.load(path) if (path / settings.NAME).is_file() else settings.RunSettings("sample", {})
+    layers: list[LayerData] = []
 
-    def layer(role: str, data: Any, title: str = "", first_axis: str = "") -> LayerData:
-        kind, look = LOOKS[role]
-        return (
-            data,
-            {"name": f"{title or role} ({name})"} | _frame(spacing, unit, result.scene.geometry, first_axis) | look,
-            kind,
+    def add(role: str, data: Any, title: str = "", first_axis: str = "", **keywords: Any) -> None:
+        kind, style = STYLES[role]
+        own = {"name": f"{title or role} ({name})", "metadata": {"stochseg_saved": {"role": role, "path": path}}}
+        layers.append(
+            (data, own | _frame(scene.lattice.spacing, scene.unit, scene.geometry, first_axis) | style | keywords, kind)
         )
 
-    layers = []
-    if pixels is not None:
-        is_gray = pixels.shape[-1] == 1
-        image = ss.Image(pixels[..., 0] if is_gray else pixels, spacing, unit, None if is_gray else -1)
-        image = replace(image, geometry=result.scene.geometry)
-        layers.append(_image_layer(image, name))
-    layers.append(layer("labels", result.labels))
+    options, marks = dict(saved.options), saved.options | saved.marks
+    if saved.models and not saved.fitted_to:
+        options["model"] = path / f"settings-{next(iter(saved.models))}.model"
+    if scene.pixels is not None:
+        use = ScribbleUse.PICK if options.get("connected") else ScribbleUse.TEACH
+        facts = {"role": "image", "path": path, "options": options, "has_table": isinstance(result, ss.Posterior)}
+        facts["use"] = use if "seeds" in marks else ScribbleUse.CORRECT
+        data, keywords, kind = _image_layer(saved_image(result), name)
+        metadata = [{"stochseg_path": str(path)} for _ in range(scene.channels if "channel_axis" in keywords else 1)]
+        if len(metadata) > 1:  # else the panel would take the chosen layer's alone
+            options.setdefault("channels", list(range(scene.channels)))
+        metadata[options.get("channels", [0])[0] % len(metadata)]["stochseg_saved"] = facts
+        layers.append((data, keywords | {"metadata": metadata if len(metadata) > 1 else metadata[0]}, kind))
+    add("labels", result.labels, **colours)
     if isinstance(result, ss.Posterior):
-        for region, probability in zip(result.ids[1:], result.probability[1:], strict=True):
-            layers.append(layer("probability", probability, f"probability of {region}"))
-        layers += [layer("draw", _lazily(result), "draws", "draw"), layer("uncertainty", result.entropy)]
-        layers[-2][1]["visible"] = False
-    if (path / settings.NAME).is_file():
-        saved = settings.load(path)
-        uses = {"seeds": Use.PICK if saved.options.get("connected") else Use.TEACH, "corrections": Use.CORRECT}
-        for option in sorted(saved.marks.keys() & uses):
-            layers.append(layer("scribbles", ss.read(saved.marks[option], labels=True).data, option))
-            layers[-1][1]["metadata"] = {"stochseg_use": uses[option].name}
+        for region, probability in zip(result.ids, result.probability, strict=True):
+            if region != result.background:
+                add("probability", probability, f"probability of {region}")
+        add("draws", _lazily(result), first_axis="draw", **colours)
+        add("uncertainty", result.entropy)
+    files = {role: file for role, file in marks.items() if isinstance(file, Path) and file.is_file()}
+    if "mask" in files:
+        add("mask", (ss.read(files["mask"], labels=True).data != 0).astype(np.uint8))
+    if "prior" in files and scene.pixels is not None:
+        prior = read_prior(files["prior"], saved_image(result), None)
+        if prior.ndim == len(scene.lattice.shape) or len(prior) == 2:
+            add("prior", prior if prior.ndim == len(scene.lattice.shape) else prior[1])
+    if "box" in marks:
+        add("box", _rectangles(marks["box"], scene.lattice.shape))
+    if strokes := [ss.read(files[role], labels=True).data for role in ("seeds", "corrections") if role in files]:
+        colours = {"colormap": region_colours(result.ids, result.background, of_marks=True)}
+        add("scribbles", np.where(strokes[-1], strokes[-1], strokes[0]), **colours)
+        layers[-1][1]["metadata"]["stochseg_colours"] = ()
     return layers
+
+
+def _rectangles(box: str, shape: tuple[int, ...]) -> list[list[tuple[float, ...]]]:
+    """In a volume, one on the box's first slice and one on its last."""
+    from stochseg.api.marks import box_slices
+
+    *depth, rows, columns = (range(length)[part] for part, length in zip(box_slices(box, shape), shape, strict=True))
+    top, bottom, left, right = rows[0] - 0.5, rows[-1] + 0.5, columns[0] - 0.5, columns[-1] + 0.5
+    corners = [(top, left), (top, right), (bottom, right), (bottom, left)]
+    slices = [(depth[0][0],), (depth[0][-1],)] if depth else [()]
+    return [[(*at, *corner) for corner in corners] for at in slices]
 
 
 def _lazily(posterior: ss.Posterior) -> Any:

@@ -1,5 +1,6 @@
 """Finds a layer's pixels in the file that it came from, so that results keep that file's geometry."""
 
+import json
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -8,37 +9,58 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import stochseg as ss
+from stochseg.core.geometry import METRES, short_unit
 from stochseg.core.image import Image
+from stochseg.files.inputs import file_of
+
+_KEPT_FILES = 4
 
 
-class Origin(NamedTuple):
+class FileOrigin(NamedTuple):
     image: Image
     options: dict[str, Any]  # what the command line must be told, beside the file, to segment the same thing
-    is_file: bool  # whether the file holds just this image
+    is_file: bool = False  # whether the file holds just this image
 
 
-def origin(shown: Image, path: Path | None) -> Origin:
+def origin(shown: Image, path: Path | None) -> FileOrigin:
     """The layer's pixel size holds. If it has none, the file's does, which napari's own readers drop."""
     sizes = {} if shown.spacing is None else {"spacing": list(shown.spacing)}
-    stored = _read(path, path.stat().st_mtime_ns) if path and path.exists() else None
+    stored = _read(path, file_of(path).stat().st_mtime_ns) if path and file_of(path).exists() else None
     for frame in stored.frames() if stored else []:
         if (channels := _channels_shown(frame, shown)) is None:
             continue
-        is_file = stored is not None and stored.time_axis is None
-        if shown.spacing is None or (frame.spacing and np.allclose(shown.spacing, frame.spacing, 1e-9, 0)):
-            is_file &= shown.unit is None or _spelt(shown.unit) == _spelt(frame.unit)
-            return Origin(frame if is_file else replace(frame, unit=shown.unit or frame.unit), channels, is_file)
-        return Origin(replace(frame, spacing=shown.spacing, unit=shown.unit), channels | sizes, False)
+        assert stored is not None and path is not None
+        is_file = stored.time_axis is None and not is_saved_run(path)
+        has_its_size = shown.spacing is None or (frame.spacing and np.allclose(shown.spacing, frame.spacing, 1e-9, 0))
+        if has_its_size and short_unit(shown.unit) in (None, short_unit(frame.unit)):
+            return FileOrigin(frame, channels | (sizes if is_saved_run(path) else {}), is_file)
+        is_file &= shown.unit in METRES or frame.unit is None  # settings can replace a file's unit, but not remove it
+        return FileOrigin(replace(frame, spacing=shown.spacing, unit=shown.unit), channels | sizes, is_file)
     if stored:
         _refuse_false_depth(stored, shown)
     # A volume that is 3 or 4 pixels wide passes for one only if it has a spacing.
-    return Origin(replace(shown, spacing=shown.spacing or (1.0,) * _ndim(shown)), sizes, False)
+    return FileOrigin(replace(shown, spacing=shown.spacing or (1.0,) * _ndim(shown)), sizes)
 
 
-@lru_cache(1)
+def is_saved_run(path: Path) -> bool:
+    """Other Zarr folders hold images."""
+    root = path / "zarr.json"
+    return (path / "run.zarr").is_dir() or (
+        root.is_file() and "stochseg" in json.loads(root.read_bytes()).get("attributes", {})
+    )
+
+
+def saved_image(result: Any) -> Image:
+    """That which a result was made from."""
+    scene = result.scene
+    data, channel_axis = (scene.pixels[..., 0], None) if scene.channels == 1 else (scene.pixels, -1)
+    return Image(data, scene.lattice.spacing, scene.unit, channel_axis, geometry=scene.geometry)
+
+
+@lru_cache(_KEPT_FILES)
 def _read(path: Path, modified: int) -> Image | None:
     try:
-        return ss.read(path)
+        return saved_image(ss.load(path)) if is_saved_run(path) else ss.read(path)
     except (ValueError, OSError, MemoryError):  # another plugin has read it
         return None
 
@@ -66,7 +88,3 @@ def _refuse_false_depth(stored: Image, shown: Image) -> None:
 
 def _ndim(image: Image) -> int:
     return image.data.ndim - (image.channel_axis is not None) - (image.time_axis is not None)
-
-
-def _spelt(unit: str | None) -> str:
-    return (unit or "").replace("µ", "u")

@@ -1,158 +1,293 @@
-"""The work behind the panel: runs that go on from the last fit, their draws, and saving. There is no Qt here."""
+"""The work behind the panel, done by the public functions. There is no Qt here."""
 
-import hashlib
-import pickle
 import re
+import secrets
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 import stochseg as ss
+from stochseg.batch import run_files
+from stochseg.batch.audit import add_audited, write_audit
+from stochseg.core.digest import digest
 from stochseg.core.geometry import Geometry
+from stochseg.files import settings as settings_file
 from stochseg.files.formats import tiff, write_image
-from stochseg.files.measurements import estimates
-from stochseg.napari.messages import (
-    Draw,
-    Fetch,
-    Maps,
-    Measured,
-    Preview,
-    Row,
-    Run,
-    Save,
-    Saved,
-    Stage,
-    Use,
-    marks_several,
-)
-from stochseg.napari.origin import Origin, origin
-from stochseg.options import Picking, Progress, Sampling
+from stochseg.files.manifest import Manifest, TabledEstimate
+from stochseg.files.measurements import estimates, object_image, objects_in
+from stochseg.files.probabilities import chances_of, is_map
+from stochseg.files.tables import write_csv
+from stochseg.napari import messages as m
+from stochseg.napari.origin import FileOrigin, origin, saved_image
+from stochseg.options import Appearance, Picking, Problem, Progress, Sampling
+from stochseg.options.command import Measuring, among
+from stochseg.report.audit import answer_columns
+from stochseg.report.numbers import AUDITED, measurements
+from stochseg.report.objects import object_tables
+
+Tell = Callable[[Any], None]  # sends a reply to the panel, and raises if the call has been cancelled
 
 _PREVIEW_SECONDS = 0.5
 _PREVIEW_PIXELS_A_SECOND = 1e7
+_WARM_UP_SIDE = {2: 48, 3: 16}
+# The words for each stage, and the part of the progress bar that it fills.
+_STAGES = {
+    "learning": ("Learning from the scribbles…", 0, 0),
+    "fitting": ("Studying the image…", 0, 0),
+    "warm-up": ("Drawing plausible outlines…", 10, 30),
+    "sampling": ("Drawing plausible outlines…", 30, 80),
+}
 
 
-class Fitted(NamedTuple):
-    problem: bytes  # a digest of all that went into it but the seeds
-    seeds: np.ndarray | None
-    energy: ss.Energy
-
-
-class Result(NamedTuple):
+@dataclass
+class HeldResult:
     posterior: ss.Posterior
     settings: dict[str, Any]
-    source: Origin
+    source: FileOrigin
     name: str
+    teachers: tuple[m.LayerImage, ...] = ()  # the images whose scribbles taught its model, if not just its own
+    audit_seed: int = field(default_factory=lambda: secrets.randbelow(2**32))
+    audit: ss.Audit | None = None
+    answers: list[int | None] = field(default_factory=list)
 
 
 class Session:
-    """A result depends only on its request, never on the runs before it, so that its settings replay it."""
+    """The panel calls these methods by name. It knows each result by a key of its own choosing."""
 
     def __init__(self) -> None:
-        self._fitted: Fitted | None = None
-        self._results: dict[int, Result] = {}
-        # Neither step can be stopped, so superseded runs queue here and leave, rather than pile up.
-        self._fitting, self._measuring = Lock(), Lock()
+        self._results: dict[int, HeldResult] = {}
+        # The last of each, with the digest of all that went into it.
+        self._model: tuple[str, ss.Model | None] = ("", None)
+        self._energy: tuple[str, ss.Energy | None] = ("", None)
+        self._fitted_image = ""
+        # No step can be stopped at once, so superseded runs queue here and leave, rather than pile up.
+        self._fitting, self._measuring, self._warming = Lock(), Lock(), Lock()
 
-    def run(self, number: int, request: Run, tell: Callable[[Any], None]) -> Measured:
-        """`tell` hears of stages, previews and the maps, and raises to stop the run."""
-        self._results = {key: result for key, result in list(self._results.items()) if key == request.keep}
-        tell(Stage("fitting"))
-        source = origin(request.image, request.path)
-        settings: dict[str, Any] = {"rng": 0} | source.options | request.options | _marks(request)
-        problem = dict(settings)
-        sampling, picking = (
-            {name: problem.pop(name) for name in group.names() & problem.keys()} for group in (Sampling, Picking)
-        )
-        Sampling(**sampling), Picking(**picking)  # refuse bad values before the work
-        energy = self._energy(source.image, problem, tell)
-        tell(_preview(energy))
-        posterior = ss.sample(energy, callback=_reporter(tell, request.image.data.size), **sampling)
-        self._results[number] = Result(posterior, settings, source, request.name)
-        tell(_maps(posterior))
-        with self._measuring:
-            tell(Stage("measuring"))
-            rows = []
-            for region, quantity, estimate in estimates(posterior, **picking):
-                rows.append(Row(region, quantity, estimate.unit, *estimate.rounded(), estimate.is_corrected))
-                tell(Stage("measuring"))
-        return Measured(rows)
-
-    def _energy(self, image: ss.Image, options: dict[str, Any], tell: Callable[[Any], None]) -> ss.Energy:
-        """Corrections need no new fit. New seeds do, so the old fit gives a preview of them meanwhile."""
-        seeds, corrections = options.pop("seeds", None), options.pop("corrections", None)
-        problem = hashlib.sha1(pickle.dumps((image, sorted(options.items())))).digest()
-        if (last := self._fitted) and last.problem == problem and not np.array_equal(last.seeds, seeds):  # type: ignore[arg-type]
-            with suppress(ValueError):  # they may name a new region
-                tell(_preview(last.energy.corrected(seeds)))
+    def run(self, tell: Tell, key: int, request: m.RunRequest, keep: Collection[int] = ()) -> m.ResultTables:
+        """Earlier results are dropped, except those to `keep`."""
+        self._results = {number: held for number, held in list(self._results.items()) if number in keep}
+        shown, report = request.shown, _reporter(tell)
+        report(Progress("fitting", 0, 1))
+        source = origin(shown.image, shown.path)
+        settings = _loaded({"rng": 0} | source.options | request.options | shown.options)
+        for group in (Sampling, Picking):  # refuse bad values before the work
+            group.take(dict(settings))
+        teachers = _teachers(request)
+        settings |= {"corrections": shown.scribbles} if teachers else _marks(request)
+        settings = {name: value for name, value in settings.items() if value is not None}
+        image = digest(source.image, shown.options)
+        if (last := self._energy[1]) and image == self._fitted_image and (teachers or "seeds" in settings):
+            with suppress(ValueError):  # the scribbles may name a new region
+                tell(_preview(last.corrected(shown.scribbles)))  # until the new fit is there
         with self._fitting:
-            tell(Stage("fitting"))
-            last = self._fitted
-            if not (last and last.problem == problem and np.array_equal(last.seeds, seeds)):  # type: ignore[arg-type]
-                last = self._fitted = Fitted(problem, seeds, ss.Energy(image, seeds=seeds, **options))
-        return last.energy.corrected(corrections)
+            if teachers:
+                model, channels = self._taught(teachers, request, report), settings.get("channels")
+                settings["model"] = replace(model, channels=channels and tuple(channels))
+            report(Progress("fitting", 0, 1))
+            problem = among(settings, Appearance, Problem)
+            corrections = problem.pop("corrections", None)  # these need no new fit
+            if (known := digest(image, problem)) != self._energy[0]:
+                self._energy, self._fitted_image = (known, ss.Energy(source.image, **problem)), image
+            assert self._energy[1] is not None
+            energy = self._energy[1].corrected(corrections)
+        tell(preview := _preview(energy))
+        posterior = ss.sample(energy, callback=_reporter(tell, preview), **among(settings, Sampling))
+        return self._shown(tell, key, HeldResult(posterior, settings, source, shown.name, teachers))
 
-    def draw(self, request: Fetch) -> Draw:
-        return Draw(*request, self._result(request.run).posterior.draws[request.draw])
+    def _taught(self, teachers: tuple[m.LayerImage, ...], request: m.RunRequest, report: Any) -> ss.Model:
+        images = [_chosen_channels(origin(each.image, each.path)) for each in teachers]
+        labels, masks = [each.scribbles for each in teachers], [each.options.get("mask") for each in teachers]
+        options = among(request.options, Appearance, Problem) | {"mask": masks}
+        if (known := digest(images, labels, options)) != self._model[0]:
+            # Between strokes, a model with no learning that has plainly lost is not tried again.
+            last = self._model[1] and self._model[1].validation
+            if request.is_stroke and last and last.plain_dice is None and not options.keys() & Appearance.names():
+                options["model"] = "learned"
+            self._model = known, ss.fit(images, labels, callback=report, **options)
+        assert self._model[1] is not None
+        return self._model[1]
 
-    def save(self, request: Save) -> Saved:
-        """Into a new folder, so that nothing is replaced. An image that no file holds is saved too."""
-        posterior, settings, (image, _, is_file), name = self._result(request.run)
-        folder = _new_folder(request.parent, name)
+    def reopen(self, tell: Tell, key: int, path: Path, name: str) -> m.ResultTables:
+        """What `run` told of a saved run."""
+        posterior, settings = ss.load(path), dict[str, Any]()
+        assert isinstance(posterior, ss.Posterior)
+        if (path / settings_file.NAME).is_file():
+            saved = settings_file.load(path)
+            settings = (replace(saved, models={}) if saved.fitted_to else saved).for_report()
+        tables = self._shown(tell, key, HeldResult(posterior, settings, FileOrigin(saved_image(posterior), {}), name))
+        audited = manifest.added if (manifest := Manifest.of(path)) else []
+        return tables._replace(regions=_region_rows(audited, posterior) + tables.regions)
+
+    def _shown(self, tell: Tell, key: int, held: HeldResult) -> m.ResultTables:
+        self._results[key] = held
+        tell(_maps(posterior := held.posterior))
         with self._measuring:
-            ss.write_results(posterior, folder, settings=settings, name=name)
-        if not is_file:
-            _write_copy(folder, image, posterior.scene.lattice.spacing)
-        return Saved(folder)
+            tell(measuring := m.StageUpdate("Measuring, with error bars…", 80))
+            options, tabled = among(held.settings, Picking, Measuring), []
+            objects = objects_in(posterior, options.get("objects_of"), **among(options, Picking))
+            for each in estimates(posterior, objects, **options):
+                tabled.append(TabledEstimate.of(*each, posterior.converged))
+                tell(measuring._replace(percent=100 - 20 / len(tabled) ** 0.5))
+            return m.ResultTables(_region_rows(tabled, posterior), *_object_rows(objects), object_image(objects))
 
-    def _result(self, number: int) -> Result:
-        if (result := self._results.get(number)) is None:
+    def draw(self, tell: Tell, key: int, draw: int) -> np.ndarray:
+        return self._held(key).posterior.draws[draw]
+
+    def audit_points(self, tell: Tell, key: int) -> np.ndarray:
+        held = self._held(key)
+        held.audit = held.audit or ss.audit(held.posterior, rng=held.audit_seed)
+        return held.audit.points
+
+    def audited(self, tell: Tell, key: int, answers: list[int | None]) -> list[m.RegionRow]:
+        held = self._held(key)
+        assert held.audit is not None
+        tabled = [
+            TabledEstimate.of(region, AUDITED + name, held.audit.measure(name, region, answers=answers), True)
+            for region in held.audit.ids
+            for name in ("volume", "fraction")
+        ]
+        held.answers = answers
+        return _region_rows(tabled, held.posterior)
+
+    def save(self, tell: Tell, key: int, parent: Path) -> Path:
+        """Into a new folder, so that nothing is replaced. An image that no file holds is saved too."""
+        held = self._held(key)
+        folder = _new_folder(parent, held.name)
+        with self._measuring:
+            ss.write_results(held.posterior, folder, settings=held.settings, name=held.name)
+        if not held.source.is_file:
+            _write_copy(folder, held.source.image, held.posterior.scene.lattice.spacing)
+        for each in held.teachers:
+            assert each.scribbles is not None
+            (folder / "scribbles").mkdir(exist_ok=True)
+            image = origin(each.image, each.path).image
+            spacing = image.spacing or (1,) * each.scribbles.ndim
+            write_image(
+                folder / "scribbles" / _file_name(each.name), each.scribbles, spacing, image.unit, image.geometry
+            )
+        if held.audit and held.answers:
+            write_audit(folder, rng=held.audit_seed)
+            rows = [(1 + n, 0, *point, held.answers[n]) for n, point in enumerate(held.audit.points.tolist())]
+            answers = folder / "audit-answers.csv"
+            write_csv(answers, [dict(zip(answer_columns(held.audit), row, strict=True)) for row in rows])
+            add_audited(folder, answers)
+        return folder
+
+    def save_model(self, tell: Tell, key: int, path: Path) -> Path:
+        """The panel has asked before it replaces a model."""
+        self._model_of(key).save(path, overwrite=True)
+        return path
+
+    def run_folder(self, tell: Tell, key: int, images: Path, parent: Path) -> tuple[Path, dict[str, str]]:
+        """With a result's model and options. Returns the new folder of results, and why any image failed."""
+        held, model = self._held(key), self._model_of(key)
+        settings = held.settings | ({"unit": held.source.image.unit} if "spacing" in held.settings else {})
+        own = {*settings_file.MARKS, *Appearance.names(), "connected", "regions"}
+        flags = {name: value for name, value in settings.items() if name not in own and value is not None}
+        if isinstance(settings.get("mask"), str):
+            flags["mask"] = settings["mask"]
+
+        stage = m.StageUpdate("Running the folder…", 0)
+
+        def report(progress: Progress) -> None:
+            nonlocal stage
+            if progress.stage.endswith("done"):  # the other stages are those of single images
+                stage = m.StageUpdate(f"Running the folder: {progress.stage}.", 100 * progress.done / progress.planned)
+            tell(stage)
+
+        with TemporaryDirectory() as scratch, _removed_if_empty(_new_folder(parent, images.name)) as folder:
+            model.save(path := Path(scratch, "viewer.model"))
+            return folder, run_files("sample", [images], folder, model=str(path), callback=report, **flags).failures
+
+    def warm_up(self, tell: Tell, ndim: int) -> None:
+        """Tiny runs compile, or load, the kernels that the user's will need. They give way to those."""
+        with self._warming:
+            for request in _warm_up_requests(ndim):
+                Session().run(lambda reply: tell(None), 0, request)
+
+    def _held(self, key: int) -> HeldResult:
+        if (held := self._results.get(key)) is None:
             raise ValueError("this result is no longer held; press Run again")
-        return result
+        return held
+
+    def _model_of(self, key: int) -> ss.Model:
+        held = self._held(key)
+        for name in sorted(held.settings.keys() & {"box", "prior"}):
+            raise ValueError(f"this result rests on a {name}, which other images lack; teach by scribbles instead")
+        return held.posterior.fitted
 
 
-def _marks(request: Run) -> dict[str, Any]:
+def _loaded(settings: dict[str, Any]) -> dict[str, Any]:
+    """With a model in place of its file, and a probability map of 8 or 16 bits scaled as the command line does."""
+    if isinstance(settings.get("model"), Path):
+        settings["model"] = settings_file.load_model(settings["model"])
+    if isinstance(prior := settings.get("prior"), np.ndarray) and is_map(prior[None]):
+        settings["prior"] = chances_of(prior[..., None], True)[1]
+    return settings
+
+
+def _chosen_channels(source: FileOrigin) -> ss.Image:
+    """Layers may show other channels of their files, yet `fit` takes one choice for all."""
+    image, channels = source.image, source.options.get("channels")
+    return image if channels is None else replace(image, data=image.data[..., channels])
+
+
+def _teachers(request: m.RunRequest) -> tuple[m.LayerImage, ...]:
+    """The images that `fit` learns from. None if there is just the one on view, whose scribbles are then seeds."""
+    marked = [each for each in (request.shown, *request.others) if each.scribbles is not None and each.scribbles.any()]
+    if not any(each is not request.shown for each in marked):
+        return ()
+    return tuple(sorted(marked, key=lambda each: each.name))  # so that the model is the same whichever is on view
+
+
+def _marks(request: m.RunRequest) -> dict[str, Any]:
     """The options that the scribbles stand for."""
-    scribbles, is_boxed = request.scribbles, "box" in request.options
+    scribbles, use = request.shown.scribbles, request.use
+    is_guided = bool(request.shown.options.keys() & {"box", "prior"})
     if scribbles is None or not scribbles.any():
-        if request.use is not Use.PICK or is_boxed:
+        if use is not m.ScribbleUse.PICK or is_guided:
             return {}
-    elif request.use is Use.CORRECT:
+    elif use is m.ScribbleUse.CORRECT:
         return {"corrections": scribbles}
-    elif is_boxed or marks_several(scribbles):
-        connected = request.use is Use.PICK and (not is_boxed or scribbles.max() > 1)
+    elif is_guided or m.marks_several(scribbles):
+        connected = use is m.ScribbleUse.PICK and (not is_guided or scribbles.max() > 1)
         return {"seeds": scribbles} | ({"connected": True} if connected else {})
-    raise ValueError(f"to {request.use.value}, scribble on the background with 1, and on an object with 2")
+    raise ValueError(f"to {use.value}, scribble on the background with 1, and on an object with 2")
 
 
-def _preview(energy: ss.Energy) -> Preview:
-    return Preview(ss.segment(energy, patience=1, rng=0).labels)
+def _preview(energy: ss.Energy) -> m.Preview:
+    return m.Preview(ss.segment(energy, patience=1, rng=0).labels, energy.ids, energy.background)
 
 
-def _reporter(tell: Callable[[Any], None], pixels: int) -> Callable[[Progress], None]:
-    gap = max(_PREVIEW_SECONDS, pixels / _PREVIEW_PIXELS_A_SECOND)
+def _reporter(tell: Tell, preview: m.Preview | None = None) -> Callable[[Progress], None]:
+    gap = max(_PREVIEW_SECONDS, preview.labels.size / _PREVIEW_PIXELS_A_SECOND if preview else 0)
     due = time.monotonic() + gap
 
     def report(progress: Progress) -> None:
         nonlocal due
-        tell(Stage(progress.stage, progress.done, progress.planned))
-        if time.monotonic() > due and progress.labels:
-            tell(Preview(progress.labels()))
+        text, low, high = _STAGES.get(progress.stage, _STAGES["warm-up"])
+        tell(m.StageUpdate(text, low + (high - low) * progress.done / max(progress.planned, 1)))
+        if preview and progress.labels and time.monotonic() > due:
+            tell(preview._replace(labels=progress.labels()))
             due = time.monotonic() + gap
 
     return report
 
 
-def _maps(posterior: ss.Posterior) -> Maps:
-    return Maps(
-        posterior.ids,
+def _maps(posterior: ss.Posterior) -> m.ResultMaps:
+    return m.ResultMaps(
         posterior.labels,
+        posterior.ids,
+        posterior.background,
         posterior.probability,
         posterior.entropy,
         len(posterior.draws),
@@ -160,16 +295,79 @@ def _maps(posterior: ss.Posterior) -> Maps:
         posterior.converged,
         str(posterior.diagnostics),
         posterior.cautions,
+        str(posterior.fitted.validation or ""),
     )
 
 
+def _region_rows(tabled: list[TabledEstimate], posterior: ss.Posterior) -> list[m.RegionRow]:
+    """In the report's words and digits."""
+    shown = measurements((each.row() for each in tabled), len(posterior.scene.lattice.shape) == 2)
+    rows = []
+    for each, (region, _, name, unit, (mean, interval, is_corrected)) in zip(tabled, shown, strict=True):
+        cells = name, f"{mean} {unit}".strip(), interval + " *" * (not is_corrected)
+        rows.append(m.RegionRow(region, cells, _budget(each)))
+    return rows
+
+
+def _budget(estimate: TabledEstimate) -> str:
+    if estimate.quantity.startswith(AUDITED):
+        return "It rests on your answers, and holds whatever the model got wrong."
+    if not 0 < (total := sum(sd**2 for sd in estimate.budget.values())) < np.inf:
+        return ""
+    shares = ", ".join(f"{source} {sd**2 / total:.0%}" for source, sd in estimate.budget.items())
+    return f"Shares of its variance: {shares}. {estimate.advice}"
+
+
+def _object_rows(objects: dict[int, Any]) -> tuple[list[str], list[m.ObjectRow]]:
+    """The report's table, with each object's place."""
+    headings, rows = list[str](), []
+    ndim = len((scene := next(iter(objects.values())).scene).lattice.shape)
+    for table in object_tables(objects, ndim == 2):
+        headings = ["Object", *(name + f" ({unit})" * bool(unit) for name, unit in table.columns), "Probability"]
+        places = np.column_stack([objects[table.region][f"centroid_{axis}"] for axis in range(ndim)])
+        for (number, probability, values), place in zip(table.rows, places / scene.lattice.spacing, strict=False):
+            cells = (f"{each.mean} ({each.interval})" if each.interval else each.mean for each in values)
+            rows.append(m.ObjectRow(table.region, (str(number), *cells, f"{probability:.2f}"), tuple(place)))
+    return headings, rows
+
+
+def _warm_up_requests(ndim: int) -> Iterable[m.RunRequest]:
+    """The likeliest first. Blur, learning and picking have kernels of their own."""
+    side = _WARM_UP_SIDE[ndim]
+    ball = np.linalg.norm(np.indices((side,) * ndim) / side - 0.5, axis=0) < 0.3
+    pixels = ndimage.gaussian_filter(ball * 1.0, 1) + np.random.default_rng(0).normal(0, 0.2, ball.shape)
+    marks = np.zeros(ball.shape, np.uint8)
+    marks[0], marks[(slice(side // 2 - 2, side // 2 + 2),) * ndim] = 1, 2
+    layer = m.LayerImage(ss.Image(pixels, (1.0,) * ndim), "", None, marks, {})
+    cases: list[tuple[m.ScribbleUse, dict[str, Any]]] = [
+        (m.ScribbleUse.CORRECT, {"blur": 0}),
+        (m.ScribbleUse.CORRECT, {"model": "means", "blur": 1}),
+        (m.ScribbleUse.TEACH, {}),
+        (m.ScribbleUse.TEACH, {"model": "learned"}),
+        (m.ScribbleUse.PICK, {}),
+    ]
+    return (m.RunRequest(layer, use, options | {"draws": 8}) for use, options in cases)
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r"[^\w-]+", "_", name)[:100].strip("_") or "image"
+
+
 def _new_folder(parent: Path, name: str) -> Path:
-    stem = re.sub(r"[^\w-]+", "_", name)[:50].strip("_") or "image"
-    names = (f"{stem}-results" + (f"-{number}" if number > 1 else "") for number in count(1))
+    names = (f"{_file_name(name)[:50]}-results" + (f"-{number}" if number > 1 else "") for number in count(1))
     while True:
         with suppress(FileExistsError):
             (folder := parent / next(names)).mkdir()
             return folder
+
+
+@contextmanager
+def _removed_if_empty(folder: Path) -> Iterator[Path]:
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _write_copy(folder: Path, image: ss.Image, spacing: tuple[float, ...]) -> None:

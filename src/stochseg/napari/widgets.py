@@ -1,14 +1,26 @@
 """Small widgets that the panel's parts share."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from html import escape
 from typing import Any
 
-from qtpy.QtCore import QSignalBlocker, Qt
-from qtpy.QtGui import QColor, QIcon, QPixmap
-from qtpy.QtWidgets import QComboBox, QHBoxLayout, QLabel, QPushButton, QSizePolicy, QWidget
+from qtpy.QtCore import QSignalBlocker, Qt, QTimer
+from qtpy.QtGui import QColor, QIcon, QKeySequence, QPixmap, QShortcut
+from qtpy.QtWidgets import (
+    QComboBox,
+    QFormLayout,
+    QHBoxLayout,
+    QLabel,
+    QLineEdit,
+    QProgressBar,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 
-from stochseg.napari.look import colour
+_COMPILING = "Preparing stochseg for this computer. Runs are slow until that is done, which is needed only once."
 
 
 class Words(QLabel):
@@ -48,7 +60,8 @@ class Choice(QComboBox):
 
     @value.setter
     def value(self, value: Any) -> None:
-        self.setCurrentIndex(self._values.index(value))
+        """One that is not on offer stands for the first."""
+        self.setCurrentIndex(self._values.index(value) if value in self._values else 0)
 
     def offer(self, entries: Iterable[tuple[str, Any]]) -> None:
         """Replace the list. The choice stays if it can, and is otherwise the first."""
@@ -57,10 +70,57 @@ class Choice(QComboBox):
             self.clear()
             self._values = [value for _, value in entries]
             self.addItems([name for name, _ in entries])
-            if before in self._values:
-                self.value = before
+            self.value = before
         if self.value != before:
             self.currentIndexChanged.emit(self.currentIndex())
+
+
+class Unfolder(QWidget):
+    """A button that shows and hides `content`."""
+
+    def __init__(self, title: str, content: QWidget) -> None:
+        super().__init__()
+        self._title, self._content, self._note = title, content, ""
+        self.button = button(title, "", self._update)
+        self.button.setCheckable(True)
+        self.button.setStyleSheet("text-align: left; background: transparent")
+        column(self.button, content, holder=self)
+        self._update()
+
+    def note_set(self, count: int) -> None:
+        """So that no hidden field counts unnoticed."""
+        self._note = f" ({count} set)" * bool(count)
+        self._update()
+
+    def _update(self) -> None:
+        self._content.setVisible(self.button.isChecked())
+        self.button.setText(f"{'▾' if self.button.isChecked() else '▸'} {self._title}{self._note}")
+
+
+class StatusLine(QWidget):
+    """What the panel says of the work under way."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.progress = QProgressBar(textVisible=False, maximumHeight=6)
+        words, self._compiling = Words(text), Words()
+        self.say, self.text = words.say, words.text
+        self._compiled = QTimer(self, singleShot=True, interval=2000)  # bridges the gaps between kernels
+        self._compiled.timeout.connect(self._compiling.hide)
+        column(self.progress, words, self._compiling, holder=self)
+        self._compiling.hide()
+
+    def advance(self, text: str, percent: float) -> None:
+        """The plan grows when a run needs longer, and the bar then waits."""
+        self.say(text)
+        self.progress.setValue(max(self.progress.value(), int(percent)))
+
+    def note_compiling(self, is_busy: bool) -> None:
+        if is_busy:
+            self._compiled.stop()
+            self._compiling.say(_COMPILING)
+        else:
+            self._compiled.start()
 
 
 def tip(text: str) -> str:
@@ -68,43 +128,57 @@ def tip(text: str) -> str:
     return f"<p>{escape(text)}</p>" if text else ""
 
 
-def button(text: str, hint: str, action: Callable[[], object]) -> QPushButton:
-    made = QPushButton(text)
-    made.setToolTip(tip(hint))
+def button(text: str, hint: str, action: Callable[[], object], key: str = "") -> QPushButton:
+    made = QPushButton(text, toolTip=tip(hint))
+    if key:  # a button's own shortcut would miss a second press that comes soon
+        QShortcut(QKeySequence(key), made, autoRepeat=False).activated.connect(made.click)
     made.clicked.connect(lambda: action())
     return made
 
 
+def on_entry(field: QLineEdit, action: Callable[[], object]) -> None:
+    """When the user has changed the text, and leaves the field or presses Enter."""
+
+    def act() -> None:
+        if field.isModified():
+            field.setModified(False)
+            action()
+
+    field.editingFinished.connect(act)
+
+
 def heading(text: str) -> QLabel:
-    label = QLabel(text)
-    label.setStyleSheet("font-weight: bold; margin-top: 6px")
-    return label
+    return QLabel(text, styleSheet="font-weight: bold; margin-top: 4px")
 
 
 def side_by_side(*widgets: QWidget) -> QWidget:
-    holder = QWidget()
-    layout = QHBoxLayout(holder)
+    layout = QHBoxLayout(holder := QWidget())
     layout.setContentsMargins(0, 0, 0, 0)
     for widget in widgets:
         layout.addWidget(widget)
     return holder
 
 
-def unfolder(title: str, content: QWidget) -> QPushButton:
-    """A button that shows and hides `content`."""
-
-    def unfold() -> None:
-        content.setVisible(made.isChecked())
-        made.setText(f"{'▾' if made.isChecked() else '▸'} {title}")
-
-    made = button(title, "", unfold)
-    made.setCheckable(True)
-    made.setStyleSheet("text-align: left; background: transparent")
-    unfold()
-    return made
+def column(*widgets: QWidget, stretch: QWidget | None = None, margin: int = 0, holder: Any = None) -> QWidget:
+    layout = QVBoxLayout(holder := holder or QWidget())
+    layout.setContentsMargins(margin, 0, margin, margin)
+    layout.setSpacing(3)
+    for widget in widgets:
+        layout.addWidget(widget, stretch=int(widget is stretch))
+    return holder
 
 
-def swatch(region: int) -> QIcon:
+def form(rows: dict[str, QWidget]) -> QWidget:
+    layout = QFormLayout(holder := QWidget())
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setVerticalSpacing(3)
+    for label, field in rows.items():
+        layout.addRow(QLabel(label, toolTip=field.toolTip()), field)
+    return holder
+
+
+@cache
+def swatch(colour: str) -> QIcon:
     square = QPixmap(12, 12)
-    square.fill(QColor(colour(region)))
+    square.fill(QColor(colour))
     return QIcon(square)
