@@ -19,7 +19,7 @@ def wait(condition):
 def settle(panel):
     """Let a stroke be noticed, and wait for the work that follows."""
     QApplication.processEvents()
-    wait(lambda: not (panel.runs.running or panel.runs.saving))
+    wait(lambda: not (panel.runs.running or panel.runs.task))
 
 
 def run(panel):
@@ -29,7 +29,7 @@ def run(panel):
 
 
 def shown(panel, role):
-    return panel.display.layer(panel.inputs.grid(), role)
+    return panel.display.layer(panel.inputs.image.value, role)
 
 
 def stroke(panel, label, *positions):
@@ -53,7 +53,21 @@ def drag(viewer, *places):
     QTest.mouseRelease(canvas.native, Qt.MouseButton.LeftButton, pos=points[-1])
 
 
+def type_in(field, text):
+    field.selectAll()
+    QTest.keyClicks(field, text)
+    QTest.keyClick(field, Qt.Key.Key_Return)
+
+
+def press(viewer, key):
+    """With the focus on the canvas, where napari has its own use for the key."""
+    canvas = viewer.window._qt_viewer.canvas.native
+    canvas.activateWindow()
+    wait(canvas.isActiveWindow)
+    QTest.keyClick(canvas, key)
+
+
 def table(panel):
-    cells = panel.findings.table
+    cells = panel.tabs.regions
     rows = ([cells.item(row, column).text() for column in range(3)] for row in range(cells.rowCount()))
     return {" ".join(name.split()): rest for name, *rest in rows}
