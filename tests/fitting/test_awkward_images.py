@@ -185,3 +185,11 @@ def test_porosity_hardly_moves_when_pixels_are_binned():
 def test_where_brightness_finds_nothing_clear_a_caution_points_to_marks(model):
     mottled = sum(noisy(np.zeros((160, 160)), 1, seed=grain, grain=grain) for grain in (1, 3, 9))
     assert "stochseg.fit(images, labels)" in ss.Energy(np.exp(mottled / 8), model=model).cautions[0]
+
+
+@pytest.mark.parametrize("noise", [0.04, 0.15])
+def test_a_rare_bright_region_that_was_asked_for_is_no_outlier(noise):
+    truth = np.where(ball(SHAPE, 8, centre=(34, 8)), 3, patches(SHAPE, size=5))
+    result = found(noisy(np.array([0, 0, 1, 4])[truth], noise, blur=1), regions=3)
+    assert np.mean(result.labels != truth) < 0.03
+    assert result.cautions == ()

@@ -32,7 +32,7 @@ _FEWEST_BLOCKS = 60
 
 def cautions(pilot: Pilot, plain: Pilot, pyramid: Pyramid) -> tuple[str, ...]:
     """The first that applies. `plain` is the same pilot before any shading was divided out."""
-    if found := _too_many_regions(pilot):
+    if found := too_many_regions(pilot):
         return found
     correlation = neighbour_correlation(plain.energy, plain.state, robust=False)
     return (_too_few_regions(plain, pyramid) if correlation > 0.05 else ()) or _too_much_texture(pilot, plain, pyramid)
@@ -62,7 +62,7 @@ def _too_much_texture(pilot: Pilot, plain: Pilot, pyramid: Pyramid) -> tuple[str
     )
 
 
-def _too_many_regions(pilot: Pilot) -> tuple[str, ...]:
+def too_many_regions(pilot: Pilot) -> tuple[str, ...]:
     counts, costs = pilot.state.counts[:-1, 1:], pilot.state.costs[:-1, 1:].astype(float)
     sizes = counts.sum(0)
     if not sizes.all():

@@ -11,6 +11,7 @@ from stochseg.energy.blur import looked_up
 from stochseg.energy.pyramid import Pyramid
 from stochseg.features.palette import Palette
 from stochseg.fitting.blank import is_noise
+from stochseg.fitting.cautions import too_many_regions
 from stochseg.fitting.model_choice import even_or_shaded
 from stochseg.fitting.pilot import Pilot
 from stochseg.fitting.regions import code_shares, contrast_to_noise, region_quantiles
@@ -82,7 +83,7 @@ def _among_the_rest(pilot: Pilot, pyramid: Pyramid) -> Pilot | None:
     may_follow_light = rest.state.counts[:, 1:].sum(0).min() > _FEW * sizes.sum() and not _is_clear(rest)
     shown = even_or_shaded(rest, True, pyramid) if may_follow_light and contrast > _FAR_APART else rest
     outlines = [each.state.dissent - energy.domain.absence for each in (shown, pilot)]
-    if not _is_clear(shown):
+    if not _is_clear(shown) or (energy.regions > 2 and too_many_regions(shown)):
         return None
     if outlines[0][_apart_from(shown, halo)].sum(dtype=float) < _LONGER * outlines[1][halo].sum(dtype=float):
         return None
