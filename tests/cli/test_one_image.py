@@ -8,6 +8,7 @@ import nibabel
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from pictures import ball, error, noisy, patches
 from PIL import Image
 
@@ -115,6 +116,11 @@ def test_bad_input_gets_one_line_and_leaves_nothing(run, disc, words, said):
     assert (done.status, len(done.err.splitlines())) == (1, 1)
     assert said in done.err
     assert not Path("out").exists()
+
+
+def test_an_image_beyond_even_tiles_is_refused_before_it_is_read(run):
+    zarr.create_array("vast.zarr", shape=(10**6, 10**6, 10**4), dtype="u1", chunks=(64, 64, 64))
+    assert "even tiles take at most" in run("sample vast.zarr -o out").err
 
 
 @pytest.mark.parametrize("command", GROUPS)

@@ -144,18 +144,19 @@ def _size_on_disk(path: Path) -> int:
 
 def _inspected(file: InputFile, time: int | None, held: int) -> InputImage:
     frame = file.frames()[time or 0]
-    values = _pixels(frame, file.settings.options)
-    # Before any pixel is read, since this refuses an image that is too large even for tiles.
-    tiling = _tiling(frame, file.settings.options, values.shape, file.memory)
+    # The shape comes from a stand-in, since even a view of an image that is too large for tiles takes hours to make.
+    shape = _pixels(replace(frame, data=np.broadcast_to(False, frame.data.shape)), file.settings.options).shape
+    tiling = _tiling(frame, file.settings.options, shape, file.memory)
     if file.settings.command == "cells":
-        _check_stains(file.settings.options, values.shape[-1], bool(tiling))
+        _check_stains(file.settings.options, shape[-1], bool(tiling))
+    values = _pixels(frame, file.settings.options)
     pixels = array_digest(values, np.float32)
     options = tiling | _own_options(file, pixels)
     _unit(frame, options)
-    key = options_digest(file.settings.command, options | _layers(file, time, options, values.shape))
+    key = options_digest(file.settings.command, options | _layers(file, time, options, shape))
     exact = "" if np.can_cast(values.dtype, np.float32) else array_digest(values)
     identity = json_digest(pixels, exact, frame.spacing, frame.unit, frame.geometry and asdict(frame.geometry))
-    return InputImage(file, time, options, key, identity, pixels, values.shape, held)
+    return InputImage(file, time, options, key, identity, pixels, shape, held)
 
 
 def _check_stains(options: dict[str, Any], channels: int, needs_tiles: bool) -> None:
@@ -208,8 +209,13 @@ def _tiling(frame: Image, options: dict[str, Any], shape: tuple[int, ...], allow
     if allowed is None and "halo" not in options and math.prod(shape) < _SMALL:
         return {}
     from stochseg.api.large import needs_tiles
+    from stochseg.measure.blocks import BlockGrid
 
-    return {"tile": memory.tile_side(shape[:-1])} if needs_tiles(frame, options | {"memory": allowed}) else {}
+    if not needs_tiles(frame, options | {"memory": allowed}):
+        return {}
+    side = options.get("tile", memory.tile_side(shape[:-1]))
+    memory.check_size(BlockGrid(shape[:-1], side))
+    return {"tile": side}
 
 
 def _layers(
