@@ -32,6 +32,7 @@ def test_bad_files_are_told_and_odd_ones_do_not_set_the_model(run, disc, table):
     assert done.status == 1
     assert [done.err.count(name) for name in ("blank.png", "cut.png", "Thumbs")] == [1, 1, 0]
     found = areas(table, "in/out")
+    assert found["0 blank.png"] == found["1 noise.png"] == 0
     assert (found["'=b.png"], found["é <b>.png"]) == pytest.approx(list(truths.values()), abs=4)
     proposals = [ss.Energy(ss.read(f"in/{name}")).smoothness for name in truths]
     assert ss.load("in/out/=b").smoothness == ss.load("in/out/é _b_").smoothness == max(proposals)
@@ -39,7 +40,7 @@ def test_bad_files_are_told_and_odd_ones_do_not_set_the_model(run, disc, table):
     names = {(cell.value, cell.data_type) for cell in openpyxl.load_workbook("in/out/measurements.xlsx").active["A"]}
     assert ("=b.png", "s") in names
     assert "<b>.png" not in Path("in/out/report.html").read_text("utf-8")
-    assert "Skipping 3 of 4" in run("segment in/* -o in/out").out
+    assert "Skipping 4 of 4" in run("segment in/* -o in/out").out
 
 
 def test_a_rerun_with_more_images_keeps_the_seed_the_model_and_the_folders(run, disc, table, snapshot):

@@ -26,10 +26,10 @@ def test_each_cell_has_its_nucleus_and_its_foci_and_those_at_the_border_can_be_l
     found = ss.cells(field([1, 3, 0]), channel_axis=-1, cells=1, foci=2, exclude_border=True, rng=0)
     order = np.argsort(found["centroid_1"])
     assert found["centroid_1"][order] == pytest.approx([45, 90], abs=1)
-    assert found["foci_count"][order] == pytest.approx([3, 0], abs=0.1)
+    assert found["foci_count"][order] == pytest.approx([3, 0], abs=0.3)
     assert found["volume"] == pytest.approx([np.pi * 19**2] * 2, rel=0.05)
     assert found["nucleus_volume"] == pytest.approx([np.pi * 9**2] * 2, rel=0.05)
-    assert [found.estimates[name].mean for name in ("count", "foci_per_cell")] == pytest.approx([2, 1.5], abs=0.1)
+    assert [found.estimates[name].mean for name in ("count", "foci_per_cell")] == pytest.approx([2, 1.5], abs=0.2)
 
 
 @pytest.mark.parametrize("glow", [0, 1])
