@@ -60,7 +60,7 @@ def cells(image: ArrayLike | Image, /, *, models: Mapping[str, Model] = {}, **op
         diameter = staining.focus_diameter or usual_diameter(parents["diameter"], min(spacing))
         chances = focus_chances(values, spacing, parents.labels > 0, diameter, staining.focus_height)
         runs["foci"] = run("foci", prior=chances)
-        found["foci"] = runs["foci"].objects(BRIGHT, within=parents, split=True)
+        found["foci"] = runs["foci"].objects(BRIGHT, within=parents)
     return CellTable(runs, found)
 
 
