@@ -10,7 +10,7 @@ from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.mcmc.draws import Draws
 from stochseg.models import Gaussian, LocalMeans, Poisson
-from stochseg.uncertainty.trial import Trial, run_trial
+from stochseg.uncertainty.trial import Trial, contrast_doubts, run_trial
 from stochseg.uncertainty.windows import (
     Faces,
     Window,
@@ -81,6 +81,7 @@ class Simulation:
 
     @cached_property
     def trials(self) -> list[Trial]:
+        self._contrasts = contrast_doubts(self._energy, self.draws.flat(0))
         with Workers(self._workers) as workers:
             return self._in_windows(workers) or _in_turns(self._on_whole, self._energy.lattice.size, workers)
 
@@ -129,7 +130,9 @@ class Simulation:
 
     def _run(self, energy: BoundEnergy, labels: np.ndarray, number: int, workers: Workers) -> Trial:
         rng, share = np.random.default_rng(self._seeds[number]), energy.lattice.size / self._energy.lattice.size
-        return run_trial(energy, labels, self.draws.ids, SIGNS[number].tolist(), self._thin, rng, workers, share)
+        return run_trial(
+            energy, labels, self.draws.ids, SIGNS[number].tolist(), self._contrasts, self._thin, rng, workers, share
+        )
 
 
 def _in_turns(run: Callable[[int, Workers], Trial], pixels: int, workers: Workers) -> list[Trial]:

@@ -10,7 +10,7 @@ from stochseg.core.threads import Workers
 from stochseg.energy.blur import Smear, decoded, looked_up
 from stochseg.energy.bound import BoundEnergy
 from stochseg.fitting.instrument import with_blur
-from stochseg.fitting.regression import Regression, regress, shortfall
+from stochseg.fitting.regression import regress, shortfall
 from stochseg.fitting.smoothness import other_smoothness
 from stochseg.mcmc.chain import Chain
 from stochseg.mcmc.draws import Draws
@@ -38,6 +38,7 @@ def run_trial(
     labels: np.ndarray,
     ids: np.ndarray,
     signs: list[int],
+    contrasts: np.ndarray,
     thin: int,
     rng: np.random.Generator,
     workers: Workers,
@@ -51,7 +52,7 @@ def run_trial(
     energy = replace(energy, smoothness=other_smoothness(real, signs[0] * _SMOOTHNESS_DOUBT))
     if real.blur is not None:
         widths = tuple(width * (1 + signs[1] * _BLUR_DOUBT) for width in real.blur.widths)
-        energy = _with_wrong_contrast(energy, labels, widths, signs[2])
+        energy = _with_wrong_contrast(energy, labels, widths, signs[2] * contrasts)
     draws = Draws(real.lattice, labels.copy(), ids, 1)
     chain = Chain(energy, energy.state(labels), [move(energy, workers) for move in SCHEDULES["auto"](energy)], rng)
     for move in chain.moves:
@@ -70,24 +71,24 @@ def run_trial(
     return Trial(0, draws, sizes, unseen)
 
 
-def _with_wrong_contrast(energy: BoundEnergy, labels: np.ndarray, widths: tuple[float, ...], sign: int) -> BoundEnergy:
-    fitted = regress(energy, labels, widths, fixed=True)
-    return with_blur(
-        energy, widths, fitted._replace(means=fitted.means + sign * _doubt_of_means(energy, labels, fitted))
-    )
-
-
-def _doubt_of_means(energy: BoundEnergy, labels: np.ndarray, fitted: Regression) -> np.ndarray:
-    """A region too thin to have pure pixels could as well be thinner and brighter, or thicker and fainter."""
-    boxed = energy.lattice.boxed(labels)
-    smear, overall = Smear(boxed > 0, fitted.widths), energy.counts(labels).sum(0)[1:]
-    doubts = np.zeros(energy.regions)
-    for region in np.flatnonzero(overall):
-        members = boxed == region + 1
-        impurity = max(1 - np.quantile(smear(members)[members], _PUREST), 0)
-        surround = np.average(fitted.means, weights=overall * (np.arange(energy.regions) != region) + 1e-9)
-        doubts[region] = _CONTRAST_DOUBT * impurity**0.5 * (fitted.means[region] - surround)
+def contrast_doubts(energy: BoundEnergy, labels: np.ndarray) -> np.ndarray:
+    """For each region, as a share. One too thin to have pure pixels could as well be thinner and brighter."""
+    doubts, boxed = np.zeros(energy.regions), energy.lattice.boxed(labels)
+    if energy.blur is not None:
+        smear = Smear(boxed > 0, energy.blur.widths)
+        for region in range(energy.regions):
+            if (members := boxed == region + 1).any():
+                doubts[region] = _CONTRAST_DOUBT * max(1 - np.quantile(smear(members)[members], _PUREST), 0) ** 0.5
     return doubts
+
+
+def _with_wrong_contrast(
+    energy: BoundEnergy, labels: np.ndarray, widths: tuple[float, ...], changes: np.ndarray
+) -> BoundEnergy:
+    fitted = regress(energy, labels, widths, fixed=True)
+    others = energy.counts(labels).sum(0)[1:] * (1 - np.eye(energy.regions)) + 1e-9
+    contrasts = fitted.means - others @ fitted.means / others.sum(1)
+    return with_blur(energy, widths, fitted._replace(means=fitted.means + changes * contrasts))
 
 
 def _shuffled_codes(energy: BoundEnergy, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
