@@ -17,7 +17,7 @@ from stochseg.uncertainty.shifts import Shift, likeliest, normal_levels
 FORMAT = 1
 FEWEST_CASES = 3
 _ODD = 0.15  # the share of cases on either side that may lie anywhere without widening the prediction
-_FREEDOM = 2  # of Student's t; outlines of nuclei have a tail this heavy, and three cases allow no more
+_MOST_FREEDOM = 3  # of Student's t; outlines of nuclei have a tail about this heavy
 _RAREST = 0.01  # the tail is cut at this chance, or a single draw could sway the mean
 _WOBBLE_LENGTH = 3.0  # pixels along an outline over which a hand strays one way
 
@@ -188,9 +188,9 @@ def _predicted(seen: np.ndarray, scores: np.ndarray) -> np.ndarray:
     from scipy.special import ndtr, stdtrit
 
     cases, ordered = len(seen), np.sort(seen - np.median(seen))
-    odd = int(_ODD * cases)
-    sides = abs(ordered[[odd, -1 - odd]]) / stdtrit(_FREEDOM, (cases - odd) / (cases + 1))
+    odd, freedom = int(_ODD * cases), min(cases - 1, _MOST_FREEDOM)
+    sides = abs(ordered[[odd, -1 - odd]]) / stdtrit(freedom, (cases - odd) / (cases + 1))
     # A few cases can leave one side short by chance.
     below, above = np.maximum(sides, sides.mean()) * (1 + 2 / cases) ** 0.5
     chances = ndtr(scores).clip(_RAREST, 1 - _RAREST)
-    return np.median(seen) + np.where(scores < 0, below, above) * stdtrit(_FREEDOM, chances)
+    return np.median(seen) + np.where(scores < 0, below, above) * stdtrit(freedom, chances)
