@@ -34,20 +34,18 @@ class Tuning(NamedTuple):
         return pilot
 
     def keeping_detail(self, pilot: Pilot) -> "Tuning":
-        """With a lower limit, if the pilot has erased parts that the image plainly shows, such as half-filled pores.
+        """With lower limits, if the pilot has erased parts that the image plainly shows, such as half-filled pores.
 
-        Such parts pass for correlated noise, which raises the temperature, and that erases more of them.
+        Such parts pass for correlated noise, which raises the temperature, and that erases more of them. The
+        smoothness is held, or it would rise with the evidence and undo the gain.
         """
         energy = pilot.energy
-        if pilot.depth or not has_one_variance(energy) or is_piled_up(energy, pilot.state.counts):
+        if not self.temperature or energy.temperature == 1 or pilot.depth or not has_one_variance(energy):
             return self
-        if (cut := max(_MOST_ERASED / (_erased_share(pilot) + 1e-9), 0.3)) >= 1:
+        if is_piled_up(energy, pilot.state.counts) or (erased := _erased_share(pilot)) <= _MOST_ERASED:
             return self
-        if self.temperature and energy.temperature > 1:
-            return self._replace(most_temperature=max(round(energy.temperature * cut, 1), 1.0))
-        # Skewed noise looks a little like erased parts, but never raises the temperature.
-        is_severe = cut < 0.4 and math.isfinite(self.most_temperature)
-        return self._replace(most_smoothness=energy.smoothness * cut**0.5) if is_severe else self
+        temperature = max(round(energy.temperature * max(_MOST_ERASED / erased, 0.3), 1), 1.0)
+        return self._replace(most_temperature=temperature, most_smoothness=energy.smoothness)
 
 
 def _erased_share(pilot: Pilot) -> float:
