@@ -9,7 +9,7 @@ from stochseg.energy.given import with_edges
 from stochseg.fitting.marks.guide import guided_fit
 from stochseg.fitting.marks.prior import Prior, asks_for_sam
 from stochseg.fitting.marks.rough import rough_guide, rough_guide_from_costs
-from stochseg.fitting.marks.sam import sam_guide
+from stochseg.fitting.marks.sam import check_for_sam, sam_guide
 from stochseg.fitting.resolve import Choices, Fit
 from stochseg.options import Appearance, Problem
 
@@ -35,7 +35,13 @@ def guided_by_image(
     if prior is not None:
         guide = prior.guide(energy.lattice.spacing)
     elif asks_for_sam(problem.prior):
-        guide = sam_guide(energy, pixels, None if problem.box is None else box_slices(problem.box, pixels.shape[:-1]))
+        check_for_sam(energy, problem.box is not None)
+        boxes = []
+        if problem.box is not None:
+            rough = rough_guide(energy, values, appearance.edge_blur, problem.connected)
+            boxes = [np.zeros(pixels.shape[:-1], bool), rough.scores.argmax(-1) > 0]
+            boxes[0][box_slices(problem.box, pixels.shape[:-1])] = True
+        guide = sam_guide(energy, pixels, boxes)
     else:
         guide = rough_guide(energy, values, appearance.edge_blur, problem.connected)
     seen = None if appearance.model == "none" else values

@@ -1,4 +1,4 @@
-"""The Segment Anything Model's answer to a box or to clicks, as a guide."""
+"""The answer of the Segment Anything Model (SAM 2.1) to a box or to clicks, as a guide."""
 
 from typing import Any
 
@@ -11,54 +11,62 @@ from stochseg.fitting.marks.guide import SUREST, Guide
 
 _SIDE = 1024  # of the square picture that the network takes
 _MEAN, _SD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)  # of its training pictures
-_MOST_CLICKS = 8  # taken from each region's marks; the network was trained on about as many
-_SOFTENING = 0.5  # of its logits
-_TRUST = 0.1
-_SHARPNESS = 10.0
-_COHERENCE = 0.85
-_LEAST_VIEW = 0
+_LEAST_VIEW = 256  # the side of its masks, so that enlarging fewer pixels shows no more
+_MOST_CLICKS = 8  # taken from each region's marks
+# Chosen on 13 photographs and 8 lung nodules, by the overlap with people's outlines and by how often intervals hold.
+_RATING = 30.0  # the log weight of a mask, for each unit of the network's own estimate of its overlap with the truth
+_HANDICAP = 0.08  # taken from that estimate for a box that is not the user's
+_LOGITS = 1.5  # the weight of the network's logits
+_TRUST, _COHERENCE = 0.1, 0.9  # see Guide
 
 
-def sam_guide(energy: BoundEnergy, pixels: np.ndarray, box: tuple[slice, ...] | None) -> Guide:
-    """For (*spatial, channels) pixels. The energy's seeds are the clicks, apart from those that stand for the box."""
+def check_for_sam(energy: BoundEnergy, has_box: bool) -> None:
+    if len(energy.lattice.axes) != 2:
+        raise ValueError(
+            f'prior="sam" is for 2D images, but this one has shape {energy.lattice.shape}; '
+            "take one slice, or leave the prior out"
+        )
+    if energy.seeds is None or not (has_box or energy.seeds.max() > 1):
+        raise ValueError('prior="sam" must be told which object is meant; give a box, or seeds that mark it with 2')
+
+
+def sam_guide(energy: BoundEnergy, pixels: np.ndarray, boxes: list[np.ndarray]) -> Guide:
+    """For (*spatial, channels) pixels. The energy's seeds are the clicks, apart from those outside the user's box.
+
+    `boxes` has none, or the pixels of the user's box and then those of other guesses at the object. The network takes a
+    box to be tight, and fills a loose one with background, so it is also asked about a box around each guess.
+    """
     from scipy.special import expit, logit, softmax
     from skimage.transform import resize
 
-    lattice = energy.lattice
-    if len(lattice.axes) != 2:
-        raise ValueError(
-            f'prior="sam" is for 2D images, but this one has shape {lattice.shape}; take one slice, or leave it out'
-        )
-    if energy.seeds is None or (box is None and energy.seeds.max() < 2):
-        raise ValueError('prior="sam" must be told which object is meant; give a box, or seeds that mark it with 2')
-    within = np.zeros(lattice.shape, bool)
-    within[box or ...] = True
-    within, pixels = within.reshape(lattice.extent), pixels.reshape(*lattice.extent, -1)
+    assert energy.seeds is not None
+    lattice, shape = energy.lattice, energy.lattice.extent
+    within = boxes[0].reshape(shape) if boxes else np.ones(shape, bool)
     view = surroundings(within, _LEAST_VIEW)  # a small object is enlarged, so that the network sees its outline
-    marks, at = (lattice.boxed(energy.seeds) * within)[view], np.argwhere(within[view])
+    marks = (lattice.boxed(energy.seeds) * within)[view]
     scale = _SIDE / np.array(marks.shape)
-    corners = None if box is None else np.array([at.min(0), at.max(0) + 1]) * scale
+    places = [np.argwhere(box.reshape(shape)[view]) for box in boxes if box.any()]
+    prompts = [np.array([at.min(0), at.max(0) + 1]) * scale for at in places] or [None]
     clicks = [(_spread(np.argwhere(marks == 1 + region)) + 0.5) * scale for region in range(energy.regions)]
     network = loaded(SAM)
-    embeddings = _embeddings(network, _picture(pixels[view]))
-    scores = np.zeros((*lattice.extent, energy.regions), np.float32)
+    embeddings = _embeddings(network, _picture(pixels.reshape(*shape, -1)[view]))
+    scores = np.zeros((*shape, energy.regions), np.float32)
     scores[..., 1:] = -SUREST
     for region in range(1, energy.regions):
-        logits, ratings = _masks(network, embeddings, corners, clicks, region)
-        logits = resize(logits, (len(logits), *marks.shape), order=1, mode="edge", anti_aliasing=False)
-        chances = np.tensordot(softmax(_SHARPNESS * ratings), expit(_SOFTENING * logits), 1)
-        scores[(*view, region)] = logit(chances.clip(0, 1)).clip(-SUREST, SUREST)
-    return Guide(scores.reshape(*lattice.shape, -1), _TRUST, _COHERENCE)
+        logits, ratings = map(np.array, zip(*(_masks(network, embeddings, box, clicks, region) for box in prompts), strict=True))
+        ratings[1:] -= _HANDICAP
+        chances = np.tensordot(softmax(_RATING * ratings), expit(_LOGITS * logits.astype(float)), 2)
+        pooled = logit(chances.clip(0, 1)).clip(-SUREST, SUREST)
+        scores[(*view, region)] = resize(pooled, marks.shape, order=1, mode="edge")
+    return Guide(scores.reshape(*lattice.shape, -1), _TRUST, _COHERENCE, is_one_object=bool(boxes))
 
 
 def _picture(pixels: np.ndarray) -> np.ndarray:
     """(rows, columns, 3) as the network takes them. Three channels are RGB; any others are averaged to gray."""
-    values = (pixels if pixels.shape[-1] == 3 else pixels.mean(-1, keepdims=True)).astype(np.float32)
-    values[np.isinf(values)] = np.nan
-    if np.isnan(values).all():
-        raise ValueError("every pixel in and near the box is NaN or inf, so there is no data there; move the box")
-    black, middle, white = np.nanquantile(values, [0.001, 0.5, 0.999])
-    values = (np.nan_to_num(values, nan=middle) - black) / ((white - black) or 1)
+    values = pixels if pixels.shape[-1] == 3 else pixels.mean(-1, keepdims=True, dtype=float)
+    is_known = np.isfinite(values)
+    black, middle, white = np.quantile(values[is_known].astype(float), [0.001, 0.5, 0.999])
+    values = (np.where(is_known, values, middle) - black) / ((white - black) or 1)
     return ((values.clip(0, 1) - _MEAN) / _SD).astype(np.float32)
 
 
@@ -77,10 +85,10 @@ def _spread(points: np.ndarray) -> np.ndarray:
 def _embeddings(network: Any, picture: np.ndarray) -> Any:
     import torch
 
-    batch = torch.from_numpy(picture).permute(2, 0, 1)[None].to(network.device)
+    batch = torch.from_numpy(picture).permute(2, 0, 1)[None]
     batch = torch.nn.functional.interpolate(batch, (_SIDE, _SIDE), mode="bilinear", antialias=True)
     with torch.inference_mode():
-        return network.get_image_embeddings(batch)
+        return network.get_image_embeddings(batch.to(network.device))
 
 
 def _masks(
@@ -89,18 +97,11 @@ def _masks(
     """The logits of the network's three masks for a region, and its own estimates of their overlap with the truth."""
     import torch
 
-    def tensor(values: np.ndarray) -> Any:
-        return torch.tensor(values.tolist(), device=network.device)
-
-    prompts = {}
-    if box is not None:
-        prompts["input_boxes"] = tensor(box[:, ::-1].reshape(1, 1, 4))  # it takes x before y
+    prompts = {} if box is None else {"input_boxes": box[:, ::-1].ravel()}  # it takes x before y
     if len(points := np.concatenate(clicks)):
         is_inside = np.repeat(np.arange(len(clicks)) == region, [len(each) for each in clicks])
-        prompts |= {
-            "input_points": tensor(points[None, None, :, ::-1]),
-            "input_labels": tensor(1 * is_inside[None, None]),
-        }
+        prompts |= {"input_points": points[:, ::-1], "input_labels": is_inside.astype(int)}
+    tensors = {name: torch.tensor([[values.tolist()]], device=network.device) for name, values in prompts.items()}
     with torch.inference_mode():
-        found = network(image_embeddings=embeddings, **prompts)
+        found = network(image_embeddings=embeddings, **tensors)
     return found.pred_masks[0, 0].cpu().numpy(), found.iou_scores[0, 0].cpu().numpy()
