@@ -93,7 +93,7 @@ def _guide(energy: BoundEnergy, graph: SuperpixelGraph, classify: Classify, conn
         marked[:, 0] &= graph.sizes >= _SLIVER * min(graph.sizes[marked[:, 0]].max(), 1)
     layout = _marks_layout(graph, marked) if connected else _box_layout(graph, marked[:, 0])
     barred = np.where(marked.any(1, keepdims=True) & ~marked, np.inf, 0)
-    guess, examples = _normalised(np.exp(-layout.first - barred), 1), _normalised(marked * sizes, 0)
+    guess, examples = _normalised(np.exp(-layout.first - barred), 1), _examples(graph, marked)
 
     # From 0 if looks tell the objects from the marked background, to 1 if they are no help.
     chances = classify(examples if connected else examples + [0, 1] * _normalised(guess * sizes, 0))
@@ -128,6 +128,14 @@ def _guide(energy: BoundEnergy, graph: SuperpixelGraph, classify: Classify, conn
     if connected:
         _add_nearness(energy, scores, _NEARNESS * overlap**2)
     return Guide(scores, _TRUST, _COHERENCE, max(graph.width / min(energy.lattice.sides), _LEAST_SCALE), not connected)
+
+
+def _examples(graph: SuperpixelGraph, marked: np.ndarray) -> np.ndarray:
+    """(nodes, regions) weights. Marks that add up to less than a superpixel are made up to one by their neighbours."""
+    weights, beside = marked * graph.sizes[:, None], np.zeros(marked.shape)
+    likeness = 1 / (1 + np.tile(graph.contrasts, 2)[:, None] ** 4)
+    np.add.at(beside, graph.pairs.ravel(), weights[graph.pairs[::-1].ravel()] * likeness)
+    return _normalised(weights + _normalised(beside, 0) * (1 - weights.sum(0)).clip(0), 0)
 
 
 def _marks_layout(graph: SuperpixelGraph, marked: np.ndarray) -> _Layout:

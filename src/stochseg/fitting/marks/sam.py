@@ -14,9 +14,9 @@ _MEAN, _SD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32
 _LEAST_VIEW = 256  # the side of its masks, so that enlarging fewer pixels shows no more
 _MOST_CLICKS = 8  # taken from each region's marks
 # Chosen on 13 photographs and 8 lung nodules, by the overlap with people's outlines and by how often intervals hold.
-_RATING = 30.0  # the log weight of a mask, for each unit of the network's own estimate of its overlap with the truth
-_HANDICAP = 0.08  # taken from that estimate for a box that is not the user's
-_LOGITS = 1.5  # the weight of the network's logits
+_RATING = 120.0  # the log weight of a mask, for each unit of the network's own estimate of its overlap with the truth
+_HANDICAP = 0.03  # taken from that estimate for a box that is not the user's
+_LOGITS = 2.0  # the weight of the network's logits
 _TRUST, _COHERENCE = 0.1, 0.9  # see Guide
 
 
@@ -53,7 +53,9 @@ def sam_guide(energy: BoundEnergy, pixels: np.ndarray, boxes: list[np.ndarray]) 
     scores = np.zeros((*shape, energy.regions), np.float32)
     scores[..., 1:] = -SUREST
     for region in range(1, energy.regions):
-        logits, ratings = map(np.array, zip(*(_masks(network, embeddings, box, clicks, region) for box in prompts), strict=True))
+        logits, ratings = map(
+            np.array, zip(*(_masks(network, embeddings, box, clicks, region) for box in prompts), strict=True)
+        )
         ratings[1:] -= _HANDICAP
         chances = np.tensordot(softmax(_RATING * ratings), expit(_LOGITS * logits.astype(float)), 2)
         pooled = logit(chances.clip(0, 1)).clip(-SUREST, SUREST)
