@@ -12,7 +12,7 @@ from stochseg.features.superpixels import superpixels
 _NODES = {2: 1000, 3: 2000}  # by dimension; comparing all pairs of them takes a few hundredths of a second at most
 _LEAST_FILL = 1 / 64  # of a view by a mask, down to which superpixels shrink to keep their number
 _MARGIN = 0.5  # around a box on each side, as a share of its length, from which the background is learnt
-_CLEARNESS = 15.0  # superpixels grow until the variance of their looks is this many times that from noise,
+_CLEARNESS = 20.0  # superpixels grow until the variance of their looks is this many times that from noise,
 _MOST_MERGED = 8  # but by at most this factor
 _STRIDE = 0.2  # what a superpixel's width adds to a path, beside 1 for a typical contrast; 0.02 to 0.4 do as well
 _SPREAD = 0.7  # the weight of the variation within a superpixel beside its mean, which lets textures differ
@@ -58,7 +58,8 @@ def superpixel_graph(energy: BoundEnergy, values: np.ndarray, blur: float) -> Su
     sides, view = np.array(lattice.sides), open_part(energy)
     values, marks, inside = values[view], lattice.crop(energy.seeds)[view], lattice.crop(energy.inside)[view]
     count = round(_NODES[len(sides)] / max(inside.mean(), _LEAST_FILL))
-    count = min(count, max(round(inside.size / _least_size(values)), count // _MOST_MERGED))
+    noise = _noise_share(values)
+    count = min(count, max(round(inside.size * (1 - noise) / (_CLEARNESS * noise + 1e-9)), count // _MOST_MERGED))
     uncut = superpixels(np.stack(blurred(values, lattice.spacing, blur), -1), lattice.spacing, count)
     uncut[~inside] = count = int(uncut.max()) + 1
     keys = uncut * labels + marks * inside
@@ -75,17 +76,18 @@ def superpixel_graph(energy: BoundEnergy, values: np.ndarray, blur: float) -> Su
     # A few marked pixels are too noisy to show their own looks, so they lean on the superpixel that they were cut from.
     own, whole = _looks(nodes, values, len(present)), _looks(uncut, values, count)[present // labels]
     looks = np.where(np.isnan(own), whole, whole + sizes.clip(max=1)[:, None] * (own - whole))
+    looks[:, -1] *= _SPREAD * (1 - noise)
     contrasts = _over_their_mean(np.nan_to_num(np.linalg.norm(looks[pairs[0]] - looks[pairs[1]], axis=1)), borders)
     return SuperpixelGraph(view, nodes, width, sizes, places, looks, present % labels, pairs, borders, contrasts)
 
 
-def _least_size(values: np.ndarray) -> float:
-    """The number of pixels over which noise has to be averaged, to be small beside the rest of their variation."""
+def _noise_share(values: np.ndarray) -> float:
+    """The share of the values' variance that is independent from one pixel to the next."""
     steps = np.diff(values, axis=int(np.argmax(values.shape[:-1]))).reshape(-1, values.shape[-1])
     if not len(steps := steps[~np.isnan(steps[:, 0])]):
-        return 1.0
-    noise, rows = (steps**2).mean(0).sum() / 2, values.reshape(-1, values.shape[-1])
-    return max(_CLEARNESS * noise / max(np.nanvar(rows, 0).sum() - noise, 1e-6 * noise, 1e-30), 1.0)
+        return 0.0
+    variance = np.nanvar(values.reshape(-1, values.shape[-1]), 0).sum()
+    return min(float((steps**2).mean(0).sum() / 2 / (variance or 1)), 0.999)
 
 
 def open_part(energy: BoundEnergy) -> tuple[slice, ...]:
@@ -115,7 +117,7 @@ def _over_their_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def _looks(nodes: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     """Each node's mean in each channel, and its spread."""
     means, variances = _moments(nodes, values, count)
-    return np.column_stack([means, _SPREAD * np.sqrt(variances.sum(1))])
+    return np.column_stack([means, np.sqrt(variances.sum(1))])
 
 
 def _moments(nodes: np.ndarray, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

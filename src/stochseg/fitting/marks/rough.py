@@ -30,6 +30,7 @@ _ROUNDS = 3  # of learning looks and segmenting; five do no better
 _BIAS, _MOST_STEPS = 0.225, 12  # the cost of belonging to an object changes in such steps, five of which are taken
 _FILL = 0.6  # the least share of its box's length that an object spans, where looks say nothing
 _SLIVER = 0.3  # the size below which a superpixel outside a box is not trusted
+_ENOUGH = 8  # superpixels that are marked as background, from which position can count in full
 _CORE = 0.2  # the part of a box's radius that is taken for its centre
 _FIRM_EDGE = 4.0  # a contrast beyond which an outline is no better supported
 _FAIR_SHARE = 0.5  # of the weight, which all segmentations share equally, so that none is ruled out
@@ -98,6 +99,7 @@ def _guide(energy: BoundEnergy, graph: SuperpixelGraph, classify: Classify, conn
     # From 0 if looks tell the objects from the marked background, to 1 if they are no help.
     chances = classify(examples if connected else examples + [0, 1] * _normalised(guess * sizes, 0))
     overlap = 4 * chances[:, 0] * (1 - chances[:, 0]) @ _normalised(graph.sizes * guess[:, 1:].sum(1), 0)
+    overlap *= min(marked[:, 0].sum() / _ENOUGH, 1)  # a mark or two say little of where the background lies
     position = overlap**2 * layout.position
     if connected:
         guess = _normalised(np.exp(-layout.first - 2 * position - barred), 1)
