@@ -42,7 +42,7 @@ def test_cells_keep_their_markers_numbers_and_a_stray_marker_an_empty_row(runs):
     assert cells["object"].tolist() == [5, 8, 300, 70_000] and cells.labels[20, 30] == 70_000
     assert cells["probability"][1] == 0 and np.isnan(cells["volume"][1]) and np.isnan(cells["centroid_0"][1])
     assert runs[1].objects(2, around=markers, min_size=700, max_size=1000)["object"].tolist() == [8, 70_000]
-    assert len(runs[1].objects(2, around=NUCLEI > 0)) == 3
+    assert [len(runs[1].objects(2, around=(NUCLEI > 0) * value)) for value in (True, 1, 255)] == [3, 3, 3]
 
 
 def test_a_cell_holds_its_dark_nucleus():

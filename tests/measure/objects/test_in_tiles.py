@@ -36,7 +36,8 @@ def assert_alike(mine, theirs):
 
 def test_cuts_do_not_depend_on_the_tiles(runs):
     tiled, whole, truth = runs
-    assert len(found := tiled.objects(2, split=True)) == truth.max()
+    found = tiled.objects(2, split=True)
+    assert len(found) == truth.max()
     assert_alike(found, whole.objects(2, split=True))
 
 

@@ -154,7 +154,7 @@ def basin_graph(
     channels, contrast = list(scene.fitted.channels or range(scene.channels)), None
     if is_cut or markers is not None:
         found = blocks.map(partial(_contrast, blocks, label, channels), blocks.positions)
-        contrast = Contrast(*map(sum, zip(*found, strict=True)))
+        contrast = Contrast(*(np.sum(each, 0) for each in zip(*found, strict=True)))
     boxes = {position: blocks.grid.box(position, margin_of(blocks)) for position in blocks.positions}
     tasks = [
         BlockTask(position, label, channels, is_cut, contrast, None if markers is None else markers[box])

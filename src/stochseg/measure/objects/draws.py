@@ -20,7 +20,7 @@ LEAST_SIDE = 2  # pixels across the smallest object by default, since a single o
 # The standard deviation of what a draw adds to the log odds of all cuts alike, as some people cut more readily.
 _SHARED_DOUBT = 1.0
 # People seldom count a sliver that the border leaves of an object. Its mean thickness is under so many pixels, with
-# this standard deviation of the log. Of 27 such nuclei in 40 images, 1 was outlined; of the 37 next thicker ones, 27.
+# this standard deviation of the log. In 40 images of nuclei 1 of 27 such was outlined, and 27 of the next 37.
 _SLIVER, _SLIVER_DOUBT = 2.5, 0.4
 
 

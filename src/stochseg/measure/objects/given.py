@@ -1,6 +1,5 @@
 """Objects that the user gives, as markers or as parents, and the parent of each part."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -20,24 +19,20 @@ def numbered(name: str, given: Any, shape: tuple[int, ...]) -> Numbered:
     """From `Objects`, from an array with a number for each object, or from a mask whose pieces are the objects."""
     from scipy.ndimage import label
 
-    labels, numbers = (
-        given.data if isinstance(given, Image) else getattr(given, "labels", given),
-        getattr(given, "numbers", None),
-    )
-    labels = labels if hasattr(labels, "dask") else np.asarray(labels)
+    labels = given.data if isinstance(given, Image) else getattr(given, "labels", given)
+    labels, numbers = labels if hasattr(labels, "dask") else np.asarray(labels), getattr(given, "numbers", None)
     if numbers is None and (hasattr(given, "labels") or labels.dtype.kind not in "biuf"):
-        raise ValueError(
-            f"{name} is a {type(given).__name__}; give its objects(region), or an array of numbered objects"
-        )
+        raise ValueError(f"{name} is a {type(given).__name__}; give its objects(region), or an array of numbers")
     if labels.shape != shape:
         raise ValueError(f"{name} has shape {labels.shape}, but the image has {shape}; give objects of the same image")
     if numbers is not None:
         return Numbered(labels, numbers)
-    if labels.dtype == bool:
-        labels = label(np.asarray(labels), np.ones((3,) * len(shape)))[0]
-    values = np.asarray(np.unique(labels))
+    values = np.asarray(np.unique(labels), float)
     if not (is_number := (values >= 0) & (values < 2**32) & (values == np.rint(values))).all():
-        raise ValueError(f"{name} holds {values[~is_number][0]}; give each object a whole number, and the rest 0")
+        raise ValueError(f"{name} holds {values[~is_number][0]:g}; give each object a whole number, and the rest 0")
+    if values[values > 0].tolist() in ([1], [255]):
+        labels, count = label(np.asarray(labels), np.ones((3,) * len(shape)))
+        values = np.arange(count + 1)
     return Numbered(labels, values[values > 0].astype(np.int64))
 
 
@@ -53,7 +48,7 @@ class Parents:
     def __init__(self, source: ObjectDraws, parents: Numbered) -> None:
         self.numbers, self._source, blocks = parents.numbers, source, source.blocks
         items = [(task, parents.labels[blocks.grid.box(at)]) for at, (task, _) in source.division.blocks.items()]
-        found = blocks.map(partial(_overlaps, blocks), [partial(tuple, item) for item in items])
+        found = blocks.map(partial(_overlaps, blocks), items)
         keys, shared = [], []
         for (_, parts), (basins, numbers, amounts) in zip(source.division.blocks.values(), found, strict=True):
             keys.append(
@@ -82,9 +77,9 @@ class Parents:
         return sum_by(slots.ravel(), values.ravel(), width * len(values)).reshape(-1, width)[:, 1:]
 
 
-def _overlaps(blocks: Blocks, item: Callable[[], tuple[BlockTask, Any]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _overlaps(blocks: Blocks, item: tuple[BlockTask, Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pairs of a basin and a parent's number, and the probability that they share."""
-    task, parents = item()
+    task, parents = item
     numbers = task.basins(blocks).numbers
     where = np.nonzero(numbers)
     keys, pairs = np.unique(

@@ -48,7 +48,7 @@ def sum_tasks(
     tasks, places = [], np.array(np.unravel_index(saddles, blocks.grid.shape))
     for position, (task, parts) in division.blocks.items():
         present, own = np.unique(parts, return_inverse=True)
-        here = np.flatnonzero((position == places.T // blocks.grid.side).all(1))
+        here = np.flatnonzero(np.equal(position, places.T // blocks.grid.side).all(1))
         indices = tuple(places[:, here] % blocks.grid.side)
         own_frames = frames and Frames(*(each[present] for each in frames))
         tasks += [SumTask(task, present, own, here, indices, own_frames, channels)] * bool(len(present))

@@ -72,7 +72,7 @@ class Objects:
     @cached_property
     def columns(self) -> dict[str, np.ndarray]:
         """The table. Columns that end in _low and _high bound 90% intervals."""
-        columns = {"object": self.numbers, "probability": self.probability}
+        columns: dict[str, Any] = {"object": self.numbers, "probability": self.probability}
         for name, (quantity, channel) in self._measured.items():
             estimate = self.measure(quantity, channel=channel)
             low, high = estimate.interval(0.9)
@@ -174,7 +174,7 @@ class Objects:
         lights = {
             f"{name}_{channel}": (name, channel) for name in _INTENSITIES for channel in range(self.scene.channels)
         }
-        return {name: (name, None) for name in shapes} | lights
+        return {**{name: (name, None) for name in shapes}, **lights}
 
     def _checked(self, quantity: str, channel: int | None, others: tuple[str, ...] = ()) -> int:
         """The channel's index."""

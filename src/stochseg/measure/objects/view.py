@@ -197,9 +197,9 @@ def joined(blocks: list[BlockGraph]) -> tuple[Graph, np.ndarray]:
     order, contacts = np.argsort(inner), []
     for each, start, stop in zip(blocks, starts, starts[1:], strict=False):
         found = order[np.searchsorted(inner, each.outer, sorter=order)]
-        parts = np.concatenate([np.arange(start, stop), np.where(inner[found] == each.outer, owners[found], -1)])
+        places = np.concatenate([np.arange(start, stop), np.where(inner[found] == each.outer, owners[found], -1)])
         own = each.graph.contacts
-        own = own._replace(first=parts[own.first], second=parts[own.second])
+        own = own._replace(first=places[own.first], second=places[own.second])
         contacts.append(own.taken(own.second >= 0))
     parts = Parts(*(np.concatenate(each, -1) for each in zip(*(each.graph.parts for each in blocks), strict=True)))
     return Graph(parts, Contacts(*map(np.concatenate, zip(*contacts, strict=True))).merged()), starts
