@@ -47,7 +47,8 @@ class Cuts:
         from scipy.special import expit
 
         before, centre = self.odds(signs), np.append(0, signs[:, 1:].mean(0))
-        scale = trust / np.append(1, signs[:, 1:].std(0)).clip(0.05)
+        # The constant is freer than the rest: people differ most in how readily they cut.
+        scale = trust / np.append(0.25, signs[:, 1:].std(0)).clip(0.05)
         standard, sign = (signs - centre) * scale, np.where(is_cut, 1, -1)
 
         def loss(change: np.ndarray) -> tuple[float, np.ndarray]:

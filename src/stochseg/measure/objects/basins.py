@@ -13,7 +13,7 @@ _SLIGHTEST = 0.01  # the share by which a peak of depth times brightness must pa
 _NOISE = 0.3  # what that share grows by, for each unit of noise in the brightness
 _WEAKEST = 0.05  # the same for a peak of the probability, in a region that is not cut
 _DIMMEST = 0.2  # the least brightness that is told apart, in units of the contrast
-_BLUR = 0.7  # pixels, of the brightness; from 0.5 to 1 nuclei are cut as well
+_BLUR = 0.7  # pixels, of the brightness; nuclei are counted worse with 0.5 and with 1
 # By how much an outline may be longer than its ellipse's, and still be that of one object or of a round hole in one.
 _SMOOTH = 1.12
 _LEAST_HOLE = 2.5  # the radius, in pixels, from which a hole's shape shows

@@ -18,7 +18,7 @@ from stochseg.options import Picking
 
 LEAST_SIDE = 2  # pixels across the smallest object by default, since a single one may be noise
 # The standard deviation of what a draw adds to the log odds of all cuts alike, as some people cut more readily.
-_SHARED_DOUBT = 1.0
+_SHARED_DOUBT = 1.5
 # People seldom count a sliver that the border leaves of an object. Its mean thickness is under so many pixels, with
 # this standard deviation of the log. In 40 images of nuclei 1 of 27 such was outlined, and 27 of the next 37.
 _SLIVER, _SLIVER_DOUBT = 2.5, 0.4

@@ -25,7 +25,7 @@ class Outlined(NamedTuple):
     probability: np.ndarray | None = None  # of the objects' region, as a run finds it; by default the outlines
 
 
-def learn_cuts(images: Iterable[Outlined], start: Cuts | None = None, trust: float = 1.0) -> Cuts | None:
+def learn_cuts(images: Iterable[Outlined], start: Cuts | None = None, trust: float = 0.5) -> Cuts | None:
     """Move the default cuts, or `start`, towards those of the outlines. None if these hold no example."""
     graphs, start, cuts = [_graph(each) for each in images], start or Cuts(), None
     examples: dict[tuple, tuple[np.ndarray, bool]] = {}
