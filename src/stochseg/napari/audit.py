@@ -75,7 +75,7 @@ class AuditPage(QWidget):
         point = self.points[len(self.run.answers)]
         self.counter.say(f"Point {len(self.run.answers) + 1} of {len(self.points)}")
         self._display.show_cross(self.run.grid, point, _ARM)
-        self._display.go_to(self.run.grid, point, _SPAN)
+        self._display.go_to(self.run.grid, point, min(_SPAN, 1.5 * max(self.run.grid.shape)))
 
     def _answer(self, region: int) -> None:
         if self.run:

@@ -101,7 +101,7 @@ class ResultLayers:
         arms = [(position + 0.2 * reach * step, position + reach * step) for step in (*steps, *-steps)]
         ends = np.array([[grid.in_layer(end) for end in arm] for arm in arms])
         vectors = np.stack([ends[:, 0], ends[:, 1] - ends[:, 0]], 1)
-        self._put(grid, "audit", vectors, grid.whole_placement | {"edge_width": reach / 25})
+        self._put(grid, "audit", vectors, grid.whole_placement | {"edge_width": reach / 16})
 
     def go_to(self, grid: LayerGrid, position: Sequence[float], span: float | None = None) -> None:
         """Bring a pixel's slice on view, and the pixel to the middle of a canvas that spans so many pixels."""
@@ -143,7 +143,7 @@ class ResultLayers:
     def _put(self, grid: LayerGrid, role: str, data: np.ndarray, keywords: dict[str, Any], title: str = "") -> Layer:
         layer, name = self.layer(grid.layer, role), f"{title or role} ({grid.layer.name})"
         if layer is not None and layer.ndim == grid.layer.ndim:
-            applied = self._applied.get(layer, {})
+            applied: Any = self._applied.get(layer, {})
             for key, value in keywords.items():
                 if not (value is applied.get(key) or (key != "colormap" and np.array_equal(value, applied.get(key)))):
                     setattr(layer, key, value)

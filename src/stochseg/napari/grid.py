@@ -169,17 +169,17 @@ def world_factors(layer: Layer, world_units: tuple[Any, ...] | None) -> np.ndarr
 
 def rescale(image: Image, axes: list[int], sides: np.ndarray, unit: str | None, attached: Iterable[Layer]) -> None:
     """Give an image's pixels these sides along these axes, and move the `attached` layers so that they stay on it."""
-    before, ratios = _matrix(image), np.ones(image.ndim)
+    before, ratios = data_to_world(image), np.ones(image.ndim)
     ratios[axes] = sides / _sides(before[:-1, axes])
     units = tuple(length_unit(unit) if axis in axes else own for axis, own in enumerate(image.units))
     image.scale, image.units = image.scale * ratios, units
-    change = _matrix(image) @ np.linalg.inv(before)
+    change = data_to_world(image) @ np.linalg.inv(before)
     for layer in attached:
-        wanted, shared = _for_layer(change, layer) @ _matrix(layer), min(layer.ndim, image.ndim)
+        wanted, shared = _for_layer(change, layer) @ data_to_world(layer), min(layer.ndim, image.ndim)
         layer.scale = layer.scale * _for_layer(np.diag([*ratios, 1]), layer).diagonal()[:-1]
         layer.units = (*layer.units[:-shared], *units[-shared:])
         # The scale is all that changes for a layer in the image's frame. The affine takes up the rest for any other.
-        _move(layer, wanted @ np.linalg.inv(_matrix(layer)))
+        _move(layer, wanted @ np.linalg.inv(data_to_world(layer)))
 
 
 def straighten(image: Image, attached: Iterable[Layer]) -> bool:
@@ -187,7 +187,7 @@ def straighten(image: Image, attached: Iterable[Layer]) -> bool:
 
     napari cannot slice it otherwise: a brush then paints elsewhere than it shows.
     """
-    steps, change = _matrix(image)[:-1, :-1], np.eye(image.ndim + 1)
+    steps, change = data_to_world(image)[:-1, :-1], np.eye(image.ndim + 1)
     upright = np.diag(np.copysign(_sides(steps), steps.diagonal()))
     if len(spatial_axes(image)) < 3 or np.allclose(steps, upright, 0, 1e-9 * abs(steps).max()):
         return False
@@ -208,8 +208,8 @@ def _move(layer: Layer, change: np.ndarray) -> None:
     layer.affine = (change @ layer.affine.affine_matrix).round(12)
 
 
-def _matrix(layer: Layer) -> np.ndarray:
-    """From data to world, in homogeneous coordinates."""
+def data_to_world(layer: Layer) -> np.ndarray:
+    """As a matrix in homogeneous coordinates."""
     origin, matrix = np.array(layer.data_to_world(np.zeros(layer.ndim))), np.eye(layer.ndim + 1)
     matrix[:-1] = np.column_stack([*(layer.data_to_world(step) - origin for step in np.eye(layer.ndim)), origin])
     return matrix
@@ -222,7 +222,7 @@ def _sides(steps: np.ndarray) -> np.ndarray:
 
 def pixel_size(layer: Image, axes: list[int], factors: Any = 1) -> tuple[tuple[float, ...] | None, str | None]:
     """The spacing in the last axis's unit, and that unit. None for both if the layer has no calibration."""
-    sides, units = _sides(_matrix(layer)[:-1, axes]) * factors, [layer.units[axis] for axis in axes]
+    sides, units = _sides(data_to_world(layer)[:-1, axes]) * factors, [layer.units[axis] for axis in axes]
     are_lengths = [unit.dimensionality == {"[length]": 1} for unit in units]
     if any(are_lengths) and not all(are_lengths):
         names = ", ".join(map(str, units))

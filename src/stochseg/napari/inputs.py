@@ -15,13 +15,22 @@ from qtpy.QtWidgets import QLineEdit, QSpinBox
 import stochseg as ss
 from stochseg.napari.display import ResultLayers
 from stochseg.napari.fields import OptionFields, parsed
-from stochseg.napari.grid import LayerGrid, LayerOverlay, levels, pixel_size, rescale, spatial_axes, world_factors
+from stochseg.napari.grid import (
+    LayerGrid,
+    LayerOverlay,
+    data_to_world,
+    levels,
+    pixel_size,
+    rescale,
+    spatial_axes,
+    world_factors,
+)
 from stochseg.napari.messages import LayerImage, RunRequest, ScribbleUse, marks_several
 from stochseg.napari.widgets import Choice, tip
 from stochseg.options import MOST_REGIONS
 
 _HANDY_PIXELS = 2**25  # the finest level of a multiscale layer that is chosen unasked
-_UNITS = [("µm", "um"), ("nm", "nm"), ("mm", "mm"), ("Å", "A"), ("cm", "cm"), ("m", "m"), ("no unit", None)]
+_UNITS = {"um": "µm", "nm": "nm", "mm": "mm", "A": "Å", "cm": "cm", "m": "m", None: "no unit"}
 
 
 class ImageChoices(NamedTuple):
@@ -63,7 +72,7 @@ class PanelInputs(QObject):
         self.image = Choice("The layer to segment. Each image keeps its own scribbles and its own result.")
         self.depth = Choice("The axis that holds slices. Along any other, such as time, only what is on view is used.")
         self.level = Choice("The level of this multiscale layer to segment.")
-        self.size, self.unit = QLineEdit(placeholderText="the file's, if any"), Choice(entries=_UNITS)
+        self.size, self.unit = QLineEdit(placeholderText="the file's, if any"), Choice()
         self.size.setToolTip(tip("The side of a pixel, or one for each axis, such as 2 0.5 0.5."))
         self.regions = QSpinBox(minimum=2, maximum=MOST_REGIONS)
         self.regions.setToolTip(tip("How many kinds of thing to tell apart, counting the background."))
@@ -194,7 +203,7 @@ class PanelInputs(QObject):
         """Its own layers, and all that have its shape and pixel size, with theirs."""
 
         def frame(layer: Layer) -> tuple[Any, ...]:
-            return tuple(layer.extent.data[1]), tuple(layer.scale), layer.units
+            return tuple(layer.extent.data[1]), data_to_world(layer)[:, :-1].round(9).tolist(), layer.units
 
         alike = [layer for layer in self._viewer.layers if frame(layer) == frame(image)]
         moving = dict.fromkeys([*alike, *(layer for each in alike for layer in self.layers_of(each))])
@@ -210,7 +219,7 @@ class PanelInputs(QObject):
                 spacing, unit = pixel_size(image, self._axes())
         sides = [f"{side:g}" for side in spacing or ()]
         self.size.setText(" ".join(sides[:1] if len(set(sides)) == 1 else sides))
-        self.unit.offer(_UNITS + [(unit, unit)] * all(unit != known for _, known in _UNITS))
+        self.unit.offer((name, known) for known, name in (_UNITS | {unit: _UNITS.get(unit, unit or "")}).items())
         self.unit.value = unit if spacing else "um"
 
     def apply_pixel_size(self) -> list[Layer]:
@@ -295,22 +304,19 @@ def _marked_grids(image: Image, own: ImageChoices, point: tuple[float, ...]) -> 
 
 
 def _reader(grid: LayerGrid, own: ImageChoices) -> Callable[[], LayerImage]:
-    layer = grid.layer
-    given = {"scribbles": own.scribbles, "mask": own.mask, "prior": own.prior}
-    given = {name: LayerOverlay(each, grid) if isinstance(each, Layer) else each for name, each in given.items()}
-    given["box"] = None if own.box is None else grid.box(own.box)
+    layer, box = grid.layer, None if own.box is None else grid.box(own.box)
+    given = [
+        LayerOverlay(each, grid) if isinstance(each, Layer) else each for each in (own.scribbles, own.mask, own.prior)
+    ]
     path = None if own.level else layer.metadata.get("stochseg_path") or layer.source.path
     name = layer.name + "".join(f", {at}" for at in grid.index)
 
     def read() -> LayerImage:
-        options = {key: each.read() if isinstance(each, LayerOverlay) else each for key, each in given.items()}
-        if isinstance(options["mask"], np.ndarray):
-            options["mask"] = options["mask"] != 0
-        image, scribbles = (
-            ss.Image(grid.pixels(), grid.spacing, grid.unit, -1 if layer.rgb else None),
-            options.pop("scribbles"),
-        )
+        arrays: list[Any] = [each.read() if isinstance(each, LayerOverlay) else each for each in given]
+        scribbles, mask, prior = arrays
+        options = {"mask": mask != 0 if isinstance(mask, np.ndarray) else mask, "box": box, "prior": prior}
         options = {key: value for key, value in options.items() if value is not None}
+        image = ss.Image(grid.pixels(), grid.spacing, grid.unit, -1 if layer.rgb else None)
         return LayerImage(image, name, path and Path(path), scribbles, options)
 
     return read

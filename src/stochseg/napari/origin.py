@@ -11,6 +11,7 @@ import numpy as np
 import stochseg as ss
 from stochseg.core.geometry import METRES, short_unit
 from stochseg.core.image import Image
+from stochseg.files import settings
 from stochseg.files.inputs import file_of
 
 _KEPT_FILES = 4
@@ -33,7 +34,7 @@ def origin(shown: Image, path: Path | None) -> FileOrigin:
         is_file = stored.time_axis is None and not is_saved_run(path)
         has_its_size = shown.spacing is None or (frame.spacing and np.allclose(shown.spacing, frame.spacing, 1e-9, 0))
         if has_its_size and short_unit(shown.unit) in (None, short_unit(frame.unit)):
-            return FileOrigin(frame, channels | (sizes if is_saved_run(path) else {}), is_file)
+            return FileOrigin(frame, channels | _typed_spacing(path), is_file)
         is_file &= shown.unit in METRES or frame.unit is None  # settings can replace a file's unit, but not remove it
         return FileOrigin(replace(frame, spacing=shown.spacing, unit=shown.unit), channels | sizes, is_file)
     if stored:
@@ -48,6 +49,12 @@ def is_saved_run(path: Path) -> bool:
     return (path / "run.zarr").is_dir() or (
         root.is_file() and "stochseg" in json.loads(root.read_bytes()).get("attributes", {})
     )
+
+
+def _typed_spacing(path: Path) -> dict[str, Any]:
+    """A pixel size that a saved run was given goes on counting as given, also for a folder."""
+    options = settings.load(path).options if (path / settings.NAME).is_file() else {}
+    return {name: options[name] for name in options.keys() & {"spacing"}}
 
 
 def saved_image(result: Any) -> Image:

@@ -134,8 +134,8 @@ class Panel(QStackedWidget):
         connection.compiling.connect(self.status.note_compiling)
         self.brushes.picked.connect(self.take_brush)
         self.brushes.edited.connect(self._on_stroke)
-        self.tabs.regions.chosen.connect(lambda row: self.result and self.runs.show_region(self.result, row.region))
-        self.tabs.objects.chosen.connect(lambda row: self.result and self.display.go_to(self.result.grid, row.position))
+        for table in (self.tabs.regions, self.tabs.objects):
+            table.chosen.connect(self._on_row)
         self.tabs.currentChanged.connect(self._show_objects)
         self.draws.valueChanged.connect(self._on_draw)
         self.audit.ended.connect(self._on_answers)
@@ -152,7 +152,7 @@ class Panel(QStackedWidget):
         inputs.options.edited.connect(self._on_option)
         inputs.regions.valueChanged.connect(self._on_option)
         on_entry(inputs.size, self.set_pixel_size)
-        inputs.unit.activated.connect(lambda: inputs.size.text() and self.set_pixel_size())
+        inputs.unit.activated.connect(lambda: self.set_pixel_size() if inputs.size.text() else None)
         events.removed.connect(self._on_removal)
         for event in (events.removing, events.removed):  # several layers are freed together, after the last
             event.connect(self._enter_canvas, position="last")
@@ -250,9 +250,10 @@ class Panel(QStackedWidget):
             run.audited = rows
             self.tabs.setCurrentIndex(0)
             self._on_change()
-            self._say("The table now has the audited size. Save keeps it, and a new run drops it.")
+            self._say("The table has the audited size, which Save keeps. A new run would drop it, so updates are off.")
 
         self.setCurrentIndex(0)
+        self.follow.setChecked(self.follow.isChecked() and not run.answers)
         if run is self.result:
             self._do("Working out the audited size…", "audited", answers, then=show)
 
@@ -340,10 +341,9 @@ class Panel(QStackedWidget):
             self._say("The volume is oblique, so it is shown along its own axes. Saved results lie as its file does.")
         with self._reporting():
             grid, saved = self.inputs.grid(), image.metadata.get("stochseg_saved", {})
-            may_update = self.follow.isChecked() and not (self.result and self.result.answers)
             if saved.pop("has_table", False):
                 self.runs.start(grid, [], "reopen", partial(tuple, (saved["path"], image.name)))
-            elif may_update and (
+            elif self.follow.isChecked() and (
                 self.inputs.model.value or (self.inputs.teachers(grid) and self.inputs.can_teach(grid))
             ):
                 self.run()
@@ -374,6 +374,12 @@ class Panel(QStackedWidget):
             self.brushes.offer(maps.ids, maps.background)
         else:
             self.brushes.offer(tuple(range(1, wanted + 1)), 1)
+
+    def _on_row(self, row: m.RegionRow | m.ObjectRow) -> None:
+        if self.result and isinstance(row, m.RegionRow):
+            self.runs.show_region(self.result, row.region)
+        elif self.result and isinstance(row, m.ObjectRow):
+            self.display.go_to(self.result.grid, row.position)
 
     def _on_draw(self, draw: int) -> None:
         if self.result and draw >= 0:

@@ -85,7 +85,8 @@ class Session:
         settings |= {"corrections": shown.scribbles} if teachers else _marks(request)
         settings = {name: value for name, value in settings.items() if value is not None}
         image = digest(source.image, shown.options)
-        if (last := self._energy[1]) and image == self._fitted_image and (teachers or "seeds" in settings):
+        last = self._energy[1] if image == self._fitted_image else None
+        if last and shown.scribbles is not None and (teachers or "seeds" in settings):
             with suppress(ValueError):  # the scribbles may name a new region
                 tell(_preview(last.corrected(shown.scribbles)))  # until the new fit is there
         with self._fitting:
@@ -192,7 +193,9 @@ class Session:
         held, model = self._held(key), self._model_of(key)
         settings = held.settings | ({"unit": held.source.image.unit} if "spacing" in held.settings else {})
         own = {*settings_file.MARKS, *Appearance.names(), "connected", "regions"}
-        flags = {name: value for name, value in settings.items() if name not in own and value is not None}
+        flags: dict[str, Any] = {
+            name: value for name, value in settings.items() if name not in own and value is not None
+        }
         if isinstance(settings.get("mask"), str):
             flags["mask"] = settings["mask"]
 
