@@ -21,11 +21,15 @@ _SMOOTHING = 1.2  # pixels, by which an outline is placed between the pixels
 
 def response_doubts(pilot: Pilot, level_doubt: float) -> tuple[Doubt, ...]:
     """For Rician noise, for a blur with a long tail, and for a level that is in doubt by this share of the contrast."""
+    return moved_outlines(pilot, *edge_level(pilot, level_doubt))
+
+
+def edge_level(pilot: Pilot, level_doubt: float) -> tuple[float, float]:
+    """The shift and the spread that `moved_outlines` takes. They hold for any part of the image."""
     if pilot.energy.blur is None:
-        return ()
+        return 0.0, 0.0
     shift = _rician_shift(pilot)
-    spread = float(np.linalg.norm([level_doubt, _TRUST * shift, _TAIL_DOUBT * _tail_share(pilot)]))
-    return (_moved_outlines(pilot, shift, spread),) if spread else ()
+    return shift, float(np.linalg.norm([level_doubt, _TRUST * shift, _TAIL_DOUBT * _tail_share(pilot)]))
 
 
 def _tail_share(pilot: Pilot) -> float:
@@ -68,8 +72,10 @@ def _rician_shift(pilot: Pilot) -> float:
     return float(_GAIN * 0.62 / (signal + 2.3))
 
 
-def _moved_outlines(pilot: Pilot, shift: float, spread: float) -> Doubt:
+def moved_outlines(pilot: Pilot, shift: float, spread: float) -> tuple[Doubt, ...]:
     """The darkest region recedes by `shift`, and all outlines stray alike by `spread`, in shares of the contrast."""
+    if not spread:
+        return ()
     from scipy.special import ndtr, ndtri
 
     energy, labels = pilot.energy, pilot.energy.lattice.boxed(pilot.state.labels)
@@ -79,7 +85,8 @@ def _moved_outlines(pilot: Pilot, shift: float, spread: float) -> Doubt:
     shares = np.empty((*labels.shape, energy.regions), np.float32)
     for place, mean in enumerate(energy.blur.means[1:]):
         depth = ndtri(smear(members := labels == 1 + place).clip(1e-6, 1 - 1e-6))
-        depth -= np.quantile(depth[labels > 0], 1 - members[labels > 0].mean())  # smoothing must not shrink it
+        # Smoothing must not shrink it. The limit is for a region that is missing, or fills all.
+        depth -= np.quantile(depth[labels > 0], 1 - members[labels > 0].mean()).clip(-1, 1)
         shares[..., place] = ndtr((slope * depth + (shift if mean > energy.blur.means[1:].min() else -shift)) / spread)
     shares /= shares.sum(-1, keepdims=True).clip(1e-9)
-    return Doubt(shares.reshape(*energy.lattice.shape, -1), shared=0.0, own=0.95)
+    return (Doubt(shares.reshape(*energy.lattice.shape, -1), shared=0.0, own=0.95),)

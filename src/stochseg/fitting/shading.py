@@ -60,6 +60,11 @@ def narrowest_windows(pilot: Pilot) -> np.ndarray:
     return _BREADTH * thickness if len(thickness) == 2 else np.full(len(thickness), _WIDE * np.median(thickness))
 
 
+def window_for_light(pilot: Pilot) -> float:
+    """The narrowest that follows the light rather than single objects."""
+    return _WIDE * float(thicknesses(pilot.energy, pilot.state).min())
+
+
 def shaded_pilot(plain: Pilot, pyramid: Pyramid) -> Pilot:
     """The better of two starts: from global means, or, as shading may exceed the contrast, from a high-passed image."""
     energy = plain.energy
@@ -88,7 +93,7 @@ def flattened(pilot: Pilot, source: BoundEnergy, pyramid: Pyramid) -> Pilot:
     """The pilot on the pixels of `source`, mapped so that the local means of its regions become their global ones."""
     windows = windows_in(source, pilot, pyramid)
     if not _differs_in_itself(pilot, source):
-        windows = np.maximum(windows, _WIDE * thicknesses(pilot.energy, pilot.state).min())
+        windows = np.maximum(windows, window_for_light(pilot))
     windows = windows.clip(max=max(source.lattice.extent))
     return pilot.under(_divided_out(pilot, source, pyramid, windows))
 

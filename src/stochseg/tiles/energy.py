@@ -16,16 +16,14 @@ from stochseg.features.catalogue import Features
 from stochseg.features.edges import edge_weights
 from stochseg.features.palette import Codebook, Palette
 from stochseg.features.quantise import Tree
-from stochseg.features.saturation import LEVEL_DOUBT, Saturation
+from stochseg.features.saturation import Saturation
 from stochseg.features.standardise import Scale
 from stochseg.features.texture.filters import Learnt
 from stochseg.fitted.model import Model
-from stochseg.fitting.instrument import level_doubt
 from stochseg.fitting.learning.classifier import Classifier
 from stochseg.fitting.light import Light
 from stochseg.fitting.marks import guide
 from stochseg.fitting.marks.prior import checked_prior
-from stochseg.fitting.pilot import Pilot
 from stochseg.fitting.resolve import Choices, Fit
 from stochseg.measure.blocks import Box, corner_of, shape_of, within
 from stochseg.options import Running
@@ -95,6 +93,7 @@ class SharedFit:
     weights: Any = (None, None)  # the smoothness and the temperature
     blur: _BlurNumbers | None = None
     sole_label: int = 0  # if the image shows only noise
+    edge_level: Any = (0.0, 0.0)  # the shift and the spread of blurred outlines
     misfit: Misfit | None = None
     radius: float | None = None  # in which a calibration counts
 
@@ -195,12 +194,6 @@ class SharedFit:
                 energy = replace(energy, blur=Blur(energy.lattice, self.palette.means[:, 0], codes, *numbers))
         costs = energy.fitted_costs(np.zeros((1 + len(energy.palette or ()), 1 + energy.regions)))
         return Fit(energy, Pyramid(energy), costs, doubts=doubts)
-
-    def doubts(self, found: Fit, labels: np.ndarray) -> tuple[Doubt, ...]:
-        """Those of a part's fit, given flat labels that are typical of it."""
-        if self.saturation is None or found.energy.blur is None:
-            return found.doubts
-        return (level_doubt(Pilot(found.energy, found.energy.state(labels), 0), LEVEL_DOUBT),)
 
     def arrays(self) -> dict[str, Any]:
         """All of it, as arrays with names such as "light.gain"."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
-from stochseg.features.saturation import LEVEL_DOUBT, Saturation
+from stochseg.features.saturation import Saturation
 from stochseg.features.standardise import Scale, standardised
 from stochseg.fitted.scene import Scene
 from stochseg.fitting.learning.classifier import SMOOTHNESS, Classifier
@@ -18,7 +18,7 @@ from stochseg.fitting.marks.prior import checked_prior
 from stochseg.fitting.numbering import numbered_like
 from stochseg.fitting.pilot import Pilot
 from stochseg.fitting.resolve import Choices, Fit, fit
-from stochseg.fitting.shading import follows_objects, narrowest_windows, windows_in
+from stochseg.fitting.shading import follows_objects, narrowest_windows, window_for_light, windows_in
 from stochseg.mcmc.reporter import Reporter
 from stochseg.measure.blocks import Position, corner_of, shape_of, within
 from stochseg.models import MODELS, LocalMeans
@@ -92,10 +92,10 @@ class MosaicFitter(NamedTuple):
             if classifier is None:
                 return None
             exposed = replace(shared, exposure=classifier.scale_of(crop.pixels, crop.inside))
-            energy, doubts, cautions = exposed.classified(blank, crop, classifier, crop.inside.shape)
+            energy, _, cautions = exposed.classified(blank, crop, classifier, crop.inside.shape)
             smoothness = SMOOTHNESS[classifier.ndim] if choices.smoothness is None else choices.smoothness
             found = fit(energy, Choices([], smoothness, choices.temperature), self.workers)
-            return MosaicFit(mosaic, exposed, values, found._replace(cautions=cautions, doubts=doubts))
+            return MosaicFit(mosaic, exposed, values, found._replace(cautions=cautions))
 
         return Reporter(self.stages.callback, "fitting").during(task)
 
@@ -139,7 +139,7 @@ class MosaicFitter(NamedTuple):
             energy = energy if values is None else energy.on_values(values)
             if "prior" in mosaic.crop.layers:
                 return shared.guided(energy, mosaic.crop, values, self.options, choices)
-            return fit(energy, choices._replace(level_doubt=LEVEL_DOUBT if shared.saturation else 0.0), self.workers)
+            return fit(energy, choices, self.workers)
 
         return MosaicFit(mosaic, shared, values, Reporter(self.stages.callback, "fitting").during(task))
 
@@ -151,7 +151,7 @@ class MosaicFitter(NamedTuple):
         side = max(math.ceil((math.prod(shape) / _CELLS[dimensions(shape)]) ** (1 / dimensions(shape))), 2)
         cell, choices = np.full(len(shape), side), self.options.choices._replace(models=[MODELS["means"]])
         source = pilot.energy.on_values(first.values)
-        windows = np.maximum(narrowest_windows(pilot), _WINDOW * (shape / steps).max())
+        windows = np.maximum(narrowest_windows(pilot), max(window_for_light(pilot), _WINDOW * (shape / steps).max()))
         if follows_objects(pilot, source, first.fit.pyramid):
             windows = np.minimum(windows_in(source, pilot, first.fit.pyramid), (shape / steps).max())
             choices = choices._replace(blur=choices.blur or self._sharp(choices).blur)

@@ -10,9 +10,12 @@ import numpy as np
 
 from stochseg.core.digest import digest
 from stochseg.core.threads import Workers
+from stochseg.features.saturation import LEVEL_DOUBT
 from stochseg.features.specimen import padding_caution
 from stochseg.fitted.scene import Scene
+from stochseg.fitting.pilot import Pilot
 from stochseg.fitting.resolve import Fit
+from stochseg.fitting.response import edge_level
 from stochseg.mcmc.reporter import Reporter
 from stochseg.mcmc.sampler import run_chains
 from stochseg.optimize.minimise import minimise, unless_blank
@@ -33,6 +36,7 @@ from stochseg.tiles.stages import Stages
 from stochseg.tiles.tile import run_tile
 from stochseg.uncertainty.calibration import checked_calibration, thinnest_radius
 from stochseg.uncertainty.misfit import misfit
+from stochseg.uncertainty.shifts import likeliest
 from stochseg.uncertainty.simulation import Simulation, can_simulate
 
 _DRAWS = 18  # in each of the mosaic's four chains; its errors are far wider than what so few leave in doubt
@@ -107,7 +111,9 @@ def _fit_model(
     scene = usual.scene(scene, found.fit, found.mosaic.crop.pixels)
     beyond_blur = math.ceil(_BLUR_REACH * max(energy.blur.widths if energy.blur else (0,))) + _BEYOND_BLUR
     calibration = options.calibration if shared.radius is not None else None
-    has_doubt = _doubts_model(options, found.fit) and bool(calibration or shared.misfit or found.fit.doubts)
+    has_doubt = _doubts_model(options, found.fit) and any(
+        (calibration, shared.misfit, shared.edge_level[1], shared.exposure, "prior" in plan.layers)
+    )
     notes = ModelRecord(
         ids=tuple(ids.tolist()),
         halo=plan.settings.get("halo", max(HALO[dimensions(plan.shape)], beyond_blur)),
@@ -144,6 +150,8 @@ def _sampled(
     counts = [energy.counts(draws.flat(number)) for number in range(0, len(draws), len(draws) // _STATES)]
     shared = found.for_tiles(costs := energy.fitted_costs(np.mean(counts, axis=0)))
     if _doubts_model(options, found.fit):
+        typical = Pilot(energy, energy.state(likeliest(draws)), 0)
+        shared = replace(shared, edge_level=edge_level(typical, LEVEL_DOUBT if shared.saturation else 0.0))
         if options.calibration is not None:  # people's outlines have shown the bias
             return replace(shared, radius=thinnest_radius(draws)), {}
         shared = replace(shared, misfit=misfit(energy, costs, draws, found.fit.edge_doubt))

@@ -9,7 +9,9 @@ from stochseg.core.threads import Workers
 from stochseg.energy.flips import State
 from stochseg.energy.lattice import Lattice, named, ranks
 from stochseg.fitted.model import Model
+from stochseg.fitting.pilot import Pilot
 from stochseg.fitting.resolve import Fit
+from stochseg.fitting.response import moved_outlines
 from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.sampler import run_chains
@@ -22,6 +24,7 @@ from stochseg.tiles.folder import LABELS, PROBABILITY, TileFolder
 from stochseg.tiles.records import ModelRecord, TileRecord
 from stochseg.uncertainty.definition import with_doubt
 from stochseg.uncertainty.quantity import ExactDraws
+from stochseg.uncertainty.shifts import likeliest
 
 
 def run_tile(folder: TileFolder, options: TileOptions, tile: Position) -> None:
@@ -46,11 +49,9 @@ def run_tile(folder: TileFolder, options: TileOptions, tile: Position) -> None:
     # Tiles run for as long as each needs, but all keep the same number of draws, whose levels of doubt then agree.
     kept = {"draw": some_of(draws, [number * len(draws) // plan.draws for number in range(plan.draws)])}
     if model.has_doubt:
-        doubts = (
-            shared.misfit,
-            shared.doubts(found, draws.reference),
-            options.calibration if model.is_calibrated else None,
-        )
+        typical = Pilot(found.energy, found.energy.state(likeliest(draws)), 0)
+        stated = found.doubts + moved_outlines(typical, *shared.edge_level)
+        doubts = shared.misfit, stated, options.calibration if model.is_calibrated else None
         where = {"seed": (plan.seed, *plan.shape), "corner": corner_of(outer), "radius": shared.radius}
         draws, sizes = with_doubt(kept["draw"], found.energy, found.costs, *doubts, **where)  # type: ignore[arg-type, misc]
         kept = {"draw": draws, "exact": ExactDraws.of(kept["draw"], sizes).draws}
