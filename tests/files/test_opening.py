@@ -6,7 +6,7 @@ import pytest
 import tifffile
 from scans import VOLUME, oblique, write_itk, write_nifti
 
-pytest.importorskip("pint")
+pytest.importorskip("napari.layers")
 opening = pytest.importorskip("stochseg.napari.opening")
 
 
@@ -22,6 +22,13 @@ def test_a_voxel_lies_where_its_file_says(tmp_path):
     )
     wanted = oblique().TransformIndexToPhysicalPoint((3, 2, 1))
     assert sorted(in_world(write_itk(tmp_path / "a.nrrd"), (1, 2, 3))) == pytest.approx(sorted(wanted))
+
+
+def test_a_batch_is_refused_with_the_cure(tmp_path):
+    (tmp_path / "a/run.zarr").mkdir(parents=True)
+    (tmp_path / "settings.toml").touch()
+    with pytest.raises(ValueError, match="open the folder of one"):
+        opening.layers_of(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,9 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from importlib import import_module
 from queue import Empty, SimpleQueue
-from typing import Any, Self, TypeVar
+from typing import Any, NoReturn, Self, TypeVar
 
 from stochseg.core.installation import lacking
 from stochseg.core.threads import TICK_SECONDS, available_cores
@@ -207,7 +208,7 @@ def _prepare(outbox: Any, alive: Any) -> None:
     global _parent
     _parent = outbox
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit() if hasattr(_this_thread, "is_busy") else os._exit(1))
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit() if hasattr(_this_thread, "is_busy") else _exit_at_once())
     atexit.register(gc.freeze)  # spares a last collection, which is slow once Numba is loaded
 
     def follow_parent() -> None:
@@ -215,9 +216,15 @@ def _prepare(outbox: Any, alive: Any) -> None:
             alive.recv()
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(_CLEAN_UP_SECONDS)
-        os._exit(1)
+        _exit_at_once()
 
     threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _exit_at_once() -> NoReturn:
+    """Python would warn the user of any lock between processes that is left, such as that of Zarr's compressor."""
+    import_module("multiprocessing.util")._run_finalizers(0)
+    os._exit(1)
 
 
 def _call(call: Callable[..., Result], *arguments: Any) -> Result:
@@ -226,6 +233,6 @@ def _call(call: Callable[..., Result], *arguments: Any) -> Result:
     try:
         return call(*arguments)
     except SystemExit:
-        os._exit(1)
+        _exit_at_once()
     finally:
         del _this_thread.is_busy

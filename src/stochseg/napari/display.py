@@ -32,7 +32,7 @@ STYLES: dict[str, tuple[str, dict[str, Any]]] = {
     "uncertainty": ("image", {"colormap": _DOUBT, "contrast_limits": (0, 1), "opacity": 0.6, "rgb": False}),
     "objects": ("labels", {"colormap": _WHITE, "opacity": 0.9, "visible": False}),
     "numbers": ("points", {"face_color": "transparent", "border_width": 0, "size": 1, "visible": False}),
-    "scribble here": ("points", {"face_color": "transparent", "border_color": "yellow", "border_width": 0.1}),
+    "scribble here": ("points", {"face_color": "transparent", "border_color": "cyan", "border_width": 0.1}),
     "audit": ("vectors", {"edge_color": MARKS, "vector_style": "line", "opacity": 1.0}),
     "box": ("shapes", {"shape_type": "rectangle", "edge_color": MARKS, "face_color": "transparent", "edge_width": 2}),
     "scribbles": ("labels", {"opacity": 1.0}),

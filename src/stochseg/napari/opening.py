@@ -30,6 +30,8 @@ def layers_of(path: str | Path) -> list[LayerData]:
     path = Path(path).expanduser().absolute()
     if is_saved_run(path):
         return _run_layers(path)
+    if (path / settings.NAME).is_file() and any(path.glob("*/run.zarr")):
+        raise ValueError(f"{path} holds the results of many images; open the folder of one of them")
     layers = {each: _image_layer(ss.read(each), stem(each)) for each in images_of(path)}
     return [
         (data, own | {"metadata": {"stochseg_path": str(each)}}, kind) for each, (data, own, kind) in layers.items()
