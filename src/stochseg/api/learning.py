@@ -72,8 +72,9 @@ def taught_model(
     # Masks say which region is the background. Strokes do not, so each image then decides.
     background = int(ids[0]) if all(each.labels.all() for each in examples) else None
     named: dict[str, Any] = {"ids": tuple(ids.tolist()), "background": background, "looks": looks}
-    if numbered := [each for each in images if each.example.objects is not None]:
-        named["cuts"] = learn_cuts(Outlined(e.example.pixels, e.lattice.spacing, e.example.objects) for e in numbered)
+    numbered = [(each, objects) for each in images if (objects := each.example.objects) is not None]
+    if numbered:
+        named["cuts"] = learn_cuts(Outlined(each.example.pixels, each.lattice.spacing, own) for each, own in numbered)
 
     def plain_fit(number: int) -> Fit:
         # A blur takes as long to fit as all the rest, and moves few labels.

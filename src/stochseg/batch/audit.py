@@ -1,7 +1,9 @@
 """An audit of a folder of results: the page that asks about its points, and the figures that the answers give."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from stochseg.api.audit import audit
 from stochseg.api.load import load
@@ -12,6 +14,7 @@ from stochseg.files.tables import typed_tables
 from stochseg.measure.audit.result import Audit
 from stochseg.report.audit import answer_columns, render_audit
 from stochseg.report.numbers import AUDITED
+from stochseg.results.outline import Outline
 from stochseg.uncertainty.estimate import Estimate
 
 POINTS, PAGE = "audit.json", "audit.html"
@@ -20,6 +23,7 @@ POINTS, PAGE = "audit.json", "audit.html"
 def write_audit(folder: Path, points: int | None = None, rng: int | None = None, overwrite: bool = False) -> Path:
     """Returns the page. An audit of the same results is kept, since someone may be answering it."""
     places, subject = _results(folder)
+    opened = cast(Callable[[Path], Outline], load)
     earlier = load(folder / POINTS) if (folder / POINTS).exists() else None
     if isinstance(earlier, Audit) and not overwrite:
         if earlier.subject != subject or points not in (None, len(earlier.points)) or rng is not None:
@@ -31,8 +35,8 @@ def write_audit(folder: Path, points: int | None = None, rng: int | None = None,
     elif earlier is None and (folder / PAGE).exists():
         raise ValueError(f"{folder} already holds {PAGE}, which belongs to no audit; move it out first")
     else:
-        asked = replace(audit(map(load, places), 100 if points is None else points, rng), subject=subject)
-    page = render_audit(asked, map(load, places), name=folder.resolve().name)
+        asked = replace(audit(map(opened, places), 100 if points is None else points, rng), subject=subject)
+    page = render_audit(asked, map(opened, places), name=folder.resolve().name)
     asked.save(folder / POINTS, overwrite=True)
     (folder / PAGE).write_text(page, "utf-8")
     return folder / PAGE

@@ -63,13 +63,13 @@ class JobPool:
         cancelled, futures = threading.Event(), dict[Future, Item]()
         with ExitStack() as stack:
             if self.client is not None:
-                submit = partial(self.client.get_executor(pure=False).submit, task)
+                submit: Callable[[Item], Future] = partial(self.client.get_executor(pure=False).submit, task)
             else:
                 # A process takes seconds to start, which one job at a time cannot win back.
                 if isolate or (self.processes and (self._workers or min(self.at_once, len(items)) > 1)):
                     task = partial(self._in_process, task, lost)
                 threads = stack.enter_context(ThreadPoolExecutor(self.at_once))
-                submit = partial(threads.submit, _on_thread, cancelled, task)
+                submit = partial(threads.submit, partial(_on_thread, cancelled, task))
             stack.callback(lambda: [future.cancel() for future in futures])
             stack.callback(cancelled.set)
             for item in items:

@@ -17,7 +17,8 @@ def edge_weights(
         for axis, side in enumerate(spacing):
             if known.shape[axis] > 1:
                 strength += np.fmax(np.gradient(channel, side / min(spacing), axis=axis) ** 2, 0)
-    if "edge" not in (learnt := {} if learnt is None else learnt):
+    learnt = {} if learnt is None else learnt
+    if "edge" not in learnt:
         learnt["edge"] = strength[known].mean() or np.ones((), np.float32)
     return np.maximum(1 / (1 + strength / learnt["edge"]), _LEAST_WEIGHT)
 

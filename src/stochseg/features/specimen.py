@@ -71,7 +71,7 @@ def _constant_frame(pixels: np.ndarray) -> np.ndarray | None:
             continue
         middle = (slices[len(slices) // 2],) if len(shape) == 3 else ()
         gray, frame = pixels[middle].astype(float).mean(-1), _at_border(is_flat[middle])
-        if np.count_nonzero(np.diff(gray)[~frame[:, 1:]]) < _NOISY * max(np.count_nonzero(~frame), 1):
+        if np.count_nonzero(np.diff(gray)[~frame[:, 1:]]) < _NOISY * max(int(np.count_nonzero(~frame)), 1):
             continue
         found = np.broadcast_to(frame & _is_frame(frame, gray), shape) & is_flat
         if len(shape) == 3 and (found.any() or not is_flat[middle].any()):

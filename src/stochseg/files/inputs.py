@@ -6,7 +6,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -31,7 +30,7 @@ def find_inputs(
     given: Sequence[Path],
     stack: bool,
     spared: Collection[Path],
-    listing: Callable[[list[Path]], Iterable[list[Path]]] = partial(map, images_of),
+    listing: Callable[[list[Path]], Iterable[list[Path]]] = lambda files: map(images_of, files),
 ) -> tuple[list[Path], bool]:
     """The images, each once, and whether they were named as a batch. `spared` are masks and such, and the output.
 

@@ -84,7 +84,7 @@ def fit(problem: BoundEnergy, choices: Choices, workers: Workers) -> Fit:
     pilot, tuning = _tuned(even_or_shaded(pilot, len(choices.models) > 1, pyramid), energy, choices, pyramid, workers)
     if richer := richer_pilot(pilot, choices.models[1:], pyramid):
         pilot, tuning = _tuned(richer, energy, choices, pyramid, workers)
-    found = (outlier_caution(outliers),) if outliers else ()
+    found: tuple[str, ...] = (outlier_caution(outliers),) if outliers else ()
     if choices.models and not has_marks and not choices.reach:
         found += cautions(pilot, pilot.on_pixels_of(energy), pyramid)
     pilot = pilot.settled()

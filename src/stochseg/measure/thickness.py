@@ -1,4 +1,4 @@
-"""Local thickness, after Hildebrand and Rüegsegger: the diameter of the largest ball within a region that holds a point.
+"""Local thickness, after Hildebrand and Rüegsegger: the diameter of a region's largest ball that holds a point.
 
 One stray pixel in a draw would halve the ball around it. So a draw is measured as the contour of the probability map
 that encloses as many pixels as the draw does, which is smooth.
@@ -98,7 +98,7 @@ def _class_sizes(blocks: Blocks, position: Position, label: int, level: float) -
             classes = np.log(values[np.isfinite(values)] / _CLASSES[0]) / np.log(_CLASSES[1] / _CLASSES[0])
             return np.bincount(np.rint(classes).astype(int).clip(0, len(_CLASSES) - 1), minlength=len(_CLASSES))
     raise ValueError(
-        f"region {blocks.ids[label - 1]} is over {margin} pixels thick in places, which is more than tiles can measure; "
+        f"region {blocks.ids[label - 1]} is over {margin} pixels thick in places, more than tiles can measure; "
         "bin the image, or run a crop without output"
     )
 

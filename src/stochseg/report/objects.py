@@ -14,7 +14,7 @@ _SHOWN = {"volume": None, "diameter": 1, "roundness": 0, "intensity_0": 0}  # ea
 
 class ObjectTable(NamedTuple):
     region: int
-    count: int
+    total: int
     columns: list[tuple[str, str]]  # names and units
     rows: list[tuple[int, float, list[Number]]]  # each object's number, its probability, and its measurements
 

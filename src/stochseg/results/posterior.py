@@ -52,7 +52,7 @@ class Posterior(Outline):
         super().__init__(scene)
         self.draws, self.diagnostics = draws, diagnostics
         is_stuck = any(rhat > MOST_RHAT for rhat in diagnostics.rhat.values())
-        self._evidence = Evidence(draws, sizes, simulation, **evidence | {"is_stuck": is_stuck})
+        self._evidence = Evidence(draws, sizes, simulation, **evidence)._replace(is_stuck=is_stuck)
 
     @property
     def converged(self) -> bool:

@@ -115,7 +115,7 @@ class Reader:
                 f"release reads formats up to {FORMAT}; upgrade stochseg"
             )
         try:
-            self.facts: dict[str, Any] = msgspec.convert(facts, RunFacts)  # type: ignore[assignment]
+            self.facts: dict[str, Any] = msgspec.convert(facts, RunFacts)
         except msgspec.ValidationError as error:
             raise _damaged(path, str(error)) from error
         self.path = path

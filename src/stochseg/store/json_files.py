@@ -101,7 +101,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     values = np.asarray(value, value.dtype.newbyteorder("<"))
-    return _StoredArray(values.dtype.str, values.shape, values.tobytes())
+    return _StoredArray(values.dtype.str, values.shape, values.tobytes())  # type: ignore[arg-type]
 
 
 def _array(kind: type, saved: Any) -> np.ndarray:

@@ -90,7 +90,8 @@ def mapped(
 
 def halved(array: np.ndarray, block: Block) -> np.ndarray:
     """Every second pixel of (..., *spatial), along the axes whose pixels are short."""
-    return array[..., *(slice(None, None, step) for step in strides(2, block.sides))]
+    every = [slice(None, None, step) for step in strides(2, block.sides)]
+    return array[(slice(None),) * (array.ndim - len(every)) + tuple(every)]
 
 
 def smoothed(log_odds: np.ndarray, block: Block, follows_edges: bool) -> np.ndarray:

@@ -103,7 +103,7 @@ def _marked_blocks(
         shown[numbers.index(number) % FOLDS] |= present
     by_image = len(numbers) >= FEWEST_IMAGES and shown.sum(0).min() > 1
     outlines = {number: images[number].outlined() for number in numbers}
-    blocks = []
+    blocks: list[MarkedBlock] = []
     for number, core, _ in found:
         view, labels = images[number]
         block = view.block(core)
@@ -111,7 +111,9 @@ def _marked_blocks(
         usable, outlined = np.zeros(own.shape[1:], bool), np.zeros(own.shape, bool)
         usable[block.core] = view.usable[core]
         own[:, *block.core], outlined[:, *block.core] = labels[:, *core] * view.usable[core], outlines[number][:, *core]
-        folds = np.full(usable.size, numbers.index(number), np.intp) if by_image else len(blocks) + _cells(own.any(0))
+        folds = (
+            np.full(usable.size, numbers.index(number), np.intp) if by_image else len(blocks) + _cells(own.max(0) > 0)
+        )
         folds = (folds % FOLDS).astype(np.int8)
         blocks.append(MarkedBlock(number, block, core, own, np.flatnonzero(usable), outlined & (own > 0), folds))
     return blocks, bool(by_image)
@@ -161,6 +163,7 @@ def _within_budget(
 def _cells(marked: np.ndarray) -> np.ndarray:
     """A flat number for each pixel, which differs between neighbouring cells of a grid over the marks."""
     numbers = np.zeros(marked.shape, np.intp)
-    for axis, (places, at) in enumerate(zip(np.indices(marked.shape, sparse=True), np.nonzero(marked), strict=True)):
+    for axis, at in enumerate(np.nonzero(marked)):
+        places = np.indices(marked.shape, sparse=True)[axis]
         numbers += (places - at.min()) * _CELLS // (np.ptp(at) + 1) * (1, 2, 1)[axis]
     return numbers.ravel()

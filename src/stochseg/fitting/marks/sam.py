@@ -59,7 +59,7 @@ def sam_guide(energy: BoundEnergy, pixels: np.ndarray, boxes: list[np.ndarray]) 
         ratings[1:] -= _HANDICAP
         chances = np.tensordot(softmax(_RATING * ratings), expit(_LOGITS * logits.astype(float)), 2)
         pooled = logit(chances.clip(0, 1)).clip(-SUREST, SUREST)
-        scores[(*view, region)] = resize(pooled, marks.shape, order=1, mode="edge")
+        scores[..., region][view] = resize(pooled, marks.shape, order=1, mode="edge")
     return Guide(scores.reshape(*lattice.shape, -1), _TRUST, _COHERENCE, is_one_object=bool(boxes))
 
 
