@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import fields
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from stochseg.mcmc.sampler import Sampled, run_chains
 from stochseg.mcmc.schedules import SCHEDULES
 from stochseg.options import Appearance, Problem, Sampling, Tiling, one_of, refuse_unknown, takes
 from stochseg.results.posterior import Posterior
-from stochseg.uncertainty.definition import with_doubt
+from stochseg.uncertainty.definition import tolerance, with_doubt
 from stochseg.uncertainty.misfit import misfit
 from stochseg.uncertainty.quantity import Evidence, ExactDraws
 from stochseg.uncertainty.simulation import Simulation, can_simulate
@@ -27,7 +28,7 @@ from stochseg.uncertainty.simulation import Simulation, can_simulate
 if TYPE_CHECKING:
     from stochseg.store.checkpoint import Checkpoint
 
-_NOT_THE_CHAINS = {"rng", "workers", "callback", "checkpoint", "doubt"}  # options that a resumed run may change
+_NOT_THE_CHAINS = {"rng", "workers", "callback", "checkpoint"}  # options that a resumed run may change
 
 
 @takes(Appearance, Problem, Sampling, Tiling)
@@ -62,7 +63,8 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
         if checkpoint:
             checkpoint.bind((energy, costs))
         init = initial_state(problem, run)
-        result = run_chains(energy, pyramid, costs, problem.scene.ids, init, run, root, workers, checkpoint)
+        tolerated = partial(tolerance, problem.fit, is_calibrated=problem.calibration is not None)
+        result = run_chains(energy, pyramid, costs, problem.scene.ids, init, run, root, workers, checkpoint, tolerated)
     evidence = _evidence(problem, result, run.doubt == "all", root, workers.count)
     return Posterior(problem.scene, diagnostics=result.diagnostics, **evidence._asdict())
 
@@ -72,12 +74,13 @@ def _evidence(problem: Energy, run: Sampled, doubts_model: bool, rng: np.random.
     fit, evidence = problem.fit, Evidence(run.draws, run.traces[..., 1:].reshape(len(run.draws), -1))
     calibration = problem.calibration if doubts_model else None
     if doubts_model and not fit.is_blank:
-        found = None if calibration else misfit(fit.energy, fit.costs, run.draws, fit.edge_doubt)
+        found = None if calibration else misfit(fit.energy, fit.costs, run.draws.flat(0), fit.edge_doubt)
         # The images of a batch have one seed, but must not share their random fields.
         seed = int(rng.spawn(1)[0].integers(2**63)), zlib.crc32(run.draws.reference.data)
         if moved := with_doubt(run.draws, fit.energy, fit.costs, found, fit.doubts, calibration, seed=seed):
             evidence = Evidence(*moved, None, calibration is not None, ExactDraws.of(run.draws, evidence.sizes))
-    evidence = evidence._replace(definition=digest(problem.fitted.digest, calibration))
+    definition = digest(problem.fitted.digest, calibration)
+    evidence = evidence._replace(definition=definition, is_stuck=run.diagnostics.is_stuck)
     if calibration is not None or not can_simulate(fit.energy):
         return evidence
     truths = (evidence.exact or evidence).draws

@@ -5,16 +5,18 @@ The term is |y - Hm|² - |y - m|², which turns the table's pixelwise costs into
 border, are taken to look like the data beside them.
 """
 
+import math
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
-from stochseg.core.jit import float32, kernel
-from stochseg.energy.footprint import Footprint
+from stochseg.core.jit import float32, inlined, kernel
+from stochseg.energy.footprint import LANES, Footprint
 from stochseg.energy.lattice import Lattice
 
 _REACH = 3.0  # standard deviations of a Gaussian that are kept
+_COLUMNS_AT_ONCE, _SUMS_AT_ONCE = 128, 2048  # so that they stay in the cache
 _SHARE = 0.97  # of the term that is applied; the rest covers the cut tails, which could make it unbounded
 
 
@@ -25,13 +27,37 @@ def gaussian_taps(width: float) -> np.ndarray:
 
 
 def convolved(values: np.ndarray, taps: list[np.ndarray]) -> np.ndarray:
-    """Float32 values in place: along each leading axis with its own taps, and with zeros beyond the border."""
-    from scipy.ndimage import correlate1d
-
+    """Contiguous float32 values in place: along each leading axis with its own taps, and zeros beyond the border."""
     for axis, row in enumerate(taps):
         if len(row) > 1:
-            correlate1d(values, row, axis, output=values, mode="constant")
+            _convolve(values.reshape(-1), values.shape[axis], math.prod(values.shape[axis + 1 :]), np.float32(row))
     return values
+
+
+@kernel
+def _convolve(values: np.ndarray, length: int, stride: int, taps: np.ndarray) -> None:
+    """Along an axis of this length and stride. Five to ten times as fast as SciPy's, which was most of a fit."""
+    width = min(stride, _COLUMNS_AT_ONCE)
+    margin, size = len(taps) // 2 * width, length * width
+    before, after = np.zeros(size + 2 * margin, np.float32), np.empty(size, np.float32)
+    pieces = 1 if width == stride else length
+    for start in range(0, len(values), length * stride):
+        for first in range(0, stride, width):
+            count = size if width == stride else min(width, stride - first)
+            for i in range(pieces):
+                _scaled(before, margin + i * width, values, start + first + i * stride, count, float32(1), False)
+            for at in range(0, size, _SUMS_AT_ONCE):
+                for k in range(len(taps)):
+                    _scaled(after, at, before, at + k * width, min(_SUMS_AT_ONCE, size - at), taps[k], k > 0)
+            for i in range(pieces):
+                _scaled(values, start + first + i * stride, after, i * width, count, float32(1), False)
+
+
+@inlined
+def _scaled(target: np.ndarray, at: int, source: np.ndarray, start: int, count: int, scale: float, adds: bool) -> None:
+    for i in range(np.uint64(count)):
+        place = np.uint64(at) + i
+        target[place] = scale * source[np.uint64(start) + i] + (target[place] if adds else float32(0))
 
 
 class Smear:
@@ -39,11 +65,11 @@ class Smear:
 
     def __init__(self, known: np.ndarray, widths: tuple[float, ...]) -> None:
         self.known, self.taps = known, [gaussian_taps(width) for width in widths]
-        self._scale = convolved(known.astype(np.float32), self.taps)
+        self._scale = convolved(known.astype(np.float32, "C"), self.taps)
         np.divide(known, self._scale.clip(1e-9, out=self._scale), out=self._scale)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        smeared = convolved(np.multiply(values, self.known, dtype=np.float32), self.taps)
+        smeared = convolved(np.multiply(values, self.known, dtype=np.float32, order="C"), self.taps)
         return np.multiply(smeared, self._scale, out=smeared)
 
 
@@ -73,16 +99,24 @@ class Blur:
         """The pull if all means were 0."""
         image, known = decoded(self.values, self.lattice.boxed(self.codes))
         base = Smear(known, self.widths)(image)
-        base *= convolved(known.astype(np.float32), self.taps)
+        base *= convolved(known.astype(np.float32, "C"), self.taps)
         base -= image
         return self.lattice.pad(base.reshape(self.lattice.shape))
 
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        taps, count = self.taps[-1], self.lattice.padded[-1]
+        radius, column = len(taps) // 2, np.arange(count)[:, None]
+        reached = (column - radius).clip(0) + np.arange(-(-len(taps) // LANES) * LANES)
+        is_inside = (reached < count) & (reached - column <= radius)
+        return (taps.take(reached - column + radius, mode="clip") * is_inside).astype(np.float32)
+
     def footprint(self, temperature: float) -> Footprint:
-        stamp = reduce(np.multiply.outer, [np.ones(1)] * (3 - len(self.taps)) + self.taps).astype(np.float32)
-        stamp.flat[stamp.size // 2] -= 1
-        box = (1,) * (3 - len(self.taps)) + self.lattice.padded
-        weight, own = float32(_SHARE / (self.variance * temperature)), float32(stamp.flat[stamp.size // 2] / 2)
-        return Footprint(stamp, box, self.means, weight, own, len(self.values))
+        planes, rows, along = map(np.float32, [np.ones(1), *self.taps][-3:])
+        weight, own = _SHARE / (self.variance * temperature), (math.prod(row.max() for row in self.taps) - 1) / 2
+        sizes = len(along) // 2, self.lattice.padded[-2]
+        numbers = self.means, float32(weight), float32(own), len(self.values)
+        return Footprint(self._base, planes, rows, self._columns, *sizes, *numbers)
 
     @property
     def reach(self) -> int:
@@ -93,26 +127,40 @@ class Blur:
         """(codes, regions): the pixelwise costs to which the term is added."""
         return ((self.values[:, None] - self.means[1:]) ** 2 / self.variance + np.log(self.variance)) / 2
 
-    def pull(self, labels: np.ndarray) -> np.ndarray:
-        base, means = self._base, looked_up(self.means, labels * (self.codes < len(self.values)))
-        pull = base + means
-        self.lattice.boxed(pull)[...] -= convolved(self.lattice.boxed(means), self.taps)
-        return pull
+    def in_planes(self, labels: np.ndarray) -> np.ndarray:
+        """The means of flat labels, blurred within each plane, and with room for a row's last lanes to overrun."""
+        blurred = np.zeros(len(labels) + self._columns.shape[1], np.float32)
+        _means_of(self.means, labels, self.codes, len(self.values), blurred)
+        planes = blurred[: math.prod(self.lattice.padded)].reshape(-1, *self.lattice.padded[-2:])
+        convolved(planes, [np.ones(1), *self.taps[-2:]])
+        return blurred
 
-    def value(self, labels: np.ndarray, pull: np.ndarray) -> float:
-        return (
-            -_SHARE / (2 * self.variance) * _overlap(self.means, labels, self.codes, len(self.values), pull, self._base)
-        )
+    def value(self, labels: np.ndarray, blurred: np.ndarray, footprint: Footprint) -> float:
+        return -_SHARE / (2 * self.variance) * _overlap(footprint, labels, self.codes, blurred)
 
 
 @kernel
-def _overlap(
-    means: np.ndarray, labels: np.ndarray, codes: np.ndarray, missing: int, pull: np.ndarray, base: np.ndarray
-) -> float:
-    """Σ mean · (pull + base) over the pixels that have data."""
-    total = 0.0
+def _means_of(means: np.ndarray, labels: np.ndarray, codes: np.ndarray, missing: int, found: np.ndarray) -> None:
     for x in range(len(labels)):
-        total += means[labels[x]] * float32(codes[x] < missing) * (pull[x] + base[x])
+        found[x] = means[labels[x]] * float32(codes[x] < missing)
+
+
+@kernel
+def _overlap(footprint: Footprint, labels: np.ndarray, codes: np.ndarray, blurred: np.ndarray) -> float:
+    """Σ mean · (pull + base) over the pixels that have data."""
+    total, stride, pulls = 0.0, footprint.height * len(footprint.columns), np.empty(_SUMS_AT_ONCE, np.float32)
+    for start in range(0, len(labels), _SUMS_AT_ONCE):
+        count = min(_SUMS_AT_ONCE, len(labels) - start)
+        _scaled(pulls, 0, footprint.base, start, count, float32(2), False)
+        for i in range(len(footprint.planes)):
+            at = start + (i - len(footprint.planes) // 2) * stride
+            skipped = max(-at, 0)
+            inside = max(min(count, len(labels) - at) - skipped, 0)
+            _scaled(pulls, skipped, blurred, at + skipped, inside, -footprint.planes[i], True)
+        for j in range(np.uint64(count)):
+            x = np.uint64(start) + j
+            mean = footprint.means[labels[x]] * float32(codes[x] != footprint.missing)
+            total += mean * (mean + pulls[j])
     return total
 
 

@@ -135,9 +135,9 @@ class BoundEnergy:
         """The state that owns these flat labels, with the given costs or with parameters fitted to the labels."""
         counts, dissent = self.counts(labels), self.domain.absence.copy()
         measure_dissent(labels, self.lattice.offsets, self.lattice.stencil.weights, dissent)
-        pull = self.blur.pull(labels) if self.blur else np.zeros(0, np.float32)
+        blurred = self.blur.in_planes(labels) if self.blur else np.zeros(0, np.float32)
         table = self.fitted_costs(counts) if costs is None else np.array(costs, np.float32, order="C")
-        return State(labels, dissent, counts, table, pull)
+        return State(labels, dissent, counts, table, blurred)
 
     def counts(self, labels: np.ndarray) -> np.ndarray:
         """How many pixels have each code and each of these flat labels."""
@@ -188,6 +188,7 @@ class BoundEnergy:
 
     def value(self, state: State) -> float:
         """The energy of a state, under its present costs."""
-        blur = self.blur.value(state.labels, state.pull) if self.blur else 0
+        footprint = self.terms.blur
+        blur = self.blur.value(state.labels, state.blurred, footprint) if self.blur and footprint else 0
         data = np.einsum("ij,ij", state.counts, state.costs) + (self.offset + blur) / self.temperature
         return float(data + spatial_energy(self.terms, state) + (self.extra(state.labels) if self.extra else 0))

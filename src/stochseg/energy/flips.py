@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.core.jit import float32, inlined, int64, kernel
-from stochseg.energy.footprint import Footprint, blur_change, update_pull
+from stochseg.energy.footprint import Footprint, blur_change, update_blurred
 from stochseg.energy.topology import Adjacency, is_simple
 
 Index = np.uint64  # unsigned, which spares every look-up a test for negative indices
@@ -44,7 +44,7 @@ class State(NamedTuple):
     dissent: np.ndarray  # (size,) uint8
     counts: np.ndarray  # (codes + 1, regions + 1) int64; the last code is for missing data
     costs: np.ndarray  # (codes + 1, regions + 1) float32, under the regions' present parameters
-    pull: np.ndarray  # (size,) float32, of the blur; empty without one
+    blurred: np.ndarray  # float32: the regions' means, blurred within each plane; empty without a blur
 
     def copy(self) -> "State":
         return State(*(array.copy() for array in self))
@@ -82,7 +82,7 @@ def apply_flip(terms: Terms, state: State, x: Index, new: np.uint8) -> float:
     state.labels[x] = new
     state.counts[code, old] -= 1
     state.counts[code, new] += 1
-    update_pull(terms.blur, state.pull, x, code, old, new)
+    update_blurred(terms.blur, state.blurred, x, code, old, new)
     return rise
 
 
@@ -96,7 +96,7 @@ def may_flip(terms: Terms, state: State, x: Index, new: np.uint8) -> bool:
 def data_change(terms: Terms, state: State, x: Index, new: np.uint8) -> float:
     old = state.labels[x]
     pixelwise = data_cost(terms, state.costs, x, new) - data_cost(terms, state.costs, x, old)
-    return pixelwise + blur_change(terms.blur, state.pull, x, terms.codes[x], old, new)
+    return pixelwise + blur_change(terms.blur, state.blurred, x, terms.codes[x], old, new)
 
 
 @inlined

@@ -1,7 +1,7 @@
 """Have the chains forgotten their starts, and how many independent draws are they worth?"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from statistics import NormalDist
 
@@ -11,7 +11,9 @@ from stochseg.mcmc.draws import Draws
 
 MOST_RHAT = 1.1
 LEAST_ESS = 50.0
-LEAST_MAP_ESS = 120.0  # the estimate is itself noisy, so this leaves room above 100
+# For an exact model, and for an approximate one. The first leaves room above 100, since the estimate is itself noisy.
+# At the second, endless draws would lower the map's squared error by a tenth, which is less than the model's own doubt.
+_LEAST_MAP_ESS = (120.0, 10.0)
 _FEWEST_DRAWS = 4
 _BATCHES = 8  # at least; for the map's effective sample size
 _MOST_PIXELS = 2**17
@@ -33,6 +35,9 @@ class Diagnostics:
         The number of chains, and for each the draws kept and the sweeps made, warm-up included.
     started_apart : bool
         Whether the chains set out from different labels, without which their agreement says little.
+    tolerance : float
+        0 if the model is taken to be exact. Otherwise each size is in doubt by at least this share of its doubtful
+        pixels, however long the chains run, and `rhat` and `ess` are those of the sizes with that doubt added.
     """
 
     rhat: dict[str, float]
@@ -42,6 +47,17 @@ class Diagnostics:
     draws: int
     sweeps: int
     started_apart: bool
+    tolerance: float = field(default=0.0, kw_only=True)
+
+    @property
+    def least_map_ess(self) -> float:
+        """The effective draws that the map needs."""
+        return _LEAST_MAP_ESS[self.tolerance > 0]
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether the chains disagree."""
+        return any(rhat > MOST_RHAT for rhat in self.rhat.values())
 
     @property
     def problems(self) -> list[str]:
@@ -58,8 +74,8 @@ class Diagnostics:
             found.append(f"the chains disagree on {worst} (R-hat {self.rhat[worst]:.3g}, over {MOST_RHAT})")
         if self.ess[fewest] < LEAST_ESS:
             found.append(f"{fewest} has only {int(self.ess[fewest])} effective draws, under {LEAST_ESS:.0f}")
-        if self.map_ess < LEAST_MAP_ESS:
-            found.append(f"the map has only {int(self.map_ess)} effective draws, under {LEAST_MAP_ESS:.0f}")
+        if self.map_ess < self.least_map_ess:
+            found.append(f"the map has only {int(self.map_ess)} effective draws, under {self.least_map_ess:.0f}")
         return found
 
     @property
@@ -72,7 +88,7 @@ class Diagnostics:
         if math.isnan(self.map_ess):
             return math.inf
         excess = (max(self.rhat.values()) ** 2 - 1) / (MOST_RHAT**2 - 1)
-        return max(excess, LEAST_ESS / min(self.ess.values()), LEAST_MAP_ESS / self.map_ess)
+        return max(excess, LEAST_ESS / min(self.ess.values()), self.least_map_ess / self.map_ess)
 
     def __str__(self) -> str:
         run = f"{self.chains} chains of {self.draws} draws, {self.sweeps} sweeps each"
@@ -84,7 +100,7 @@ class Diagnostics:
         return f"Converged ({run}): {figures}.{caveat}"
 
 
-def diagnose(traces: np.ndarray, draws: Draws, sweeps: int, started_apart: bool) -> Diagnostics:
+def diagnose(traces: np.ndarray, draws: Draws, sweeps: int, started_apart: bool, tolerance: float = 0.0) -> Diagnostics:
     """`traces` is (chains, draws, 1 + regions): the energy, and the size of each region."""
     names = ["energy", *(f"volume {number}" for number in draws.ids)]
     chains, length, _ = traces.shape
@@ -92,11 +108,30 @@ def diagnose(traces: np.ndarray, draws: Draws, sweeps: int, started_apart: bool)
     map_ess = math.nan
     if length >= _FEWEST_DRAWS:
         rhat, ess = rhat_and_ess(np.moveaxis(traces, 2, 0))
+        if tolerance:
+            rhat, ess = _with_other_doubt(rhat, ess, traces, tolerance * _disputed_pixels(draws))
         map_ess = _map_ess(draws)
         if math.isnan(map_ess) and started_apart:
             map_ess = len(draws)
     rhats, sizes = (dict(zip(names, values.tolist(), strict=True)) for values in (rhat, ess))
-    return Diagnostics(rhats, sizes, map_ess, chains, length, sweeps, started_apart)
+    return Diagnostics(rhats, sizes, map_ess, chains, length, sweeps, started_apart, tolerance=tolerance)
+
+
+def _disputed_pixels(draws: Draws) -> np.ndarray:
+    """For each region, half the pixels that only one of two far-apart draws gives it. No more than are in doubt."""
+    first, last = draws.flat(0), draws.flat(-1)
+    differ = np.flatnonzero(first != last)
+    return np.bincount(np.append(first[differ], last[differ]), minlength=1 + len(draws.ids))[1:] / 2
+
+
+def _with_other_doubt(
+    rhat: np.ndarray, ess: np.ndarray, traces: np.ndarray, doubts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """As if each size had an independent error of this spread too. For the energy, a pixel counts as one nat."""
+    variance = traces.var((0, 1))
+    share = variance / (variance + np.append(doubts.sum(), doubts) ** 2).clip(1e-30)
+    between, count = share * (1 - rhat**-2.0).clip(0, 1 - 1e-9), traces[..., 0].size
+    return (1 - between) ** -0.5, ess / np.maximum(share, (ess / count).clip(max=1))
 
 
 def rhat_and_ess(traces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

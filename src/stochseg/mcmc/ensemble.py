@@ -32,10 +32,11 @@ class Ensemble:
         workers: Workers,
         reporter: Reporter,
         keeper: Keeper | None = None,
+        tolerance: float = 0.0,
     ) -> None:
         self.chains, self.ids, self.started_apart = chains, ids, started_apart
         self.workers, self.reporter, self.keeper = workers, reporter, keeper
-        self.energy = chains[0].energy
+        self.energy, self.tolerance = chains[0].energy, tolerance
         self.sweeps = 0  # of each chain, when the present stage ends
         self._resumes_at = self._warmed_at = 0  # the same for the snapshot's stage, and for the latest warm-up
         self._steady: dict[int, np.ndarray] = {}  # in warm-up, each chain's labels where they have not changed
@@ -75,7 +76,7 @@ class Ensemble:
 
         if self._stage("sampling", more * thin, record):
             self._diagnostics[str(self.sweeps)] = self.reporter.during(
-                lambda: diagnose(np.array(self.traces), self.draws, self.sweeps, self.started_apart)
+                lambda: diagnose(np.array(self.traces), self.draws, self.sweeps, self.started_apart, self.tolerance)
             )
         return self._diagnostics[str(self.sweeps)]
 

@@ -1,6 +1,7 @@
 """From an energy and the options of a run to its draws: warm-up, then sampling until the diagnostics pass."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from stochseg.options import Sampling
 
 _FIRST_THIN = {2: 4, 3: 8}  # sweeps between draws, by dimension: about the time in which an outline forgets itself
 _FIRST_DRAWS = 160  # over all chains; worth a few more than the effective number that passes
+_TOLERANT_THIN, _TOLERANT_DRAWS = 2, 64  # the same where the model's own doubt will dwarf that of the chains
 _FEWEST_DRAWS = 16  # per chain
 _GROWTH = 3  # a run that needs this many times its first draws starts afresh, thinned this much more
 _MARGIN = 1.06  # on the predicted need, so that one more round usually does it
@@ -30,7 +32,7 @@ class Sampled(NamedTuple):
     draws: Draws
     traces: np.ndarray  # (chains, draws, 1 + regions): the energy, and each region's size
     diagnostics: Diagnostics
-    thin: int
+    thin: int  # sweeps in which an outline forgets itself
 
 
 class Runner:
@@ -48,9 +50,10 @@ class Runner:
         return self._finish(self.ensemble.sample(draws, thin), thin)
 
     def until_converged(self, thin: int | None, max_sweeps: int) -> Sampled:
-        first = max(_FIRST_DRAWS // len(self.ensemble.chains), _FEWEST_DRAWS)
+        is_tolerant = self.ensemble.tolerance > 0
+        first = max((_TOLERANT_DRAWS if is_tolerant else _FIRST_DRAWS) // len(self.ensemble.chains), _FEWEST_DRAWS)
         steps = first + WARM_UP_STEPS + 1
-        thin = thin or max(1, min(self._first_thin, max_sweeps // steps))
+        thin = thin or max(1, min(self._first_thin, _TOLERANT_THIN if is_tolerant else steps, max_sweeps // steps))
         is_first = True
         while True:
             diagnostics = self._attempt(first, thin, max_sweeps)
@@ -78,7 +81,7 @@ class Runner:
 
     def _finish(self, diagnostics: Diagnostics, thin: int) -> Sampled:
         self.ensemble.finish()
-        return Sampled(self.ensemble.draws, np.array(self.ensemble.traces), diagnostics, thin)
+        return Sampled(self.ensemble.draws, np.array(self.ensemble.traces), diagnostics, max(thin, self._first_thin))
 
 
 def run_chains(
@@ -91,7 +94,9 @@ def run_chains(
     root: np.random.Generator,
     workers: Workers,
     keeper: Keeper | None = None,
+    tolerance: Callable[[np.ndarray], float] = lambda labels: 0.0,
 ) -> Sampled:
+    """`tolerance` gives that of the `Diagnostics`, from a chain's start. It does not apply to `doubt="noise"`."""
     moves, rngs = SCHEDULES[run.method](energy), root.spawn(run.chains)
     reporter = Reporter(run.callback, "starting")
     if init is not None and (run.method != "auto" or energy.keeps_topology):
@@ -104,5 +109,6 @@ def run_chains(
         Chain(energy, state, [move(energy, workers) for move in moves], rng)
         for state, rng in zip(states, rngs, strict=True)
     ]
-    runner = Runner(Ensemble(chains, ids, apart, workers, reporter, keeper))
+    tolerated = tolerance(states[-1].labels) if run.doubt == "all" else 0.0
+    runner = Runner(Ensemble(chains, ids, apart, workers, reporter, keeper, tolerated))
     return runner.until_converged(run.thin, run.max_sweeps) if run.draws is None else runner.fixed(run.draws, run.thin)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from stochseg.mcmc.diagnostics import LEAST_ESS, LEAST_MAP_ESS, MOST_RHAT, Diagnostics
+from stochseg.mcmc.diagnostics import LEAST_ESS, MOST_RHAT, Diagnostics
 from stochseg.plots.colours import MOST_LISTED, colour
 from stochseg.plots.histogram import Histogram
 from stochseg.plots.planes import Result, diagnostics_of
@@ -141,7 +141,7 @@ def _checks(diagnostics: Diagnostics) -> list[Check]:
             "Are there enough for the map?",
             "Effective draws where it is in doubt",
             str(int(map_ess)),
-            f"at least {LEAST_MAP_ESS:.0f}",
-            map_ess >= LEAST_MAP_ESS,
+            f"at least {diagnostics.least_map_ess:.0f}",
+            map_ess >= diagnostics.least_map_ess,
         ),
     ]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from stochseg.energy.flips import measure_dissent
 from stochseg.energy.lattice import named
 from stochseg.fitted.scene import Scene
-from stochseg.mcmc.diagnostics import MOST_RHAT, Diagnostics
+from stochseg.mcmc.diagnostics import Diagnostics
 from stochseg.mcmc.draws import Draws
 from stochseg.measure.objects.table import Objects
 from stochseg.measure.quantities import define
@@ -51,8 +51,7 @@ class Posterior(Outline):
     ) -> None:
         super().__init__(scene)
         self.draws, self.diagnostics = draws, diagnostics
-        is_stuck = any(rhat > MOST_RHAT for rhat in diagnostics.rhat.values())
-        self._evidence = Evidence(draws, sizes, simulation, **evidence)._replace(is_stuck=is_stuck)
+        self._evidence = Evidence(draws, sizes, simulation, **evidence)
 
     @property
     def converged(self) -> bool:

@@ -33,6 +33,7 @@ def write_diagnostics(writer: Writer, diagnostics: Diagnostics) -> None:
         "draws": int(diagnostics.draws),
         "sweeps": int(diagnostics.sweeps),
         "started_apart": bool(diagnostics.started_apart),
+        "tolerance": float(diagnostics.tolerance),
     }
 
 
@@ -40,7 +41,7 @@ def read_diagnostics(reader: Reader) -> Diagnostics:
     facts = reader.facts["diagnostics"]
     rhat, ess = ({name: float(value) for name, value in facts[key].items()} for key in ("rhat", "ess"))
     counts = (facts[key] for key in ("chains", "draws", "sweeps", "started_apart"))
-    return Diagnostics(rhat, ess, float(facts["map_ess"]), *counts)
+    return Diagnostics(rhat, ess, float(facts["map_ess"]), *counts, tolerance=facts.get("tolerance", 0.0))
 
 
 def number(value: float) -> float | str:
@@ -51,6 +52,7 @@ def number(value: float) -> float | str:
 def write_evidence(writer: Writer, scene: Scene, evidence: Evidence) -> None:
     draws, simulation, by_chain = evidence.draws, evidence.simulation, (len(evidence.draws.chains), -1)
     writer.facts |= {"calibrated": evidence.calibrated, "simulation": None, "definition": evidence.definition}
+    writer.facts["stuck"] = evidence.is_stuck
     # Trials may still have to run. They come first, so that a process that is killed meanwhile leaves no files.
     if simulation is not None:
         writer.facts["simulation"] = {"flattened": simulation.is_flattened, "trials": _write_trials(writer, simulation)}
@@ -93,4 +95,5 @@ def read_evidence(reader: Reader, scene: Scene) -> Evidence:
             own = restored(scene.lattice, truths.flat(trial["truth"]), scene.ids, words, edges)
             trials.append(Trial(trial["truth"], own, np.array(trial["sizes"], float), np.array(trial["unseen"])))
         simulation = Simulation.finished(truths, trials, reader.array("order").ravel(), facts["flattened"])
-    return Evidence(draws, sizes, simulation, reader.facts["calibrated"], exact, reader.facts.get("definition"))
+    definition, is_stuck = reader.facts.get("definition"), reader.facts.get("stuck", False)
+    return Evidence(draws, sizes, simulation, reader.facts["calibrated"], exact, definition, is_stuck)

@@ -35,6 +35,7 @@ class DiagnosticsFacts(TypedDict):
     draws: Count
     sweeps: Count
     started_apart: bool
+    tolerance: NotRequired[float]
 
 
 class DrawsFacts(TypedDict):
@@ -75,4 +76,5 @@ class RunFacts(TypedDict):
     calibrated: NotRequired[bool]
     simulation: NotRequired[SimulationFacts | None]
     definition: NotRequired[str | None]
+    stuck: NotRequired[bool]
     exact: NotRequired[DrawsFacts | None]

@@ -154,7 +154,7 @@ def _sampled(
         shared = replace(shared, edge_level=edge_level(typical, LEVEL_DOUBT if shared.saturation else 0.0))
         if options.calibration is not None:  # people's outlines have shown the bias
             return replace(shared, radius=thinnest_radius(draws)), {}
-        shared = replace(shared, misfit=misfit(energy, costs, draws, found.fit.edge_doubt))
+        shared = replace(shared, misfit=misfit(energy, costs, draws.flat(0), found.fit.edge_doubt))
     if not can_simulate(energy):
         return shared, {}
     scene = replace(Scene.of(energy, ids, None, None), pixels=found.mosaic.row(folder.pixels))

@@ -25,6 +25,7 @@ from stochseg.tiles.records import ModelRecord, TileRecord
 from stochseg.uncertainty.definition import with_doubt
 from stochseg.uncertainty.quantity import ExactDraws
 from stochseg.uncertainty.shifts import likeliest
+from stochseg.uncertainty.simulation import alike_share
 
 
 def run_tile(folder: TileFolder, options: TileOptions, tile: Position) -> None:
@@ -43,7 +44,9 @@ def run_tile(folder: TileFolder, options: TileOptions, tile: Position) -> None:
     start = _start(found, crop.layers["init"][within(outer, crop.box)], ids) if "init" in crop.layers else None
     del crop
     rng = np.random.default_rng(np.random.SeedSequence(plan.seed, spawn_key=(1, *tile)))
-    draws, diagnostics = _solve(found, ids, start, replace(options.run, callback=check_cancelled), rng)
+    is_approximate = model.has_doubt or found.energy.blur is not None
+    tolerance = alike_share(len(ids), False) * is_approximate
+    draws, diagnostics = _solve(found, ids, start, replace(options.run, callback=check_cancelled), rng, tolerance)
     arrays = {"doubt": pixel_variances(_maps(draws, core), len(draws))}
 
     # Tiles run for as long as each needs, but all keep the same number of draws, whose levels of doubt then agree.
@@ -77,12 +80,12 @@ def _start(found: Fit, init: np.ndarray, ids: np.ndarray) -> State:
 
 
 def _solve(
-    found: Fit, ids: np.ndarray, start: State | None, run: Running, rng: np.random.Generator
+    found: Fit, ids: np.ndarray, start: State | None, run: Running, rng: np.random.Generator, tolerance: float
 ) -> tuple[Draws, Diagnostics | None]:
     energy, pyramid, costs = found[:3]
     with Workers(1) as workers:
         if isinstance(run, Sampling):
-            sampled = run_chains(energy, pyramid, costs, ids, start, run, rng, workers)
+            sampled = run_chains(energy, pyramid, costs, ids, start, run, rng, workers, None, lambda _: tolerance)
             return sampled.draws, sampled.diagnostics
         assert isinstance(run, Segmenting)
         search = minimise(energy, pyramid, costs, start, run, rng, workers)

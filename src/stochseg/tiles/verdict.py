@@ -47,6 +47,7 @@ class TiledDiagnostics(Diagnostics):
             len(tiles),
             {where: tile for where, tile in each.items() if not tile.converged},
             float((weights[fails].sum(0) / weights.sum(0)).max()),
+            tolerance=tiles[0].tolerance,
         )
 
     @property

@@ -51,15 +51,15 @@ class Misfit(NamedTuple):
         return np.minimum(self.scale * _WIDTH * unexplained, _WIDEST)
 
 
-def misfit(energy: BoundEnergy, costs: np.ndarray, draws: Draws, scale: float = 1.0) -> Misfit | None:
-    """None if the model explains the image.
+def misfit(energy: BoundEnergy, costs: np.ndarray, labels: np.ndarray, scale: float = 1.0) -> Misfit | None:
+    """Judged by the flat labels of a draw. None if the model explains the image.
 
     Noise is alike in all regions, but for a white part that may grow with the signal, and it fades within a few
     pixels. Whatever else the residuals of a draw show is texture or structure, for which the model has no account.
     """
     if energy.model is None or energy.palette is None or not scale:
         return None
-    labels = draws.flat(0) * (energy.codes < len(energy.palette))
+    labels = labels * (energy.codes < len(energy.palette))
     counts = energy.counts(labels)[:-1, 1:]
     present = np.flatnonzero(counts.sum(0) > 1)
     if len(present) < 2:
@@ -186,11 +186,9 @@ def _smoothed(energy: BoundEnergy, table: np.ndarray, widths: tuple[float, ...])
 
 def _neighbours(draws: Draws, own: np.ndarray, widths: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The other region that is commonest around each pixel, or 0, and its own region's share of the two there."""
-    taps = [gaussian_taps(width) for width in widths]
+    taps, lattice = [gaussian_taps(width) for width in widths], draws.lattice
 
     def around(frequencies: np.ndarray) -> np.ndarray:
-        blurred = frequencies.copy()
-        convolved(draws.lattice.boxed(blurred), taps)
-        return blurred
+        return lattice.pad(convolved(lattice.boxed(frequencies).copy(), taps).reshape(lattice.shape))
 
     return strongest_rivals(own, map(around, draws.frequencies), _TRACE)

@@ -8,19 +8,11 @@ import numpy as np
 
 from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.windows import Faces, Window, cut_out, energy_in
 from stochseg.mcmc.draws import Draws
 from stochseg.models import Gaussian, LocalMeans, Poisson
 from stochseg.uncertainty.trial import Trial, contrast_doubts, run_trial
-from stochseg.uncertainty.windows import (
-    Faces,
-    Window,
-    chosen_windows,
-    cut_out,
-    energy_in,
-    first_share,
-    scaled_flows,
-    with_flows,
-)
+from stochseg.uncertainty.windows import chosen_windows, first_share, scaled_flows, with_flows
 
 TRIALS = 8
 STUDENT_END = 1.894578605090007  # the 95% point of Student's t for so many, which spares every run SciPy's import
@@ -42,13 +34,9 @@ def can_simulate(energy: BoundEnergy) -> bool:
     return is_plain and isinstance(energy.model, Gaussian | Poisson)
 
 
-def alike_errors(energy: BoundEnergy, draws: Draws) -> np.ndarray:
-    """For each region, how many of the pixels that it may hold or lack wrongly are taken to err the same way."""
-    return _alike_errors(draws, isinstance(energy.model, LocalMeans))
-
-
-def _alike_errors(draws: Draws, is_flattened: bool) -> np.ndarray:
-    return _ALIKE[len(draws.ids) > 2 or is_flattened] * _doubtful_pixels(draws)
+def alike_share(regions: int, is_flattened: bool) -> float:
+    """Of the pixels that a region may hold or lack wrongly, those that are taken to err the same way."""
+    return _ALIKE[regions > 2 or is_flattened]
 
 
 def _doubtful_pixels(draws: Draws) -> np.ndarray:
@@ -87,7 +75,7 @@ class Simulation:
 
     @cached_property
     def alike_errors(self) -> np.ndarray:
-        return _alike_errors(self.draws, self.is_flattened)
+        return alike_share(len(self.draws.ids), self.is_flattened) * _doubtful_pixels(self.draws)
 
     @cached_property
     def roughness(self) -> float:

@@ -111,9 +111,8 @@ def _marked_blocks(
         usable, outlined = np.zeros(own.shape[1:], bool), np.zeros(own.shape, bool)
         usable[block.core] = view.usable[core]
         own[:, *block.core], outlined[:, *block.core] = labels[:, *core] * view.usable[core], outlines[number][:, *core]
-        folds = (
-            np.full(usable.size, numbers.index(number), np.intp) if by_image else len(blocks) + _cells(own.max(0) > 0)
-        )
+        first = numbers.index(number) if by_image else len(blocks)
+        folds = first + (np.zeros(usable.size, np.intp) if by_image else _cells(own.max(0) > 0))
         folds = (folds % FOLDS).astype(np.int8)
         blocks.append(MarkedBlock(number, block, core, own, np.flatnonzero(usable), outlined & (own > 0), folds))
     return blocks, bool(by_image)
@@ -164,6 +163,6 @@ def _cells(marked: np.ndarray) -> np.ndarray:
     """A flat number for each pixel, which differs between neighbouring cells of a grid over the marks."""
     numbers = np.zeros(marked.shape, np.intp)
     for axis, at in enumerate(np.nonzero(marked)):
-        places = np.indices(marked.shape, sparse=True)[axis]
+        places: np.ndarray = np.indices(marked.shape, sparse=True)[axis]
         numbers += (places - at.min()) * _CELLS // (np.ptp(at) + 1) * (1, 2, 1)[axis]
     return numbers.ravel()

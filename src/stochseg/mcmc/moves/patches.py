@@ -16,6 +16,8 @@ from stochseg.mcmc.disputes import Disputes, find_disputes
 from stochseg.mcmc.moves.move import Move, WarmUp
 
 _DISTANCE_POWER = 2  # a version is picked with odds that fall as this power of its distance
+# Chains can dispute a third of a blurred volume. Only some patches are then tried, for a fraction of the sweeps' time.
+_PIXELS_PER_TRY, _SHARE_PER_SWEEP = 4096, 1 / 300
 _LEAST_LOG_ODDS = -100.0  # of a proposal, so that a product of chances does not underflow unnoticed
 
 
@@ -30,9 +32,11 @@ class Patches(Move):
 
     def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
         if self.disputes is not None and len(self.disputes.versions) > 1:
-            for _ in range(-(-sweeps // self.sweeps_per_try)):
+            tries = -(-sweeps // self.sweeps_per_try)
+            pixels = max(_PIXELS_PER_TRY, _SHARE_PER_SWEEP * self.energy.lattice.size * sweeps / tries)
+            for _ in range(tries):
                 self.workers.check()
-                turn_patches(self.energy.terms, state, self.disputes, new_key(rng))
+                turn_patches(self.energy.terms, state, self.disputes, pixels, new_key(rng))
 
 
 def _disputes(warm_up: WarmUp) -> Disputes:
@@ -40,14 +44,17 @@ def _disputes(warm_up: WarmUp) -> Disputes:
 
 
 @kernel
-def turn_patches(terms: Terms, state: State, disputes: Disputes, key: Stream) -> None:
-    """Try each patch once."""
-    present, chances = np.empty(len(disputes.pixels), np.uint8), np.empty(state.costs.shape[1] - 1)
+def turn_patches(terms: Terms, state: State, disputes: Disputes, most: float, key: Stream) -> None:
+    """Try each patch once, or with a chance that keeps their pixels to about `most`."""
+    present, chances = np.empty(int(most), np.uint8), np.empty(state.costs.shape[1] - 1)
     stream, count = open_stream(key, 0), len(disputes.versions)
     picks = np.empty(count)
     for patch in range(len(disputes.starts) - 1):
         start, stop = disputes.starts[patch], disputes.starts[patch + 1]
-        pixels, old, versions = disputes.pixels[start:stop], present[start:stop], disputes.versions[:, start:stop]
+        stream = advance(stream)
+        if stop - start > most or uniform(stream) * len(disputes.pixels) > most:
+            continue
+        pixels, old, versions = disputes.pixels[start:stop], present[: stop - start], disputes.versions[:, start:stop]
         for i in range(len(pixels)):
             old[i] = state.labels[pixels[i]]
         # The way back leads through a version that is like the present labels; the way forth, through any other.

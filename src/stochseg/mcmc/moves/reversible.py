@@ -52,7 +52,7 @@ class ReversibleMove(Move):
 
     def _screened_batch(self, state: State, extra: float, rng: np.random.Generator) -> float:
         assert self.energy.extra is not None
-        arrays = [state.labels, state.dissent, state.counts, state.pull, *self.own_arrays()]
+        arrays = [state.labels, state.dissent, state.counts, state.blurred, *self.own_arrays()]
         saved, sizes = [array.copy() for array in arrays], np.einsum("ij->j", state.counts)
         # Its length is random, since an even number of steps could be bound to return.
         count = int(rng.integers(1, 2 + int(2 * self._batch * self.steps_per_sweep)))
