@@ -84,7 +84,7 @@ def _evidence(problem: Energy, run: Sampled, doubts_model: bool, rng: np.random.
     if calibration is not None or not can_simulate(fit.energy):
         return evidence
     truths = (evidence.exact or evidence).draws
-    simulation = Simulation(fit.energy, truths, run.thin, rng, workers, len(run.draws), evidence.sizes.std(0))
+    simulation = Simulation(fit.energy, truths, run, rng, workers, evidence.sizes.std(0))
     return evidence._replace(simulation=simulation)
 
 

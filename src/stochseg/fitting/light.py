@@ -24,22 +24,22 @@ class Light(NamedTuple):
         `totals` is (*cells, regions, 1 + channels): each region's size and its sums. `widths` is (regions, axes): the
         windows over which those are averaged, in cells.
         """
-        trend, totals = _trend(totals), totals.copy()
-        totals[..., 1:] -= totals[..., :1] * trend[..., None, :]
-        whole = totals.reshape(-1, *totals.shape[-2:]).sum(0)
-        overall = whole[:, 1:] / whole[:, :1].clip(1)
-        pooled = np.stack([_blurred(totals[..., k, :], width) for k, width in enumerate(widths)], -2)
-        pooled /= totals[..., 0].sum(-1).max()
-        local = _local_means(pooled[..., :1], pooled[..., 1:], overall)
-        weights = (pooled[..., :1] + _PRIOR_WEIGHT) * (whole[:, :1] > 0)
-        weights /= weights.sum(-2, keepdims=True)
-        centre, middle = (weights * overall).sum(-2, keepdims=True), (weights * local).sum(-2, keepdims=True)
-        spread = (weights * (overall - centre) ** 2).sum((-2, -1))
-        gain = ((weights * (overall - centre) * (local - middle)).sum((-2, -1)) + 1e-12) / (spread + 1e-12)
+        # NumPy is slow along short axes, so here regions and channels come first.
+        totals = np.moveaxis(totals, (-2, -1), (0, 1)).copy()
+        totals[:, 1:] -= totals[:, :1] * (trend := _trend(totals))
+        whole = totals.sum(tuple(range(2, totals.ndim)), keepdims=True)
+        overall, fullest = whole[:, 1:] / whole[:, :1].clip(1), totals[:, 0].sum(0).max()
+        pooled = np.stack([*map(_blurred, totals, widths)]) / fullest
+        local = _local_means(pooled[:, :1], pooled[:, 1:], overall)
+        weights = (pooled[:, :1] + _PRIOR_WEIGHT) * (whole[:, :1] > 0)
+        weights /= weights.sum(0)
+        centre, middle = (weights * overall).sum(0), (weights * local).sum(0)
+        leads = weights * (overall - centre)
+        gain = ((leads * (local - middle)).sum((0, 1)) + 1e-12) / ((leads * (overall - centre)).sum((0, 1)) + 1e-12)
         # Regions that meet in brightness would keep each other's outlines alive, so the strays are drawn back.
         kept = (1 - _GAINS[0]) / np.maximum(1 - gain, 1 - _GAINS[0])
-        middle, gain = centre + kept[..., None, None] * (middle - centre), gain.clip(*_GAINS)
-        return cls(trend + middle[..., 0, :] - gain[..., None] * centre[..., 0, :], gain[..., None], cell)
+        middle, gain = centre + kept * (middle - centre), gain.clip(*_GAINS)
+        return cls(np.moveaxis(trend + middle - gain * centre, 0, -1), gain[..., None], cell)
 
     def undo(self, values: np.ndarray, corner: Sequence[int] = (0, 0, 0)) -> None:
         """In place, on (*spatial, channels) values whose first pixel lies at `corner`."""
@@ -63,13 +63,12 @@ def polynomial(sums: np.ndarray, weights: np.ndarray, degree: int) -> np.ndarray
 
 
 def _trend(totals: np.ndarray) -> np.ndarray:
-    """(*cells, channels): the parabola that all regions follow. Windows would flatten its slopes at the border."""
-    whole = totals.reshape(-1, *totals.shape[-2:]).sum(0)
+    """(channels, *cells): the parabola that all regions follow. Windows would flatten its slopes at the border."""
+    whole = totals.sum(tuple(range(2, totals.ndim)), keepdims=True)
     # The largest region leads, since the objects of the others may differ in themselves.
-    trust = np.where(whole[:, 0] == whole[:, 0].max(), 1, _PRIOR_WEIGHT).astype(np.float32)
-    sizes, means = totals[..., 0] * trust, whole[:, 1:] / whole[:, :1].clip(1)
-    rests = (totals[..., 1 + channel] @ trust - sizes @ column for channel, column in enumerate(means.T))
-    return np.stack([polynomial(rest, sizes @ np.ones_like(trust), 2) for rest in rests], -1).astype(np.float32)
+    trusted = totals * np.where(whole[:, :1] == whole[:, 0].max(), 1, _PRIOR_WEIGHT).astype(np.float32)
+    rests = (trusted[:, 1:] - trusted[:, :1] * (whole[:, 1:] / whole[:, :1].clip(1))).sum(0)
+    return np.stack([polynomial(rest, trusted[:, 0].sum(0), 2) for rest in rests]).astype(np.float32)
 
 
 def enlarged(values: np.ndarray, cell: np.ndarray, shape: Sequence[int], corner: Sequence[int]) -> np.ndarray:
@@ -85,25 +84,25 @@ def enlarged(values: np.ndarray, cell: np.ndarray, shape: Sequence[int], corner:
 
 
 def _local_means(shares: np.ndarray, sums: np.ndarray, overall: np.ndarray) -> np.ndarray:
-    """(*spatial, regions, channels) means, from each region's share of each window and its sum there.
+    """(regions, channels, *cells) means, from each region's share of each window and its sum there.
 
     Where a region is scarce it drifts as the largest does, and is as faint as its fainter pieces, or those would never
     be found.
     """
-    cells = tuple(range(sums.ndim - 2))
-    largest = [shares.sum(cells).argmax()]
-    drift = (sums - shares * overall)[..., largest, :] / (shares[..., largest, :] + _PRIOR_WEIGHT / 10)
+    others = tuple(range(1, sums.ndim))
+    largest = shares.sum(others).argmax()
+    drift = (sums[largest] - shares[largest] * overall[largest]) / (shares[largest] + _PRIOR_WEIGHT / 10)
     deviations = (sums - shares * (overall + drift)) / (shares + _PRIOR_WEIGHT)
-    scatter = (shares * deviations**2).sum((*cells, -1)) / (shares.sum((*cells, -1)) + 1e-12)
+    scatter = (shares * deviations**2).sum(others, keepdims=True) / (shares.sum(others, keepdims=True) + 1e-12)
     towards = overall.mean(0) - overall
-    faintness = np.minimum(_FAINT * np.sqrt(scatter / ((towards**2).sum(1) + 1e-12)), _FAINTEST)
-    return (sums + _PRIOR_WEIGHT * (overall + drift + towards * faintness[:, None])) / (shares + _PRIOR_WEIGHT)
+    faintness = np.minimum(_FAINT * np.sqrt(scatter / ((towards**2).sum(1, keepdims=True) + 1e-12)), _FAINTEST)
+    return (sums + _PRIOR_WEIGHT * (overall + towards * faintness + drift)) / (shares + _PRIOR_WEIGHT)
 
 
 def _blurred(values: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """A Gaussian blur of (*spatial, channels) values, at a cost that does not grow with the width."""
+    """A Gaussian blur of (channels, *cells) values, at a cost that does not grow with the width."""
     from scipy.ndimage import uniform_filter
 
     for _ in range(3):
-        values = uniform_filter(values, [*(2 * np.rint(widths).astype(int) + 1), 1], mode="reflect")
+        values = uniform_filter(values, [1, *(2 * np.rint(widths).astype(int) + 1)], mode="reflect")
     return values

@@ -1,5 +1,7 @@
 """Where the detector is not linear, or its blur not Gaussian, the middle of an edge is not where the outline lies."""
 
+from itertools import count
+
 import numpy as np
 
 from stochseg.core.doubt import Doubt
@@ -16,6 +18,7 @@ _GAIN = 1.8  # on the sag of an edge, since the fitted blur and contrast give wa
 _TRUST = 0.3  # the error of the resulting shift, as a share of it
 _TAIL_DOUBT = 0.3  # the error of the level, over the share of the light in a blur's tail
 _TAIL_WIDTH, _LEAST_TAIL = 3.0, 0.02  # in widths of the blur; and the share that may be an error of the fit
+_STEPS = 4096  # of a table, which is far quicker than the normal distribution's functions
 _SMOOTHING = 1.2  # pixels, by which an outline is placed between the pixels
 
 
@@ -82,11 +85,13 @@ def moved_outlines(pilot: Pilot, shift: float, spread: float) -> tuple[Doubt, ..
     assert energy.blur is not None
     smear = Smear(labels > 0, tuple(_SMOOTHING * min(energy.lattice.sides) / side for side in energy.lattice.sides))
     slope = _SMOOTHING / (np.sqrt(2 * np.pi) * np.mean(energy.blur.widths))  # of a blurred edge, per unit of depth
-    shares = np.empty((*labels.shape, energy.regions), np.float32)
-    for place, mean in enumerate(energy.blur.means[1:]):
-        depth = ndtri(smear(members := labels == 1 + place).clip(1e-6, 1 - 1e-6))
+    shares = np.empty((energy.regions, *labels.shape), np.float32)
+    for share, label, mean in zip(shares, count(1), energy.blur.means[1:]):
+        share[...] = smear(members := labels == label)
         # Smoothing must not shrink it. The limit is for a region that is missing, or fills all.
-        depth -= np.quantile(depth[labels > 0], 1 - members[labels > 0].mean()).clip(-1, 1)
-        shares[..., place] = ndtr((slope * depth + (shift if mean > energy.blur.means[1:].min() else -shift)) / spread)
-    shares /= shares.sum(-1, keepdims=True).clip(1e-9)
-    return (Doubt(shares.reshape(*energy.lattice.shape, -1), shared=0.0, own=0.95),)
+        level = ndtri(np.quantile(share[labels > 0], 1 - members[labels > 0].mean())).clip(-1, 1)
+        depths = ndtri(np.linspace(0, 1, _STEPS + 1).clip(1e-6, 1 - 1e-6)) - level
+        table = ndtr((slope * depths + (shift if mean > energy.blur.means[1:].min() else -shift)) / spread)
+        share[...] = looked_up(table.astype(np.float32), np.rint(share * _STEPS).astype(np.uint16))
+    shares /= shares.sum(0).clip(1e-9)
+    return (Doubt(np.moveaxis(shares, 0, -1).reshape(*energy.lattice.shape, -1), shared=0.0, own=0.95),)

@@ -171,9 +171,9 @@ class _BlockAverages:
 
     def partitions(self, level: int, axes: np.ndarray) -> list[np.ndarray]:
         """Flat labels on the finest lattice, by k-means on one level."""
-        lattice, features = self.pyramid.levels[level].domain.lattice, _averages(self.sums(level)) @ axes
-        known = ~np.isnan(features[..., 0])
-        points, found = features[known], list[np.ndarray]()
+        lattice, averages = self.pyramid.levels[level].domain.lattice, _averages(self.sums(level))
+        known = ~np.isnan(averages[..., 0])
+        points, found = averages.reshape(known.size, -1).compress(known.ravel(), 0).dot(axes), list[np.ndarray]()
         for centres in _clusterings(points, self.energy.regions):
             clusters = np.empty(len(points), np.uint8)
             nearest(points, centres[np.argsort(centres[:, 0])], clusters)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from functools import lru_cache
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,13 @@ _FEWEST_DRAWS = 4
 _BATCHES = 8  # at least; for the map's effective sample size
 _MOST_PIXELS = 2**17
 _DOUBT = 0.1  # a pixel is in doubt if its probability is this far from 0 and 1
+
+
+class Tolerance(NamedTuple):
+    """The spread that a region's size will have at least, however long the chains run. The parts add in quadrature."""
+
+    share: float = 0.0  # of its doubtful pixels; 0 only if the model is taken to be exact
+    pixels: np.ndarray | float = 0.0
 
 
 @dataclass(frozen=True)
@@ -100,7 +108,7 @@ class Diagnostics:
         return f"Converged ({run}): {figures}.{caveat}"
 
 
-def diagnose(traces: np.ndarray, draws: Draws, sweeps: int, started_apart: bool, tolerance: float = 0.0) -> Diagnostics:
+def diagnose(traces: np.ndarray, draws: Draws, sweeps: int, started_apart: bool, tolerance: Tolerance) -> Diagnostics:
     """`traces` is (chains, draws, 1 + regions): the energy, and the size of each region."""
     names = ["energy", *(f"volume {number}" for number in draws.ids)]
     chains, length, _ = traces.shape
@@ -108,20 +116,21 @@ def diagnose(traces: np.ndarray, draws: Draws, sweeps: int, started_apart: bool,
     map_ess = math.nan
     if length >= _FEWEST_DRAWS:
         rhat, ess = rhat_and_ess(np.moveaxis(traces, 2, 0))
-        if tolerance:
-            rhat, ess = _with_other_doubt(rhat, ess, traces, tolerance * _disputed_pixels(draws))
+        if tolerance.share:
+            doubts = np.hypot(tolerance.share * _doubtful_pixels(draws), tolerance.pixels)
+            rhat, ess = _with_other_doubt(rhat, ess, traces, doubts)
         map_ess = _map_ess(draws)
         if math.isnan(map_ess) and started_apart:
             map_ess = len(draws)
     rhats, sizes = (dict(zip(names, values.tolist(), strict=True)) for values in (rhat, ess))
-    return Diagnostics(rhats, sizes, map_ess, chains, length, sweeps, started_apart, tolerance=tolerance)
+    return Diagnostics(rhats, sizes, map_ess, chains, length, sweeps, started_apart, tolerance=tolerance.share)
 
 
-def _disputed_pixels(draws: Draws) -> np.ndarray:
-    """For each region, half the pixels that only one of two far-apart draws gives it. No more than are in doubt."""
+def _doubtful_pixels(draws: Draws) -> np.ndarray:
+    """For each region about Σ min(p, 1 - p), from the pixels that only one of two draws gives it, 2 Σ p (1 - p)."""
     first, last = draws.flat(0), draws.flat(-1)
     differ = np.flatnonzero(first != last)
-    return np.bincount(np.append(first[differ], last[differ]), minlength=1 + len(draws.ids))[1:] / 2
+    return np.bincount(np.append(first[differ], last[differ]), minlength=1 + len(draws.ids))[1:] * math.log(2)
 
 
 def _with_other_doubt(

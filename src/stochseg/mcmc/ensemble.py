@@ -13,7 +13,7 @@ import numpy as np
 from stochseg.core.threads import Workers
 from stochseg.energy.lattice import named
 from stochseg.mcmc.chain import Chain
-from stochseg.mcmc.diagnostics import Diagnostics, diagnose
+from stochseg.mcmc.diagnostics import Diagnostics, Tolerance, diagnose
 from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.memory import Keeper, Snapshot
 from stochseg.mcmc.moves.move import Move, WarmUp
@@ -31,8 +31,8 @@ class Ensemble:
         started_apart: bool,
         workers: Workers,
         reporter: Reporter,
-        keeper: Keeper | None = None,
-        tolerance: float = 0.0,
+        keeper: Keeper | None,
+        tolerance: Tolerance,
     ) -> None:
         self.chains, self.ids, self.started_apart = chains, ids, started_apart
         self.workers, self.reporter, self.keeper = workers, reporter, keeper

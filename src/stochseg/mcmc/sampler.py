@@ -11,21 +11,29 @@ from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.energy.pyramid import Pyramid
 from stochseg.mcmc.chain import Chain
-from stochseg.mcmc.diagnostics import Diagnostics
+from stochseg.mcmc.diagnostics import Diagnostics, Tolerance
 from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.ensemble import WARM_UP_STEPS, Ensemble
 from stochseg.mcmc.memory import Keeper
 from stochseg.mcmc.reporter import Reporter
-from stochseg.mcmc.schedules import SCHEDULES
+from stochseg.mcmc.schedules import moves_for
 from stochseg.mcmc.starts import starts_apart
 from stochseg.options import Sampling
 
 _FIRST_THIN = {2: 4, 3: 8}  # sweeps between draws, by dimension: about the time in which an outline forgets itself
-_FIRST_DRAWS = 160  # over all chains; worth a few more than the effective number that passes
-_TOLERANT_THIN, _TOLERANT_DRAWS = 2, 64  # the same where the model's own doubt will dwarf that of the chains
 _FEWEST_DRAWS = 16  # per chain
-_GROWTH = 3  # a run that needs this many times its first draws starts afresh, thinned this much more
+_MOST_EXTENSION = 3  # a run that needs this many times its first draws starts afresh
 _MARGIN = 1.06  # on the predicted need, so that one more round usually does it
+
+
+class _Effort(NamedTuple):
+    draws: int  # of the first attempt, over all chains
+    most_thin: dict[int, int]  # in that attempt, by dimension
+    growth: float  # of the thinning, from one attempt to the next
+
+
+_EXACT = _Effort(160, _FIRST_THIN, 3)  # a few more draws than the effective number that passes
+_TOLERANT = _Effort(64, {2: 1, 3: 2}, 1.5)  # where the model's own doubt will dwarf that of the chains
 
 
 class Sampled(NamedTuple):
@@ -50,18 +58,18 @@ class Runner:
         return self._finish(self.ensemble.sample(draws, thin), thin)
 
     def until_converged(self, thin: int | None, max_sweeps: int) -> Sampled:
-        is_tolerant = self.ensemble.tolerance > 0
-        first = max((_TOLERANT_DRAWS if is_tolerant else _FIRST_DRAWS) // len(self.ensemble.chains), _FEWEST_DRAWS)
-        steps = first + WARM_UP_STEPS + 1
-        thin = thin or max(1, min(self._first_thin, _TOLERANT_THIN if is_tolerant else steps, max_sweeps // steps))
+        effort = _TOLERANT if self.ensemble.tolerance.share else _EXACT
+        first = max(effort.draws // len(self.ensemble.chains), _FEWEST_DRAWS)
+        steps, most = first + WARM_UP_STEPS + 1, effort.most_thin[len(self.ensemble.energy.lattice.sides)]
+        thin = thin or max(1, min(self._first_thin, most, max_sweeps // steps))
         is_first = True
         while True:
             diagnostics = self._attempt(first, thin, max_sweeps)
             # The first attempt may still be settling in, so it says too little of what the chains will need.
             need = 0 if is_first else diagnostics.shortfall * diagnostics.draws * thin
-            if diagnostics.converged or max(need, steps * thin * _GROWTH) > self._left(max_sweeps):
+            if diagnostics.converged or max(need, steps * thin * effort.growth) > self._left(max_sweeps):
                 return self._finish(diagnostics, thin)
-            thin, is_first = thin * _GROWTH, False
+            thin, is_first = math.ceil(thin * effort.growth), False
 
     def _attempt(self, first: int, thin: int, max_sweeps: int) -> Diagnostics:
         """Warm up, make the first draws, and add more for as long as that is likely to pay."""
@@ -71,7 +79,9 @@ class Runner:
             have = diagnostics.draws
             need = have * diagnostics.shortfall * _MARGIN
             more = min(math.ceil(min(need - have, have / 4)), self._left(max_sweeps) // thin)
-            if need > 2 * _GROWTH * first or have > _GROWTH * first or more < 1:
+            if need > 2 * _MOST_EXTENSION * first or have > _MOST_EXTENSION * first or more < 1:
+                break
+            if diagnostics.tolerance and diagnostics.is_stuck:  # after so short a warm-up, they are still settling
                 break
             diagnostics = self.ensemble.sample(more, thin)
         return diagnostics
@@ -94,21 +104,21 @@ def run_chains(
     root: np.random.Generator,
     workers: Workers,
     keeper: Keeper | None = None,
-    tolerance: Callable[[np.ndarray], float] = lambda labels: 0.0,
+    tolerance: Callable[[np.ndarray], Tolerance] = lambda labels: Tolerance(),
 ) -> Sampled:
-    """`tolerance` gives that of the `Diagnostics`, from a chain's start. It does not apply to `doubt="noise"`."""
-    moves, rngs = SCHEDULES[run.method](energy), root.spawn(run.chains)
-    reporter = Reporter(run.callback, "starting")
+    """`tolerance` is given the labels of a chain's start. It does not apply to `doubt="noise"`."""
+    rngs, reporter = root.spawn(run.chains), Reporter(run.callback, "starting")
     if init is not None and (run.method != "auto" or energy.keeps_topology):
         states, apart = [init.copy() for _ in rngs], False
     else:
         states, apart = reporter.during(lambda: starts_apart(energy, pyramid, costs, rngs, workers)), run.chains > 1
         if init is not None and energy.value(init) < energy.value(states[0]):
             states[0] = energy.ordered(init)
+    tolerated = tolerance(states[-1].labels) if run.doubt == "all" else Tolerance()
+    moves = moves_for(energy, run.method, tolerated.share > 0)
     chains = [
         Chain(energy, state, [move(energy, workers) for move in moves], rng)
         for state, rng in zip(states, rngs, strict=True)
     ]
-    tolerated = tolerance(states[-1].labels) if run.doubt == "all" else 0.0
     runner = Runner(Ensemble(chains, ids, apart, workers, reporter, keeper, tolerated))
     return runner.until_converged(run.thin, run.max_sweeps) if run.draws is None else runner.fixed(run.draws, run.thin)

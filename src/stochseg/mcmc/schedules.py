@@ -37,3 +37,9 @@ SCHEDULES: dict[str, Callable[[BoundEnergy], Schedule]] = {
     "chen-radke": _alone(ChenRadke),
     "chen-radke-unbiased": _alone(UnbiasedChenRadke),
 }
+
+
+def moves_for(energy: BoundEnergy, method: str, is_tolerant: bool) -> Schedule:
+    """A tolerant run is too short to win back the time that laying out strips takes."""
+    moves = SCHEDULES[method](energy)
+    return [Patches, Flips] if is_tolerant and Strips in moves else moves

@@ -10,7 +10,8 @@ from stochseg.optimize.coarse_to_fine import CoarseToFine
 
 # The slackest start holds specks and bridges that the stiffest lacks, so agreement between them has to be earned.
 # The range leans low, as a chain sheds a spurious piece far sooner than it grows a missing one.
-_STIFFNESS = (0.55, 1.2)
+# It is lower still under blur, which hides thin parts from a search.
+_STIFFNESS = (0.55, 1.2), (0.42, 0.8)
 
 
 def starts_apart(
@@ -18,5 +19,5 @@ def starts_apart(
 ) -> list[State]:
     """One state for each generator, each from its own search under another smoothness."""
     searcher = CoarseToFine(energy, pyramid, costs)
-    stiffness = np.geomspace(*_STIFFNESS, len(rngs)).tolist() if len(rngs) > 1 else [1.0]
+    stiffness = np.geomspace(*_STIFFNESS[energy.blur is not None], len(rngs)).tolist() if len(rngs) > 1 else [1.0]
     return workers.map(lambda c: searcher.search(rngs[c], stiffness=stiffness[c], workers=workers), range(len(rngs)))

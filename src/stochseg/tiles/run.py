@@ -146,7 +146,7 @@ def _sampled(
     """The fit for all tiles, and its errors, from a run on the mosaic."""
     energy, pyramid, costs = found.fit[:3]
     run = Sampling(draws=_DRAWS, callback=stages.fitting)
-    draws, traces, diagnostics, thin = run_chains(energy, pyramid, costs, ids, None, run, rng, workers)
+    draws, traces, diagnostics, _ = sampled = run_chains(energy, pyramid, costs, ids, None, run, rng, workers)
     counts = [energy.counts(draws.flat(number)) for number in range(0, len(draws), len(draws) // _STATES)]
     shared = found.for_tiles(costs := energy.fitted_costs(np.mean(counts, axis=0)))
     if _doubts_model(options, found.fit):
@@ -158,7 +158,7 @@ def _sampled(
     if not can_simulate(energy):
         return shared, {}
     scene = replace(Scene.of(energy, ids, None, None), pixels=found.mosaic.row(folder.pixels))
-    simulation = Simulation(energy, draws, thin, rng, workers.count, len(draws))
+    simulation = Simulation(energy, draws, sampled, rng, workers.count)
     mosaic = Posterior(scene, draws, traces[..., 1:].reshape(len(draws), -1), diagnostics, simulation)
     return shared, Reporter(stages.callback, "simulating").during(partial(errors_of, mosaic))
 

@@ -12,7 +12,7 @@ from stochseg.fitted.model import Model
 from stochseg.fitting.pilot import Pilot
 from stochseg.fitting.resolve import Fit
 from stochseg.fitting.response import moved_outlines
-from stochseg.mcmc.diagnostics import Diagnostics
+from stochseg.mcmc.diagnostics import Diagnostics, Tolerance
 from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.sampler import run_chains
 from stochseg.measure.blocks import Box, Position, bounds_of, corner_of, some_of, within
@@ -45,7 +45,7 @@ def run_tile(folder: TileFolder, options: TileOptions, tile: Position) -> None:
     del crop
     rng = np.random.default_rng(np.random.SeedSequence(plan.seed, spawn_key=(1, *tile)))
     is_approximate = model.has_doubt or found.energy.blur is not None
-    tolerance = alike_share(len(ids), False) * is_approximate
+    tolerance = Tolerance(alike_share(len(ids), False) * is_approximate)
     draws, diagnostics = _solve(found, ids, start, replace(options.run, callback=check_cancelled), rng, tolerance)
     arrays = {"doubt": pixel_variances(_maps(draws, core), len(draws))}
 
@@ -80,7 +80,7 @@ def _start(found: Fit, init: np.ndarray, ids: np.ndarray) -> State:
 
 
 def _solve(
-    found: Fit, ids: np.ndarray, start: State | None, run: Running, rng: np.random.Generator, tolerance: float
+    found: Fit, ids: np.ndarray, start: State | None, run: Running, rng: np.random.Generator, tolerance: Tolerance
 ) -> tuple[Draws, Diagnostics | None]:
     energy, pyramid, costs = found[:3]
     with Workers(1) as workers:

@@ -6,7 +6,9 @@ import numpy as np
 
 from stochseg.core.doubt import Doubt
 from stochseg.energy.bound import BoundEnergy
+from stochseg.energy.windows import Faces
 from stochseg.fitting.resolve import Fit
+from stochseg.mcmc.diagnostics import Tolerance
 from stochseg.mcmc.draws import Draws
 from stochseg.models import LocalMeans
 from stochseg.uncertainty.calibration import Calibration, people_shift, thinnest_radius
@@ -14,17 +16,23 @@ from stochseg.uncertainty.misfit import Misfit, edge_shift, misfit
 from stochseg.uncertainty.shifts import Shift, likeliest, normal_levels, shifted, strongest_rivals
 from stochseg.uncertainty.simulation import alike_share
 
+_PIXELS_PER_PROBIT = 0.35  # that each face moves; nuclei, sandstone and cement gave 0.45 and more
 _LEAST_SHARE = 1e-4  # no draw takes a region that is less likely than this
 
 
-def tolerance(fit: Fit, labels: np.ndarray, is_calibrated: bool) -> float:
-    """The share of a region's doubtful pixels by which its size will be in doubt, however long the chains run.
-
-    It is 0 where the model is taken to be exact, as on a sharp image under plain noise. `labels` are good flat ones.
-    """
-    energy = fit.energy
-    is_approximate = energy.blur or fit.doubts or is_calibrated or misfit(energy, fit.costs, labels, fit.edge_doubt)
-    return alike_share(energy.regions, isinstance(energy.model, LocalMeans)) if is_approximate else 0.0
+def tolerance(fit: Fit, labels: np.ndarray, is_calibrated: bool) -> Tolerance:
+    """A cheap lower bound on the doubt about the model, from good flat labels. It is 0 for an exact model."""
+    energy, parts = fit.energy, [np.zeros(fit.energy.regions)]
+    if not is_calibrated and (found := misfit(energy, fit.costs, labels, fit.edge_doubt)):
+        faces = Faces.of(energy.lattice, labels, energy.regions).counts
+        parts.append(_PIXELS_PER_PROBIT * np.linalg.norm(faces * found.strays, axis=1))
+    for doubt in fit.doubts:
+        is_free = energy.lattice.crop(energy.inside if energy.seeds is None else energy.inside & (energy.seeds == 0))
+        sizes = [np.minimum(each, 1 - each).sum(where=is_free) for each in np.moveaxis(doubt.shares, -1, 0)]
+        parts.append(np.multiply(sizes, (doubt.shared + doubt.own) ** 0.5))
+    if len(parts) == 1 and not energy.blur and not is_calibrated:
+        return Tolerance()
+    return Tolerance(alike_share(energy.regions, isinstance(energy.model, LocalMeans)), np.linalg.norm(parts, axis=0))
 
 
 def with_doubt(

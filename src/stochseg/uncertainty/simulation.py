@@ -6,10 +6,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from stochseg.core.threads import Workers
+from stochseg.core.threads import ALONE, Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.windows import Faces, Window, cut_out, energy_in
 from stochseg.mcmc.draws import Draws
+from stochseg.mcmc.sampler import Sampled
+from stochseg.mcmc.schedules import moves_for
 from stochseg.models import Gaussian, LocalMeans, Poisson
 from stochseg.uncertainty.trial import Trial, contrast_doubts, run_trial
 from stochseg.uncertainty.windows import chosen_windows, first_share, scaled_flows, with_flows
@@ -25,6 +27,7 @@ _NOISE_SHARE = 0.6  # the variance that a window's noise may have, over that of 
 _SURELY = 0.4  # of the variance that the settings seem to account for, which among eight trials can be chance
 _BIAS_ONLY = 2.0  # noise that reaches only the mean of the trials may have this much more
 _GROWTH = 1.5  # a margin on the size that windows seem to need, so that one more round usually does it
+_PIXELS_FOR_THREADS = 2**13  # smaller trials spend their time in Python, where threads only hinder each other
 _PIXELS_AT_ONCE = 2**22  # trials on more run one after the other, since each needs as much memory as the run
 
 
@@ -48,17 +51,17 @@ class Simulation:
         self,
         energy: BoundEnergy,
         draws: Draws,
-        thin: int,
+        run: Sampled,
         rng: np.random.Generator,
         workers: int,
-        count: int = 0,
         known: np.ndarray | float = 0.0,
     ) -> None:
-        """`draws` are exact ones. The `count` to be corrected may be others, whose sizes scatter by `known`."""
-        self._energy, self.draws, self._thin, self._workers, self._known = energy, draws, thin, workers, known
+        """`draws` are exact ones. Those to be corrected may have been moved, so that sizes scatter by `known`."""
+        self._energy, self.draws, self._thin, self._workers, self._known = energy, draws, run.thin, workers, known
+        self._moves = moves_for(energy, "auto", run.diagnostics.tolerance > 0)
         self.is_flattened = isinstance(energy.model, LocalMeans)
         self._seeds = rng.integers(2**63, size=TRIALS)
-        self.order = rng.permutation(count or len(draws))  # in which the draws take their share of any added doubt
+        self.order = rng.permutation(len(run.draws))  # in which the draws take their share of any added doubt
 
     @classmethod
     def finished(cls, draws: Draws, trials: list[Trial], order: np.ndarray, is_flattened: bool) -> "Simulation":
@@ -119,11 +122,22 @@ class Simulation:
     def _run(self, energy: BoundEnergy, labels: np.ndarray, number: int, workers: Workers) -> Trial:
         rng, share = np.random.default_rng(self._seeds[number]), energy.lattice.size / self._energy.lattice.size
         return run_trial(
-            energy, labels, self.draws.ids, SIGNS[number].tolist(), self._contrasts, self._thin, rng, workers, share
+            energy,
+            labels,
+            self.draws.ids,
+            SIGNS[number].tolist(),
+            self._contrasts,
+            self._moves,
+            self._thin,
+            rng,
+            workers,
+            share,
         )
 
 
 def _in_turns(run: Callable[[int, Workers], Trial], pixels: int, workers: Workers) -> list[Trial]:
+    if pixels < _PIXELS_FOR_THREADS:
+        return [run(number, ALONE) for number in range(TRIALS)]
     at_once = max(1, _PIXELS_AT_ONCE // pixels)
     turns = (range(TRIALS)[first : first + at_once] for first in range(0, TRIALS, at_once))
     return [trial for turn in turns for trial in workers.map(lambda number: run(number, workers), turn)]

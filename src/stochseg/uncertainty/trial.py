@@ -15,7 +15,7 @@ from stochseg.fitting.smoothness import other_smoothness
 from stochseg.mcmc.chain import Chain
 from stochseg.mcmc.draws import Draws
 from stochseg.mcmc.moves.move import WarmUp
-from stochseg.mcmc.schedules import SCHEDULES
+from stochseg.mcmc.schedules import Schedule
 from stochseg.models import Poisson
 
 _WARM_UP, _DRAWS = 6, 6  # steps, each as long as the run's gap between draws
@@ -39,6 +39,7 @@ def run_trial(
     ids: np.ndarray,
     signs: list[int],
     contrasts: np.ndarray,
+    moves: Schedule,
     thin: int,
     rng: np.random.Generator,
     workers: Workers,
@@ -54,7 +55,7 @@ def run_trial(
         widths = tuple(width * (1 + signs[1] * _BLUR_DOUBT) for width in real.blur.widths)
         energy = _with_wrong_contrast(energy, labels, widths, signs[2] * contrasts)
     draws = Draws(real.lattice, labels.copy(), ids, 1)
-    chain = Chain(energy, energy.state(labels), [move(energy, workers) for move in SCHEDULES["auto"](energy)], rng)
+    chain = Chain(energy, energy.state(labels), [move(energy, workers) for move in moves], rng)
     for move in chain.moves:
         move.adapt(WarmUp(energy, [labels], [labels]))
     for _ in range(_WARM_UP):

@@ -17,7 +17,7 @@ from stochseg.mcmc.moves.move import Move, WarmUp
 
 _DISTANCE_POWER = 2  # a version is picked with odds that fall as this power of its distance
 # Chains can dispute a third of a blurred volume. Only some patches are then tried, for a fraction of the sweeps' time.
-_PIXELS_PER_TRY, _SHARE_PER_SWEEP = 4096, 1 / 300
+_PIXELS_PER_TRY, _SHARE_PER_SWEEP = 2048, 1 / 300
 _LEAST_LOG_ODDS = -100.0  # of a proposal, so that a product of chances does not underflow unnoticed
 
 
