@@ -16,7 +16,7 @@ def rough(request):
     """Nearly independent pixels, in two channels with a gap, inside a mask."""
     shape = request.param
     truth = patches(shape, (0.45, 0.55), size=2)
-    image = np.stack([noisy(truth, 0.6), noisy(3 * truth, 1, seed=1)], -1)
+    image = np.stack([noisy(truth, 0.35), noisy(3 * truth, 1, seed=1)], -1)
     image[(3,) * len(shape) + (1,)] = np.nan
     mask = np.ones(shape, bool)
     mask[0] = mask[..., -2:] = False

@@ -214,7 +214,7 @@ def test_another_energy_or_release_is_refused(tmp_path, monkeypatch):
     broken_off(ss.Energy(disc()), tmp_path, **SHORT)
     with pytest.raises(ValueError, match="the Energy was another"):
         ss.sample(ss.Energy(noisy(disc(), 0.01)), **SHORT, checkpoint=tmp_path)
-    monkeypatch.setattr(checkpoint, "release", lambda: "9.0")
+    monkeypatch.setattr(checkpoint, "_release", lambda: "9.0")
     with pytest.raises(ValueError, match=r"wrote it, and this is 9\.0"):
         ss.sample(ss.Energy(disc()), **SHORT, checkpoint=tmp_path)
 

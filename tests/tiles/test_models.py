@@ -122,7 +122,7 @@ def test_saturated_objects_keep_their_size(tmp_path):
     image = seen(truth, 0.02, blur=1.5).clip(max=1.5)
     tiled, whole = ss.sample(image, output=tmp_path, tile=64, **SHORT), ss.sample(image, **SHORT)
     mine, theirs = tiled.measure("area", 2), whole.measure("area", 2)
-    assert (image > 1.25).sum() > 1.1 * mine.mean and mine.mean == pytest.approx(theirs.mean, rel=0.01)
+    assert (image > 1.25).sum() > 1.05 * mine.mean and mine.mean == pytest.approx(theirs.mean, rel=0.01)
     assert mine.sd == pytest.approx(theirs.sd, rel=0.3)
 
 

@@ -5,10 +5,10 @@ import pytest
 from pictures import ball, noisy, patches
 
 import stochseg as ss
-from stochseg.mcmc.diagnostics import diagnose
+from stochseg.mcmc.diagnostics import Tolerance, diagnose
 from stochseg.mcmc.draws import Draws
 from stochseg.uncertainty import simulation
-from stochseg.uncertainty.width import least_doubt
+from stochseg.uncertainty.definition import tolerance
 
 SPECKS = patches((240, 240), (0.85, 0.15), size=2.5) == 2
 
@@ -39,10 +39,12 @@ def test_windows_that_would_widen_the_interval_are_not_used(monkeypatch):
     assert default.sd < 1.3 * ss.sample(image, draws=5, rng=0).measure("volume", 2).sd
 
 
-def test_the_least_doubt_is_a_useful_lower_bound(energy):
+def test_the_tolerance_is_a_useful_lower_bound(energy):
     y, x = np.indices((96, 96)) % 32 - 15.5
     for problem in (energy, ss.Energy(noisy(np.exp(-((np.hypot(y, x) / 9) ** 3)), 0.02), blur=0)):
-        least = least_doubt(problem.fit, ss.sample(problem, draws=4, rng=0, doubt="noise").draws)[1]
+        exact = ss.sample(problem, draws=10, rng=0, doubt="noise")
+        share, pixels = tolerance(problem.fit, exact.draws.flat(0), False)
+        least = np.hypot(share * np.minimum(*exact.probability).sum(), pixels)[1]
         assert least < ss.sample(problem, draws=10, rng=0).measure("volume", 2).sd < 10 * least
 
 
@@ -55,7 +57,9 @@ def test_chains_that_are_stuck_apart_show_in_the_interval_and_the_advice():
             draws.record(chain, scene.lattice.pad(1 + disc, np.uint8))
     areas = np.sum(discs, (2, 3)).astype(float)
     traces = np.stack([areas, 1600 - areas, areas], -1)
-    post = ss.Posterior(scene, draws, traces[..., 1:].reshape(-1, 2), diagnose(traces, draws, 8, True))
+    diagnostics = diagnose(traces, draws, 8, True, Tolerance(0.3))
+    assert diagnostics.is_stuck and not diagnose(traces, draws, 8, True, Tolerance(0.3, 1000.0)).is_stuck
+    post = ss.Posterior(scene, draws, traces[..., 1:].reshape(-1, 2), diagnostics, is_stuck=True)
     size = post.measure("volume", 2)
     assert size.disagreement == pytest.approx(areas.mean(1).std())
     assert size.budget["noise"] > size.disagreement

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -18,6 +19,7 @@ from stochseg.core.image import checked_spacing
 from stochseg.core.threads import Workers
 from stochseg.energy.lattice import Lattice
 from stochseg.fitted.model import Model
+from stochseg.fitting.background import background_region
 from stochseg.fitting.learning.blocks import View
 from stochseg.fitting.learning.classifier import LEARNED, PRETRAINED, SMOOTHNESS
 from stochseg.fitting.learning.marked import MarkedImage, MarkedSet
@@ -69,9 +71,7 @@ def taught_model(
     """`plain` gives the model with no learning."""
     images, regions = _grouped(examples), len(ids)
     first, looks = images[0], region_looks([(each.pixels, each.labels) for each in examples], regions)
-    # Masks say which region is the background. Strokes do not, so each image then decides.
-    background = int(ids[0]) if all(each.labels.all() for each in examples) else None
-    named: dict[str, Any] = {"ids": tuple(ids.tolist()), "background": background, "looks": looks}
+    named: dict[str, Any] = {"ids": tuple(ids.tolist()), "looks": looks}
     numbered = [(each, objects) for each in images if (objects := each.example.objects) is not None]
     if numbered:
         named["cuts"] = learn_cuts(Outlined(each.example.pixels, each.lattice.spacing, own) for each, own in numbered)
@@ -90,9 +90,18 @@ def taught_model(
         found = taught(marked, rng, workers, pretrained=first.appearance.features is not None)
         validation = found.validation if first.appearance.model == LEARNED else _compared(marked, found, plain_fit)
         if not validation.plain_won:
-            return replace(_learned_model(first, found), **named, validation=validation)
-    model = replace(plain(), **named, validation=validation)
+            predict = partial(found.classifier.predict, first.example.pixels, first.inside, first.lattice.spacing)
+            background = _background(examples, ids, lambda: (1 + predict(workers=workers)[0].argmin(0)) * first.inside)
+            return replace(_learned_model(first, found), **named, background=background, validation=validation)
+    background = _background(examples, ids, lambda: best_labels(plain_fit(0)))
+    model = replace(plain(), **named, background=background, validation=validation)
     return replace(model, calibration=model.calibration or learn_calibration(_outlines(images, model, workers)))
+
+
+def _background(examples: list[Example], ids: np.ndarray, first_labels: Callable[[], np.ndarray]) -> int:
+    """Masks and boxes say which region it is. Strokes do not, so the first image decides for all."""
+    is_stated = all(each.labels.all() or "box" in each.options for each in examples)
+    return int(ids[0 if is_stated else background_region(first_labels(), len(ids)) - 1])
 
 
 def _grouped(examples: list[Example]) -> list[_Readings]:

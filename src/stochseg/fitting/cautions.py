@@ -14,7 +14,7 @@ NOISE = (
     "The image cannot be told from noise, so all of it counts as background. If objects should show, check the channel "
     "and the exposure, or mark some with seeds. An image that one object fills looks the same."
 )
-_TEACH = "teach it by a few marks, with stochseg.fit(images, labels)"
+_TEACH = "teach a model by a few marks, with fit or in the viewer"
 # The contrast over the unexplained spread in all channels. Tissue and sections stay below it; rock and nuclei do not.
 _PLAIN = 3.7
 _STRUCTURED = 0.5  # a correlation of neighbours from which most of that spread is no pixel noise
@@ -57,8 +57,8 @@ def _too_much_texture(pilot: Pilot, plain: Pilot, pyramid: Pyramid) -> tuple[str
     ):
         return ()
     return (
-        "Brightness varies within the regions nearly as much as between them, so it may not find the structures that "
-        f"you mean. Check the outlines; if they are wrong, {_TEACH}.",
+        "Brightness varies within the regions nearly as much as between them, so it may not set apart the structures "
+        f"that you mean. Check the outlines; if they are wrong, {_TEACH}.",
     )
 
 

@@ -102,7 +102,10 @@ class Diagnostics:
         run = f"{self.chains} chains of {self.draws} draws, {self.sweeps} sweeps each"
         caveat = "" if self.started_apart else " The chains shared one start, so they may all miss another answer."
         if not self.converged:
-            return f"NOT converged ({run}): {'; '.join(self.problems)}. Probabilities and intervals may be wrong."
+            return (
+                f"NOT converged ({run}): {'; '.join(self.problems)}. Probabilities and intervals may be wrong. "
+                "Mark a pixel where the map is in doubt, or raise max_sweeps."
+            )
         least = min(self.map_ess, *self.ess.values())
         figures = f"R-hat at most {max(self.rhat.values()):.3f}, {least:.0f} effective draws or more"
         return f"Converged ({run}): {figures}.{caveat}"

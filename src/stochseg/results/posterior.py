@@ -104,7 +104,7 @@ class Posterior(Outline):
     ) -> Estimate:
         """Measure every draw, and correct the result for bias where the image can be simulated.
 
-        The first call runs the simulations, which on a small image take about half as long as the run did.
+        The first call runs the simulations.
 
         Parameters
         ----------
@@ -118,6 +118,8 @@ class Posterior(Outline):
             - "intensity": its mean value in each channel, or in one `channel`.
             - "connected": the share of it that reaches from end to end of an `axis`, by default the first.
             - "percolates": whether any of it does.
+            - "thickness": its mean local thickness, or a `percentile` of that.
+            - "thickness_distribution": the share of it whose local thickness lies in each of the `bins`.
             - "profile": its fraction in each slice along an `axis`.
             - "blocks": its fraction in each block, with `blocks` of them along each axis, by default 4.
             - "spread": the standard deviation of the fraction between those blocks.

@@ -34,7 +34,8 @@ class Estimate:
         The same without the correction.
     quantity, unit : str
     is_corrected : bool
-        If not, the interval holds only the doubt within the stated energy, and may be too narrow.
+        Whether simulations or a calibration have taken out the bias. If not, and `noise` is None, the interval holds
+        only the doubt within the stated energy, and may be too narrow.
     is_whole : bool
         Whether it is a count, or a yes (1) or no (0). The mean of a yes or no is the probability of yes.
     centre : float or None
@@ -148,7 +149,8 @@ class Estimate:
         if self.draws.ndim > 2 or self.draws[0].size > _MOST_SHOWN:
             return f"<{self.quantity}: {len(self.draws)} draws of shape {self.draws.shape[1:]}>"
         mean, low, high = self.rounded()
-        amount, caveat = f"{mean} {self.unit}".strip(), "" if self.is_corrected else "; not corrected for bias"
+        is_exact = not self.is_corrected and self.noise is None
+        amount, caveat = f"{mean} {self.unit}".strip(), "; not corrected for bias" if is_exact else ""
         return f"{self.quantity}: {amount} (90% interval {low} to {high}{caveat})"
 
 

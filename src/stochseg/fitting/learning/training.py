@@ -28,7 +28,7 @@ class _Effort(NamedTuple):
     noise: float
 
 
-# For a few strokes and for whole outlines, and geometrically between. docs/learning.md says how they were chosen.
+# For a few strokes and for whole outlines, and geometrically between.
 _EFFORTS = _Effort(3, 150, 128, 2.0, 0.7), _Effort(3, 400, 256, 0.3, 0.3)
 _FEW, _PLENTY = 2000, 50_000  # marked pixels
 _NOISE = {"context": 0.8, "position": 0.4, "probe": 0.25}  # on the features that are no filters of the image
