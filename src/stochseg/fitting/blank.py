@@ -12,6 +12,7 @@ import numpy as np
 from stochseg.energy.blur import decoded
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.pyramid import Pyramid, counted
+from stochseg.energy.windows import windows_around
 from stochseg.fitting.light import polynomial
 
 # All were chosen on phantoms, and confirmed on real images, none of which passes for noise.
@@ -24,6 +25,7 @@ _FADING = 0.7  # the correlation of neighbouring blocks of noise, once below thi
 _CORRELATED = 0.08  # from which noise must be Gaussian
 _NEARLY_GAUSSIAN = 0.012  # skewness² / 6 + kurtosis² / 24, which real noise may reach
 _FEWEST_BLOCKS, _MOST_BLOCKS = 48, 2**12  # on any level that is tested, and on the one that is tested first
+_WINDOW_PIXELS = 2**16
 _FEWEST_SAMPLES = 100  # independent ones, to say that an image is noise
 _TILTS = np.geomspace(0.02, 10, 24)
 _DITHER = 0.15  # of the spread: taking out the light moves equal counts apart by less
@@ -72,7 +74,7 @@ class _Blocks(NamedTuple):
 
 
 def is_noise(energy: BoundEnergy, pyramid: Pyramid) -> bool:
-    """Coarse blocks come first, since they are cheap, and show the regions of most images."""
+    """Coarse blocks and a small window come first, since they are cheap, and show the regions of most images."""
     assert energy.palette is not None
     means, shapes = energy.palette.means, [level.domain.lattice.shape for level in pyramid.levels]
     if len(means) == 1 or energy.palette.sizes.sum() < 2 * _FEWEST_SAMPLES:
@@ -82,6 +84,12 @@ def is_noise(energy: BoundEnergy, pyramid: Pyramid) -> bool:
         sizes, sums = np.moveaxis(pyramid.levels[level].domain.lattice.boxed(pooled), -1, 0)
         known = sizes > 0.9 * sizes.max()
         if known.sum() >= _FEWEST_BLOCKS and _lone_noise(sums / sizes.clip(1) * known, known) is None:
+            return False
+    if math.prod(shapes[0]) > 4 * _WINDOW_PIXELS:
+        middle = energy.lattice.strides @ (np.array([energy.lattice.padded]).T // 2)
+        (window,) = windows_around(energy.lattice, middle, _WINDOW_PIXELS)
+        image, known = decoded(means[:, 0], energy.lattice.boxed(energy.codes)[window])
+        if known.mean() > 0.5 and _lone_noise(image, known) is None:
             return False
     for column in means.T:
         noise = _lone_noise(*decoded(column, energy.lattice.boxed(energy.codes)))

@@ -18,6 +18,7 @@ _LEAST_MAP_ESS = (120.0, 10.0)
 _FEWEST_DRAWS = 4
 _BATCHES = 8  # at least; for the map's effective sample size
 _MOST_PIXELS = 2**17
+_NATS_PER_PIXEL = 3.0  # about what the flip of a doubtful pixel may cost
 _DOUBT = 0.1  # a pixel is in doubt if its probability is this far from 0 and 1
 
 
@@ -139,9 +140,9 @@ def _doubtful_pixels(draws: Draws) -> np.ndarray:
 def _with_other_doubt(
     rhat: np.ndarray, ess: np.ndarray, traces: np.ndarray, doubts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """As if each size had an independent error of this spread too. For the energy, a pixel counts as one nat."""
+    """As if each size had an independent error of this spread too. For the energy, pixels are turned into nats."""
     variance = traces.var((0, 1))
-    share = variance / (variance + np.append(doubts.sum(), doubts) ** 2).clip(1e-30)
+    share = variance / (variance + np.append(_NATS_PER_PIXEL * doubts.sum(), doubts) ** 2).clip(1e-30)
     between, count = share * (1 - rhat**-2.0).clip(0, 1 - 1e-9), traces[..., 0].size
     return (1 - between) ** -0.5, ess / np.maximum(share, (ess / count).clip(max=1))
 

@@ -120,8 +120,8 @@ class Ensemble:
 
     def _learn(self) -> None:
         labels, steady = [chain.state.labels for chain in self.chains], [*map(self._steady.pop, sorted(self._steady))]
-        self._adapt(labels, steady)
         self._warmed_at = self.sweeps
+        self._adapt(labels, steady)
         if self.keeper:
             self._adapted_to = [*map(np.copy, labels), *map(np.packbits, steady)]
         if not hasattr(self.energy.model, "draw"):
@@ -134,7 +134,7 @@ class Ensemble:
             for move in copies:
                 move.adapt(warm_up)
 
-        warm_up = WarmUp(self.energy, labels, steady, has_run)
+        warm_up = WarmUp(self.energy, labels, steady, has_run, self.tolerance.share > 0 and not self._dropped_at)
         self.workers.map(adapt, zip(*(chain.moves for chain in self.chains), strict=True), self.reporter)
 
     def _snapshot(self) -> Snapshot:

@@ -14,7 +14,7 @@ from stochseg.models import LocalMeans
 from stochseg.uncertainty.calibration import Calibration, people_shift, thinnest_radius
 from stochseg.uncertainty.misfit import Misfit, edge_shift, misfit
 from stochseg.uncertainty.shifts import Shift, likeliest, normal_levels, shifted, strongest_rivals
-from stochseg.uncertainty.simulation import alike_share
+from stochseg.uncertainty.simulation import alike_share, can_simulate
 
 _PIXELS_PER_PROBIT = 0.35  # that each face moves; nuclei, sandstone and cement gave 0.45 and more
 _LEAST_SHARE = 1e-4  # no draw takes a region that is less likely than this
@@ -23,14 +23,15 @@ _LEAST_SHARE = 1e-4  # no draw takes a region that is less likely than this
 def tolerance(fit: Fit, labels: np.ndarray, is_calibrated: bool) -> Tolerance:
     """A cheap lower bound on the doubt about the model, from good flat labels. It is 0 for an exact model."""
     energy, parts = fit.energy, [np.zeros(fit.energy.regions)]
-    if not is_calibrated and (found := misfit(energy, fit.costs, labels, fit.edge_doubt)):
+    is_approximate = bool(energy.blur or is_calibrated) or (energy.edge_weights is not None and can_simulate(energy))
+    if not is_approximate and (found := misfit(energy, fit.costs, labels, fit.edge_doubt)):
         faces = Faces.of(energy.lattice, labels, energy.regions).counts
         parts.append(_PIXELS_PER_PROBIT * np.linalg.norm(faces * found.strays, axis=1))
     for doubt in fit.doubts:
         is_free = energy.lattice.crop(energy.inside if energy.seeds is None else energy.inside & (energy.seeds == 0))
         sizes = [np.minimum(each, 1 - each).sum(where=is_free) for each in np.moveaxis(doubt.shares, -1, 0)]
         parts.append(np.multiply(sizes, (doubt.shared + doubt.own) ** 0.5))
-    if len(parts) == 1 and not energy.blur and not is_calibrated:
+    if len(parts) == 1 and not is_approximate:
         return Tolerance()
     return Tolerance(alike_share(energy.regions, isinstance(energy.model, LocalMeans)), np.linalg.norm(parts, axis=0))
 

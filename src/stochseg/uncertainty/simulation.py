@@ -32,8 +32,8 @@ _PIXELS_AT_ONCE = 2**22  # trials on more run one after the other, since each ne
 
 
 def can_simulate(energy: BoundEnergy) -> bool:
-    """Only these models say how an image comes about, and only if nothing else in the energy rests on it."""
-    is_plain = energy.field is None and energy.edge_weights is None and not energy.extra
+    """Only these models say how an image comes about, and only without given costs or a term of the user's."""
+    is_plain = energy.field is None and not energy.extra
     return is_plain and isinstance(energy.model, Gaussian | Poisson)
 
 

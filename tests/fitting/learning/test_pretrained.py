@@ -11,7 +11,7 @@ from textured import strokes, textured
 import stochseg as ss
 from stochseg.fitting.learning import pretrained, probe
 
-pytest.importorskip("transformers")
+pytest.importorskip("transformers", reason="needs the deep extra")
 
 IMAGES, TRUTHS = zip(*(textured(seed, (96, 96)) for seed in range(4)), strict=True)
 

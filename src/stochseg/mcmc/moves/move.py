@@ -22,6 +22,7 @@ class WarmUp:
     labels: list[np.ndarray]  # of each chain, now
     steady: list[np.ndarray]  # the same where they have not changed in this stretch, and 0 elsewhere
     has_run: bool = True  # False before the first stretch, when the labels are the starts
+    is_brief: bool = False  # the first stretch of a tolerant run, which is most often its last
     _learnt: dict[Callable[..., Any], Any] = field(default_factory=dict)
 
     @cached_property

@@ -27,11 +27,11 @@ class Patches(Move):
 
     def adapt(self, warm_up: WarmUp) -> None:
         # A start's outlines have not yet settled into the noise, so any feature would lose against its absence.
-        if warm_up.has_run:
+        if warm_up.has_run and not warm_up.is_brief and len(warm_up.labels) > 1:
             self.disputes = warm_up.once(_disputes)
 
     def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
-        if self.disputes is not None and len(self.disputes.versions) > 1:
+        if self.disputes is not None:
             tries = -(-sweeps // self.sweeps_per_try)
             pixels = max(_PIXELS_PER_TRY, _SHARE_PER_SWEEP * self.energy.lattice.size * sweeps / tries)
             for _ in range(tries):
