@@ -158,3 +158,11 @@ def test_a_blank_image_is_the_background_of_the_others():
     blank = ss.segment(observed(3, inside=np.zeros(DISC.shape)), model=dark, rng=0)
     assert dark.background == blank.background == 2
     assert (blank.labels == 2).all()
+
+
+def test_outlines_calibrate_the_draws_also_where_a_search_finds_another_outline():
+    y, x = np.indices((48, 64)) % [[[24]], [[32]]] - [[[11.5]], [[15.5]]]
+    glow = np.exp(-((np.hypot(y, x) / 8) ** 3))
+    *taught, image = (glow + np.random.default_rng(seed).normal(0, 0.02, glow.shape) for seed in range(4))
+    model = ss.fit(taught, [glow > 0.3] * 3, model="means", blur=0)
+    assert ss.sample(image, model=model, rng=0).measure("area", 2).mean == pytest.approx((glow > 0.3).sum(), rel=0.04)

@@ -12,6 +12,7 @@ from stochseg.api.sample import sample
 from stochseg.core.image import Image, label_array
 from stochseg.energy.lattice import ranks
 from stochseg.options import Appearance, Problem, Sampling, takes
+from stochseg.results.posterior import Posterior
 from stochseg.uncertainty.calibration import FEWEST_CASES, Calibration, Outlines, learn_calibration
 
 _DRAWS = 10  # per chain; only the most probable labels are needed
@@ -53,11 +54,16 @@ def _outlines(given: ImageSet, truths: Sequence[Any]) -> Iterator[Outlines]:
     for number, truth in enumerate(truths):
         lists = given.images, *given.own.values()
         if not number or any(entries[number] is not entries[number - 1] for entries in lists):
-            posterior = sample(given.images[number], **{"draws": _DRAWS} | given.options(number) | {"doubt": "noise"})
+            posterior = uncalibrated_run(given.images[number], given.options(number))
         lattice, ids = posterior.scene.lattice, posterior.scene.ids
         for reader in _readers(truth, len(lattice.shape)):
             theirs = _outlined(reader, f"truth {number + 1}", lattice.shape, ids)
             yield Outlines(lattice, ranks(posterior.labels, ids), theirs, len(ids))
+
+
+def uncalibrated_run(image: Any, options: dict[str, Any]) -> Posterior:
+    """A short one. A calibration moves draws, so it must be measured against their outline and not a search's."""
+    return sample(image, **{"draws": _DRAWS} | options | {"doubt": "noise"})
 
 
 def _readers(truth: Any, ndim: int) -> list[Any]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from stochseg.api.calibrate import uncalibrated_run
 from stochseg.api.classified import best_labels, chance_lead, explains_image, may_learn, must_learn
 from stochseg.api.energy import Energy
 from stochseg.api.examples import Example
@@ -17,7 +18,7 @@ from stochseg.api.setup import layout
 from stochseg.core.digest import digest
 from stochseg.core.image import checked_spacing
 from stochseg.core.threads import Workers
-from stochseg.energy.lattice import Lattice
+from stochseg.energy.lattice import Lattice, ranks
 from stochseg.fitted.model import Model
 from stochseg.fitting.background import background_region
 from stochseg.fitting.learning.blocks import View
@@ -158,5 +159,6 @@ def _learned_model(first: _Readings, found: Taught) -> Model:
 def _outlines(images: list[_Readings], model: Model, workers: Workers) -> Iterator[Outlines]:
     wholes = ((each, each.marked(False).outlined().reshape(each.labels.shape) * each.labels) for each in images)
     for image, readers in islice((each for each in wholes if each[1].any()), _CALIBRATED):
-        ours = best_labels(image.plain_fit({"model": model}, workers))
+        options = without_labels(image.example.options) | {"model": model, "rng": 0, "workers": workers.count}
+        ours = ranks((run := uncalibrated_run(image.example.image, options)).labels, run.scene.ids)
         yield from (Outlines(image.lattice, ours, theirs, len(model.ids)) for theirs in readers if theirs.any())

@@ -14,7 +14,6 @@ from stochseg.energy.sweeper import Sweeper
 from stochseg.mcmc.moves.move import WarmUp
 from stochseg.mcmc.moves.reversible import ReversibleMove
 
-
 _ANYWHERE = 1 / 32  # of the pixels are visited in a sweep, once warm-up has shown where the doubt is
 
 
