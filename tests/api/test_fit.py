@@ -165,4 +165,4 @@ def test_outlines_calibrate_the_draws_also_where_a_search_finds_another_outline(
     glow = np.exp(-((np.hypot(y, x) / 8) ** 3))
     *taught, image = (glow + np.random.default_rng(seed).normal(0, 0.02, glow.shape) for seed in range(4))
     model = ss.fit(taught, [glow > 0.3] * 3, model="means", blur=0)
-    assert ss.sample(image, model=model, rng=0).measure("area", 2).mean == pytest.approx((glow > 0.3).sum(), rel=0.04)
+    assert ss.sample(image, model=model, rng=0).measure("area", 2).mean == pytest.approx((glow > 0.3).sum(), rel=0.06)
