@@ -16,7 +16,7 @@ from stochseg.energy.given import with_costs, with_edges
 from stochseg.energy.pyramid import Pyramid
 from stochseg.fitted.model import Model
 from stochseg.fitting.background import background_region
-from stochseg.fitting.learning.blocks import View
+from stochseg.fitting.learning.blocks import ClassifiedPart
 from stochseg.fitting.learning.classifier import LEARNED, PRETRAINED, SMOOTHNESS, Classifier
 from stochseg.fitting.learning.marked import MarkedImage, MarkedSet
 from stochseg.fitting.learning.training import taught
@@ -97,7 +97,7 @@ def learned_from_seeds(
         missed = np.bincount(seeds[(seeds > 0) & (labels != seeds)], minlength=1 + len(counts))[1:]
         if (missed <= 1 + _MISSED * counts).all():
             return None
-    view, rng = View.of(pixels, inside, blank.lattice.spacing), np.random.default_rng(0)
+    view, rng = ClassifiedPart.of(pixels, inside, blank.lattice.spacing), np.random.default_rng(0)
     marked = MarkedSet([MarkedImage(view, seeds.reshape(1, *view.usable.shape))], blank.regions, rng)
     is_sound = plain is not None and explains_image(plain)
     if is_sound and marked.totals.min() < _FEWEST_STROKES:

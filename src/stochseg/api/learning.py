@@ -21,7 +21,7 @@ from stochseg.core.threads import Workers
 from stochseg.energy.lattice import Lattice, ranks
 from stochseg.fitted.model import Model
 from stochseg.fitting.background import background_region
-from stochseg.fitting.learning.blocks import View
+from stochseg.fitting.learning.blocks import ClassifiedPart
 from stochseg.fitting.learning.classifier import LEARNED, PRETRAINED, SMOOTHNESS
 from stochseg.fitting.learning.marked import MarkedImage, MarkedSet
 from stochseg.fitting.learning.training import Taught, taught
@@ -51,7 +51,7 @@ class _Readings:
 
     def marked(self, boxed: bool) -> MarkedImage:
         box = box_slices(self.problem.box, self.inside.shape) if boxed else None
-        view = View.of(self.example.pixels, self.inside, self.lattice.spacing, box)
+        view = ClassifiedPart.of(self.example.pixels, self.inside, self.lattice.spacing, box)
         return MarkedImage(view, self.labels.reshape(-1, *view.usable.shape))
 
     def plain_fit(self, choices: dict[str, Any], workers: Workers) -> Fit:

@@ -21,7 +21,7 @@ def available_cores() -> int:
 
 
 class Workers:
-    """A team of threads. No result may depend on its size."""
+    """A pool of threads. No result may depend on its size."""
 
     def __init__(self, count: int | None = 1) -> None:
         self.count = count or available_cores()

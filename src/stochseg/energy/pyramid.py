@@ -18,7 +18,7 @@ _SLACKENING, _LEAST_TENSION = -0.3, 0.5
 _BROKEN_SEED = 1e4  # the cost of a block that contradicts a mark within it
 
 
-class Rows(NamedTuple):
+class BlockRows(NamedTuple):
     """How a lattice maps onto a coarser one: pixel `fine[r] + i` lies in block `coarse[r] + (i >> shift)`."""
 
     fine: np.ndarray
@@ -40,7 +40,7 @@ class Pyramid:
     def __init__(self, energy: BoundEnergy) -> None:
         lattice, inside, edge_weights = energy.lattice, energy.inside, energy.edge_weights
         self.levels = [Level(energy.domain, edge_weights, 1.0, 1.0)]
-        self._links: list[Rows] = []  # from each level to the next
+        self._links: list[BlockRows] = []  # from each level to the next
         while math.prod(lattice.extent) > (_FEWEST_PIXELS if self._links else 1):
             lattice, rows = _coarsen(lattice)
             inside = _least(rows, ~inside, lattice) == 0
@@ -108,24 +108,24 @@ def counted(table: np.ndarray) -> np.ndarray:
     return result
 
 
-def _coarsen(lattice: Lattice) -> tuple[Lattice, Rows]:
+def _coarsen(lattice: Lattice) -> tuple[Lattice, BlockRows]:
     """Halve the axes whose pixels are shortest, so that blocks tend to cubes."""
     sides, extent = np.array(lattice.sides), np.array(lattice.extent)
     shifts = ((extent > 1) & (sides < math.sqrt(2) * sides[extent > 1].min())).astype(int)
     coarse = Lattice((-(-extent >> shifts)).tolist(), sides * 2**shifts, keep_axes=True)
     starts = np.indices(lattice.extent[:-1]).reshape(len(extent) - 1, -1).T
     fine, blocks = (starts + 1) @ lattice.strides[:-1] + 1, ((starts >> shifts[:-1]) + 1) @ coarse.strides[:-1] + 1
-    return coarse, Rows(fine.astype(Index), blocks.astype(Index), Index(extent[-1]), Index(shifts[-1]))
+    return coarse, BlockRows(fine.astype(Index), blocks.astype(Index), Index(extent[-1]), Index(shifts[-1]))
 
 
-def _least(rows: Rows, values: np.ndarray, coarse: Lattice) -> np.ndarray:
+def _least(rows: BlockRows, values: np.ndarray, coarse: Lattice) -> np.ndarray:
     least = np.full(coarse.size, 255, np.uint8)
     _pool_least(rows, values.view(np.uint8), least)
     return least
 
 
 @kernel
-def _pool_least(rows: Rows, values: np.ndarray, least: np.ndarray) -> None:
+def _pool_least(rows: BlockRows, values: np.ndarray, least: np.ndarray) -> None:
     for r in range(len(rows.fine)):
         for i in range(rows.width):
             block = rows.coarse[r] + (i >> rows.shift)
@@ -133,7 +133,7 @@ def _pool_least(rows: Rows, values: np.ndarray, least: np.ndarray) -> None:
 
 
 @kernel
-def _pool_codes(rows: Rows, table: np.ndarray, codes: np.ndarray, sums: np.ndarray) -> None:
+def _pool_codes(rows: BlockRows, table: np.ndarray, codes: np.ndarray, sums: np.ndarray) -> None:
     for r in range(len(rows.fine)):
         fine, coarse = rows.fine[r], rows.coarse[r]
         for k in range(sums.shape[1]):
@@ -142,7 +142,7 @@ def _pool_codes(rows: Rows, table: np.ndarray, codes: np.ndarray, sums: np.ndarr
 
 
 @kernel
-def _pool_by_label(rows: Rows, table: np.ndarray, codes: np.ndarray, labels: np.ndarray, sums: np.ndarray) -> None:
+def _pool_by_label(rows: BlockRows, table: np.ndarray, codes: np.ndarray, labels: np.ndarray, sums: np.ndarray) -> None:
     for r in range(len(rows.fine)):
         fine, coarse = rows.fine[r], rows.coarse[r]
         for c in range(table.shape[1]):
@@ -153,7 +153,7 @@ def _pool_by_label(rows: Rows, table: np.ndarray, codes: np.ndarray, labels: np.
 
 
 @kernel
-def _pool(rows: Rows, field: np.ndarray, sums: np.ndarray) -> None:
+def _pool(rows: BlockRows, field: np.ndarray, sums: np.ndarray) -> None:
     for r in range(len(rows.fine)):
         fine, coarse = rows.fine[r], rows.coarse[r]
         for k in range(sums.shape[1]):
@@ -162,7 +162,7 @@ def _pool(rows: Rows, field: np.ndarray, sums: np.ndarray) -> None:
 
 
 @kernel
-def _spread(rows: Rows, coarse_labels: np.ndarray, inside: np.ndarray, labels: np.ndarray) -> None:
+def _spread(rows: BlockRows, coarse_labels: np.ndarray, inside: np.ndarray, labels: np.ndarray) -> None:
     for r in range(len(rows.fine)):
         fine, coarse = rows.fine[r], rows.coarse[r]
         for i in range(rows.width):

@@ -8,7 +8,7 @@ from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
 from stochseg.mcmc.moves.move import Move
 
-_MANY_PIXELS, _MOST_STEPS_PER_DRAW = 2**16, 4
+_MANY_PIXELS, _MOST_STEPS_PER_DRAW = 2**13, 4
 
 
 class Chain:

@@ -142,7 +142,7 @@ class Ensemble:
             "sweeps": self.sweeps,
             "dropped_at": self._dropped_at,
             "warmed_at": self._warmed_at,
-            "verdicts": {at: asdict(each) for at, each in self._diagnostics.items()},
+            "diagnostics": {at: asdict(each) for at, each in self._diagnostics.items()},
             "energies": [self.energy.value(chain.state) for chain in self.chains],
             "reference": self.draws.reference,
         }
@@ -157,7 +157,7 @@ class Ensemble:
     def _resume(self, snapshot: Snapshot, keeper: Keeper) -> None:
         (present, logs), count = snapshot, len(self.chains)
         self._resumes_at, self._dropped_at, self._warmed_at = map(present.pop, ("sweeps", "dropped_at", "warmed_at"))
-        self._diagnostics = {at: Diagnostics(**each) for at, each in present["verdicts"].items()}
+        self._diagnostics = {at: Diagnostics(**each) for at, each in present["diagnostics"].items()}
         self.draws.reference, self._adapted_to = present["reference"], logs[f"{self._warmed_at}-lesson"]
         if labels := self._adapted_to[:count]:
             held = zip(labels, self._adapted_to[count:], strict=True)

@@ -26,14 +26,14 @@ _MOST_EXTENSION = 3  # a run that needs this many times its first draws starts a
 _MARGIN = 1.06  # on the predicted need, so that one more round usually does it
 
 
-class _Effort(NamedTuple):
+class _Attempts(NamedTuple):
     draws: int  # of the first attempt, over all chains
     most_thin: dict[int, int]  # in that attempt, by dimension
     growth: float  # of the thinning, from one attempt to the next
 
 
-_EXACT = _Effort(160, _FIRST_THIN, 3)  # a few more draws than the effective number that passes
-_TOLERANT = _Effort(64, {2: 1, 3: 2}, 1.5)  # where the model's own doubt will dwarf that of the chains
+_EXACT = _Attempts(160, _FIRST_THIN, 3)  # a few more draws than the effective number that passes
+_TOLERANT = _Attempts(64, {2: 1, 3: 2}, 1.5)  # where the model's own doubt will dwarf that of the chains
 
 
 class Sampled(NamedTuple):

@@ -55,7 +55,7 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class View:
+class ClassifiedPart:
     """The part of an image that is classified. A volume of one slice is 2D here."""
 
     pixels: np.ndarray  # (*spatial, channels)

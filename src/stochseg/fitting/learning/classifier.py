@@ -8,13 +8,13 @@ import numpy as np
 from stochseg.core.doubt import Doubt
 from stochseg.core.threads import ALONE, Workers
 from stochseg.features.standardise import Scale
-from stochseg.fitting.learning.blocks import Block, Box, Frame, View, exposure, margin
+from stochseg.fitting.learning.blocks import Block, Box, ClassifiedPart, Frame, exposure, margin
 from stochseg.fitting.learning.familiarity import Familiarity, signature
 from stochseg.fitting.learning.filters import Responses
 from stochseg.fitting.learning.inputs import appearance, mapped, smoothed, with_context
 from stochseg.fitting.learning.network import Networks
 from stochseg.fitting.learning.probe import TOKEN_LENGTH, probed, tokens
-from stochseg.fitting.learning.validation import Scatter
+from stochseg.fitting.learning.validation import LevelError
 
 LEARNED = "learned"  # the region model's name
 PRETRAINED = "pretrained"  # the features' name
@@ -43,7 +43,7 @@ class Classifier:
     offsets: tuple[float, ...]  # to the regions' log odds, which make each as large as it should be
     least_fill: float  # the share of a box that its object takes at least
     familiarity: Familiarity
-    scatter: Scatter
+    scatter: LevelError
 
     def __post_init__(self) -> None:
         if not (0 < len(self.rounds) <= _MOST_ROUNDS and self.ndim in (2, 3) and 0 < self.channels <= 256):
@@ -90,7 +90,7 @@ class Classifier:
         """For (*spatial, channels) pixels. A block needs the whole image's `scale_of` and `shape`, and its `corner`."""
         if self.frame == "box" and box is None:
             raise ValueError("the model was taught with a box around each object; give this image's box too")
-        view = View.of(pixels, inside, spacing, box if self.frame == "box" else None, scale, corner, shape)
+        view = ClassifiedPart.of(pixels, inside, spacing, box if self.frame == "box" else None, scale, corner, shape)
         log_odds, signatures = np.zeros((self.regions, *view.usable.shape), np.float32), []
         log_odds[1:] = -_MOST_COST
         for core in view.cores():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.fitting.learning.blocks import Block, Box, View
+from stochseg.fitting.learning.blocks import Block, Box, ClassifiedPart
 
 FOLDS = 5
 FEWEST_IMAGES = 3  # with fewer, parts of images are held out in place of whole ones
@@ -18,7 +18,7 @@ _CELLS = 6  # along the marks' extent, of the parts that are held out
 
 
 class MarkedImage(NamedTuple):
-    view: View
+    view: ClassifiedPart
     labels: np.ndarray  # (readers, *spatial), from 1 up; 0 is unmarked
 
     def outlined(self) -> np.ndarray:

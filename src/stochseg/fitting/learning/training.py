@@ -15,7 +15,7 @@ from stochseg.fitting.learning.inputs import appearance, at_pixels, mapped, smoo
 from stochseg.fitting.learning.marked import FOLDS, MarkedSet
 from stochseg.fitting.learning.network import Networks, Rows, Schedule, softmax, trained
 from stochseg.fitting.learning.probe import fitted_probes, marked_patches, probed, tokens
-from stochseg.fitting.learning.validation import HeldOut, Scatter, SizeErrors, Validation
+from stochseg.fitting.learning.validation import HeldOut, LevelError, SizeErrors, Validation
 
 _Inputs = Callable[[int], list[Responses]]  # from a block's number
 
@@ -104,7 +104,7 @@ def taught(marked: MarkedSet, rng: np.random.Generator, workers: Workers, *, pre
         tuple(offsets.tolist()),
         _least_fill(marked),
         Familiarity.of(np.array(signatures)),
-        Scatter.of(errors, *sample),
+        LevelError.of(errors, *sample),
     )
     some = slice(None, None, len(marks.places) // _FEW + 1)
     seen = rounds[-1].log_odds([rows.features[some].T]).argmax(0)

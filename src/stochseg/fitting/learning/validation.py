@@ -76,7 +76,7 @@ class SizeErrors(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scatter:
+class LevelError:
     """How far the level at which a classifier parts the regions strays from the right one, in log odds."""
 
     own: float  # from image to image

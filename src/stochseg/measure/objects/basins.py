@@ -5,7 +5,7 @@ import numpy as np
 from stochseg.core.jit import kernel
 from stochseg.energy.flips import Index
 from stochseg.measure.objects.graph import ball_radius, ball_size, best_by, sum_by
-from stochseg.measure.objects.view import Landscape, View
+from stochseg.measure.objects.view import Landscape, RegionBlock
 
 FRINGE = 0.02  # the least probability in a basin; a Gaussian outline leaves 0.007 of its sd beyond it
 FAINTEST = 0.2  # by which an unlikely object's probability must stand out; the specks of noise seldom reach it
@@ -19,7 +19,7 @@ _SMOOTH = 1.12
 _LEAST_HOLE = 2.5  # the radius, in pixels, from which a hole's shape shows
 
 
-def landscape(view: View, *, for_cuts: bool) -> Landscape:
+def landscape(view: RegionBlock, *, for_cuts: bool) -> Landscape:
     """Probable pixels lie above all others. For cuts, they rise further with their depth and their brightness."""
     from scipy.ndimage import gaussian_filter
 
@@ -43,7 +43,7 @@ def landscape(view: View, *, for_cuts: bool) -> Landscape:
     return Landscape(heights, depth, brightness, probability, np.zeros(0, int))
 
 
-def basins(view: View, heights: np.ndarray) -> tuple[np.ndarray, int]:
+def basins(view: RegionBlock, heights: np.ndarray) -> tuple[np.ndarray, int]:
     """Flat numbers from 1 up for the pixels of the core, by the peak that the steepest way up leads to; and how many.
 
     scikit-image's watershed floods from a heap, which takes longer than all the rest of a table of objects.
@@ -59,7 +59,7 @@ def basins(view: View, heights: np.ndarray) -> tuple[np.ndarray, int]:
     return numbers, int(is_peak.sum())
 
 
-def holes_of(view: View, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def holes_of(view: RegionBlock, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The flat pixels that the members enclose, and for each the number of its hole, from 0 up."""
     from scipy.ndimage import label
 
@@ -69,7 +69,7 @@ def holes_of(view: View, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return pixels, numbers[pixels] - 2
 
 
-def _speckles(view: View, members: np.ndarray) -> np.ndarray:
+def _speckles(view: RegionBlock, members: np.ndarray) -> np.ndarray:
     """Nucleoli and speckles are filled, and the gaps between objects stay: those have corners, as their clump has."""
     from scipy.ndimage import label
 
@@ -94,7 +94,7 @@ def _speckles(view: View, members: np.ndarray) -> np.ndarray:
     return pixels[is_lone[numbers[pixels]] | is_round[holes]]
 
 
-def _roughness(view: View, pixels: np.ndarray, pieces: np.ndarray, members: np.ndarray) -> np.ndarray:
+def _roughness(view: RegionBlock, pixels: np.ndarray, pieces: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Each piece's boundary over that of the ellipse with its size and proportions, by Thomsen's formula."""
     count, ndim = pieces.max() + 1, len(view.sides)
     parts = view.parts(pixels, pieces, count, np.ones(len(pixels)))

@@ -14,7 +14,7 @@ from stochseg.measure.blocks import Blocks, Position, corner_of, shape_of, withi
 from stochseg.measure.objects import cutting, growth
 from stochseg.measure.objects.basins import basins, landscape
 from stochseg.measure.objects.graph import Graph
-from stochseg.measure.objects.view import BlockGraph, Contrast, Landscape, View, joined, relative_sides
+from stochseg.measure.objects.view import BlockGraph, Landscape, RegionBlock, RegionContrast, joined, relative_sides
 
 _MARGIN = {2: 64, 3: 24}  # pixels that a block sees beyond its sides, by dimension; enough for an object's radius
 CERTAIN = 7.0  # log odds beyond which no draw is expected to differ
@@ -28,7 +28,7 @@ class Numbered(NamedTuple):
     numbers: np.ndarray  # rising
 
 
-class Basins(NamedTuple):
+class BlockBasins(NamedTuple):
     """Those of a block, in its shape."""
 
     numbers: np.ndarray  # from 1 up, and 0 for none
@@ -43,24 +43,24 @@ class BlockTask:
     label: int
     channels: list[int]
     is_cut: bool
-    contrast: Contrast | None
+    contrast: RegionContrast | None
     markers: Any  # over the block and its margin, or None
-    kept: Basins | None = None  # an image of one block is divided only once
+    kept: BlockBasins | None = None  # an image of one block is divided only once
 
-    def basins(self, blocks: Blocks) -> Basins:
+    def basins(self, blocks: Blocks) -> BlockBasins:
         if self.kept is not None:
             return self.kept
         view = self.view(blocks)
         numbers, _, land = self.divided(view)
         return _cropped(view, numbers, land)
 
-    def view(self, blocks: Blocks) -> View:
+    def view(self, blocks: Blocks) -> RegionBlock:
         looks_far = self.is_cut or self.markers is not None
         margin = margin_of(blocks) if looks_far else 1
         reach = margin if len(blocks.grid.positions) > 1 else math.inf
         return view_of(blocks, self.position, self.label, self.channels * looks_far, margin, reach, self.contrast)
 
-    def divided(self, view: View) -> tuple[np.ndarray, np.ndarray, Landscape]:
+    def divided(self, view: RegionBlock) -> tuple[np.ndarray, np.ndarray, Landscape]:
         """The flat numbers of the core's basins from 1 up, and each basin's marker."""
         if self.markers is None:
             land = landscape(view, for_cuts=self.is_cut)
@@ -138,13 +138,13 @@ def view_of(
     channels: list[int],
     margin: int,
     reach: float = math.inf,
-    contrast: Contrast | None = None,
-) -> View:
+    contrast: RegionContrast | None = None,
+) -> RegionBlock:
     box = blocks.grid.box(position, margin)
     lattice, core = Lattice(shape_of(box), blocks.spacing), within(blocks.grid.box(position), box)
     probability, inside = lattice.pad(blocks.probability(label, box), np.float32), lattice.pad(blocks.inside(box))
     pixels = blocks.pixels(box)[..., channels] if channels else None
-    return View(lattice, probability, inside, pixels, core, corner_of(box), blocks.grid.shape, reach, contrast)
+    return RegionBlock(lattice, probability, inside, pixels, core, corner_of(box), blocks.grid.shape, reach, contrast)
 
 
 def basin_graph(
@@ -154,7 +154,7 @@ def basin_graph(
     channels, contrast = list(scene.fitted.channels or range(scene.channels)), None
     if is_cut or markers is not None:
         found = blocks.map(partial(_contrast, blocks, label, channels), blocks.positions)
-        contrast = Contrast(*(np.sum(each, 0) for each in zip(*found, strict=True)))
+        contrast = RegionContrast(*(np.sum(each, 0) for each in zip(*found, strict=True)))
     boxes = {position: blocks.grid.box(position, margin_of(blocks)) for position in blocks.positions}
     tasks = [
         BlockTask(position, label, channels, is_cut, contrast, None if markers is None else markers[box])
@@ -165,18 +165,18 @@ def basin_graph(
     return tasks, *joined(list(graphs)), np.concatenate(owners)
 
 
-def _contrast(blocks: Blocks, label: int, channels: list[int], position: Position) -> Contrast:
+def _contrast(blocks: Blocks, label: int, channels: list[int], position: Position) -> RegionContrast:
     return view_of(blocks, position, label, channels, 1).own_contrast()
 
 
-def _block_graph(blocks: Blocks, task: BlockTask) -> tuple[BlockGraph, np.ndarray, Basins | None]:
+def _block_graph(blocks: Blocks, task: BlockTask) -> tuple[BlockGraph, np.ndarray, BlockBasins | None]:
     view = task.view(blocks)
     numbers, markers, land = task.divided(view)
     kept = _cropped(view, numbers, land) if len(blocks.positions) == 1 else None
     return view.graph(numbers, len(markers), land), markers, kept
 
 
-def _cropped(view: View, numbers: np.ndarray, land: Landscape) -> Basins:
+def _cropped(view: RegionBlock, numbers: np.ndarray, land: Landscape) -> BlockBasins:
     is_held = np.zeros(view.lattice.size, bool)
     is_held[land.held] = True
-    return Basins(view.lattice.crop(numbers)[view.core], np.nonzero(view.lattice.crop(is_held)[view.core]))
+    return BlockBasins(view.lattice.crop(numbers)[view.core], np.nonzero(view.lattice.crop(is_held)[view.core]))

@@ -6,7 +6,7 @@ from stochseg.core.jit import kernel
 from stochseg.energy.flips import Index
 from stochseg.measure.objects.basins import FRINGE, holes_of
 from stochseg.measure.objects.graph import Graph, ball_radius
-from stochseg.measure.objects.view import Landscape, View
+from stochseg.measure.objects.view import Landscape, RegionBlock
 
 _BLUR = 1.0  # pixels, before the slope is taken
 _QUIET = 1.0  # slopes up to so many times that of the noise cost nothing
@@ -16,7 +16,7 @@ _EDGE_COST = 5.0  # pixels of distance for each unit of noise by which the slope
 _AT_EDGE, _WITHOUT_EDGE = 0.15, 0.1
 
 
-def grown(view: View, markers: np.ndarray) -> tuple[np.ndarray, Landscape]:
+def grown(view: RegionBlock, markers: np.ndarray) -> tuple[np.ndarray, Landscape]:
     """Each flat pixel's nearest marker, by ways inside the region on which edges count as distance.
 
     A hole that holds a marker, as a dark nucleus in its cell, is taken into the region. The landscape's brightness is

@@ -11,7 +11,7 @@ from stochseg.fitting.cuts import Cuts
 from stochseg.measure.objects import cutting
 from stochseg.measure.objects.basins import basins, landscape
 from stochseg.measure.objects.graph import Graph, best_by, sum_by
-from stochseg.measure.objects.view import View
+from stochseg.measure.objects.view import RegionBlock
 
 _PURE = 0.7  # the share of a part's outlined pixels that one object must hold, for the part to be an example
 _OUTLINED = 0.3  # the share of it that must be outlined at all
@@ -44,7 +44,9 @@ def _graph(image: Outlined) -> tuple[Graph, np.ndarray, np.ndarray]:
     shape = image.objects.shape
     lattice, core = Lattice(shape, image.spacing), (slice(None),) * len(shape)
     probability = lattice.pad(image.objects > 0 if image.probability is None else image.probability, np.float32)
-    view = View(lattice, probability, lattice.pad(np.ones(shape, bool)), image.pixels, core, (0,) * len(shape), shape)
+    view = RegionBlock(
+        lattice, probability, lattice.pad(np.ones(shape, bool)), image.pixels, core, (0,) * len(shape), shape
+    )
     view = replace(view, contrast=view.own_contrast())
     land = landscape(view, for_cuts=True)
     numbers, count = basins(view, land.heights)

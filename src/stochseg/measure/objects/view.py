@@ -18,7 +18,7 @@ def relative_sides(lattice: Lattice) -> np.ndarray:
     return np.divide(lattice.sides, min(lattice.sides))
 
 
-class Contrast(NamedTuple):
+class RegionContrast(NamedTuple):
     """How a region differs from the rest of the image. It is a sum over blocks."""
 
     sums: np.ndarray  # (2, 1 + channels): outside and inside the region, the number of pixels and their sums
@@ -62,7 +62,7 @@ class Landscape(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class RegionBlock:
     """A block's core, with a margin around it. Arrays are flat."""
 
     lattice: Lattice
@@ -73,7 +73,7 @@ class View:
     corner: tuple[int, ...]  # of the view in the whole image
     whole: tuple[int, ...]  # the shape of that
     reach: float = math.inf  # how far, in pixels, every block sees
-    contrast: Contrast | None = None
+    contrast: RegionContrast | None = None
 
     @cached_property
     def sides(self) -> np.ndarray:
@@ -95,9 +95,9 @@ class View:
             return np.ones(self.lattice.size, np.float32)
         return self.lattice.pad(self.contrast.brightness(self.pixels, fades=fades), np.float32)
 
-    def own_contrast(self) -> Contrast:
+    def own_contrast(self) -> RegionContrast:
         if self.pixels is None:
-            return Contrast(np.zeros((2, 1)), np.zeros(1))
+            return RegionContrast(np.zeros((2, 1)), np.zeros(1))
         pixels, probable = self.pixels[self.core], self.lattice.crop(self.probability)[self.core] > 0.5
         known = self.lattice.crop(self.inside)[self.core] & np.isfinite(pixels).all(-1)
         members, axis = known & probable, self.lattice.axes[-1]
@@ -105,7 +105,7 @@ class View:
         pairs = pairs[1:] & pairs[:-1]
         steps = abs(along[1:][pairs].astype(np.float32) - along[:-1][pairs])
         sums = [[len(each), *each.sum(0, float)] for each in (pixels[known & ~probable], pixels[members])]
-        return Contrast(np.array(sums), np.array([len(steps), *steps.sum(0, float)]))
+        return RegionContrast(np.array(sums), np.array([len(steps), *steps.sum(0, float)]))
 
     def faces(self, pixels: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The size of the boundary between each of these pixels and those that are `others`."""

@@ -21,20 +21,20 @@ STEP = 1 / 12  # in which the heights' costs are counted, so that one fits a byt
 _HIGHEST = 255 * STEP
 
 
-class Guide(NamedTuple):
+class PathCosts(NamedTuple):
     heights: np.ndarray  # (columns, HEIGHTS) uint8: the data's cost of each, in steps
     rises: np.ndarray  # (columns,) int8: of each window over the one before
     slopes: np.ndarray  # (axes, 2 * MOST_SLOPE + 1) float32: the cost of each slope + MOST_SLOPE
     bends: np.ndarray  # (axes, CLASSES, CLASSES) float32: the cost of the slopes into and out of a column
 
 
-def guide_for(energy: BoundEnergy, layout: StripLayout, costs: np.ndarray, agreed: np.ndarray) -> Guide:
+def guide_for(energy: BoundEnergy, layout: StripLayout, costs: np.ndarray, agreed: np.ndarray) -> PathCosts:
     """`agreed` holds the labels that are beyond doubt, and 0 elsewhere."""
     slopes, bends, rims = zip(*(_boundary_costs(energy, *pair) for pair in permutations(layout.strides)), strict=True)
     heights = np.empty((len(layout.columns), HEIGHTS), np.uint8)
     _cost_heights(energy.terms, costs, agreed, layout, np.array(rims), heights)
     rises = np.diff(layout.columns[:, LEVEL], prepend=0).astype(np.int8)
-    return Guide(heights, rises, np.array(slopes, np.float32), np.array(bends, np.float32))
+    return PathCosts(heights, rises, np.array(slopes, np.float32), np.array(bends, np.float32))
 
 
 def _boundary_costs(energy: BoundEnergy, across: int, along: int) -> tuple[np.ndarray, np.ndarray, float]:

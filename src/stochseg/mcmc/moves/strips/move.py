@@ -16,7 +16,7 @@ from stochseg.energy.flips import Index, State, Terms, apply_flip
 from stochseg.energy.rounds import in_rounds
 from stochseg.energy.streams import Stream, advance, new_key, open_stream, uniform
 from stochseg.mcmc.moves.move import Move, WarmUp
-from stochseg.mcmc.moves.strips.guide import FLAT, MOST_SLOPE, STEP, Guide, guide_for, slope_class
+from stochseg.mcmc.moves.strips.guide import FLAT, MOST_SLOPE, STEP, PathCosts, guide_for, slope_class
 from stochseg.mcmc.moves.strips.layout import PIXEL, StripLayout, lay_out, rounds_of
 from stochseg.mcmc.moves.strips.paths import draw_paths
 from stochseg.mcmc.moves.strips.window import outline_near
@@ -31,7 +31,7 @@ class Course(NamedTuple):
     """What all chains' passes go by."""
 
     layout: StripLayout
-    guide: Guide
+    guide: PathCosts
     strips: np.ndarray
     rounds: list[int]
 
@@ -66,7 +66,7 @@ def _course(warm_up: WarmUp) -> Course:
 
 @kernel
 def trade_stretches(
-    terms: Terms, layout: StripLayout, guide: Guide, path: np.ndarray, key: Stream, state: State, strips: np.ndarray
+    terms: Terms, layout: StripLayout, guide: PathCosts, path: np.ndarray, key: Stream, state: State, strips: np.ndarray
 ) -> None:
     """Offer each stretch of these strips the heights of `path`, which gets the outline's in return."""
     outline = np.empty(len(path), np.uint8)
@@ -120,7 +120,7 @@ def _trade(
 
 @inlined
 def _guide_rise(
-    guide: Guide, axis: int, path: np.ndarray, other: np.ndarray, start: int, first: int, end: int, stop: int
+    guide: PathCosts, axis: int, path: np.ndarray, other: np.ndarray, start: int, first: int, end: int, stop: int
 ) -> float:
     """In the guide's cost, if `path` took other heights from `first` to `end`, in the strip from `start` to `stop`."""
     slopes, bends, steps, rise = guide.slopes[axis], guide.bends[axis], 0, float32(0)

@@ -10,7 +10,7 @@ import numpy as np
 from stochseg.core.jit import float32, inlined, int64, kernel
 from stochseg.energy.flips import Index
 from stochseg.energy.streams import Stream, advance, open_stream, uniform
-from stochseg.mcmc.moves.strips.guide import CLASSES, FLAT, HEIGHTS, MOST_SLOPE, STEP, Guide, slope_class
+from stochseg.mcmc.moves.strips.guide import CLASSES, FLAT, HEIGHTS, MOST_SLOPE, STEP, PathCosts, slope_class
 from stochseg.mcmc.moves.strips.layout import STEEPEST, StripLayout
 
 _MARGIN = STEEPEST + 1  # of zeros on each side of a row, so that a shifted row needs no test
@@ -29,7 +29,7 @@ class Trellis(NamedTuple):
 
 
 @kernel
-def draw_paths(layout: StripLayout, guide: Guide, key: Stream, paths: np.ndarray, strips: np.ndarray) -> None:
+def draw_paths(layout: StripLayout, guide: PathCosts, key: Stream, paths: np.ndarray, strips: np.ndarray) -> None:
     """Fill these strips' part of (paths, columns) uint8 with heights."""
     longest = 0
     for strip in strips:
