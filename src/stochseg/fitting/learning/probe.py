@@ -88,7 +88,7 @@ def probed(probes: np.ndarray, found: np.ndarray, block: Block, members: np.ndar
 
 
 def _planes(array: np.ndarray, block: Block) -> np.ndarray:
-    """ClassifiedPart (channels, *spatial) as (channels, planes, rows, columns)."""
+    """View (channels, *spatial) as (channels, planes, rows, columns)."""
     return array[:, None] if len(block.sides) == 2 else np.moveaxis(array, 1 + int(np.argmax(block.sides)), 1)
 
 
