@@ -77,7 +77,8 @@ def _evidence(problem: Energy, run: Sampled, doubts_model: bool, rng: np.random.
         found = None if calibration else misfit(fit.energy, fit.costs, run.draws.flat(0), fit.edge_doubt)
         # The images of a batch have one seed, but must not share their random fields.
         seed = int(rng.spawn(1)[0].integers(2**63)), zlib.crc32(run.draws.reference.data)
-        if moved := with_doubt(run.draws, fit.energy, fit.costs, found, fit.doubts, calibration, seed=seed):
+        doubts = found, fit.doubts, calibration
+        if moved := with_doubt(run.draws, fit.energy, fit.costs, *doubts, seed=seed, threads=workers):
             evidence = Evidence(*moved, None, calibration is not None, ExactDraws.of(run.draws, evidence.sizes))
     definition = digest(problem.fitted.digest, calibration)
     evidence = evidence._replace(definition=definition, is_stuck=run.diagnostics.is_stuck)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stochseg.core.doubt import Doubt
+from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.windows import Faces
 from stochseg.fitting.resolve import Fit
@@ -47,6 +48,7 @@ def with_doubt(
     seed: int | Sequence[int],
     corner: Sequence[int] = (0, 0, 0),
     radius: float | None = None,
+    threads: int = 1,
 ) -> tuple[Draws, np.ndarray] | None:
     """The draws with their outlines moved, and their (draws, regions) sizes. None if there is no such doubt.
 
@@ -62,7 +64,8 @@ def with_doubt(
         shifts.insert(0, people_shift(draws, own, calibration, thinnest_radius(draws) if radius is None else radius))
     elif unexplained is not None:
         shifts.insert(0, edge_shift(energy, costs, draws, own, unexplained))
-    return shifted(draws, own, energy, shifts, rng, corner)
+    with Workers(threads) as workers:
+        return shifted(draws, own, energy, shifts, rng, corner, workers)
 
 
 def _stated_shift(draws: Draws, own: np.ndarray, doubt: Doubt, rng: np.random.Generator) -> Shift:

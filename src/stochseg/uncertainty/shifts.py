@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.core.jit import float32, inlined, int64, kernel
+from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.lattice import Lattice
 from stochseg.energy.topology import Adjacency, adjacency, is_simple
@@ -97,6 +98,7 @@ def shifted(
     shifts: Sequence[Shift],
     rng: np.random.Generator,
     corner: Sequence[int],
+    workers: Workers,
 ) -> tuple[Draws, np.ndarray]:
     """The draws after each shift in turn, and their (draws, regions) sizes. `own` holds their likeliest labels."""
     lattice, count = draws.lattice, len(draws)
@@ -105,15 +107,22 @@ def shifted(
     rules = adjacency(lattice.stencil.steps) if energy.keeps_topology else None
     field, moved = _field(len(lattice.sides)), Draws(lattice, draws.reference, draws.ids, len(draws.chains))
     sizes = np.zeros((count, len(draws.ids)))
-    for number in range(count):
-        labels = draws.flat(number)
-        for shift, (band, levels, ends), start in zip(shifts, bands, starts[:, number], strict=True):
-            wobble = float32(shift.wobble * (-1) ** number)
-            _push(labels, band, ends[number], levels[number], field, start, wobble, rules, lattice.offsets)
-        if energy.extra and energy.extra(labels) - energy.extra(draws.flat(number)) > rng.exponential():
-            labels = draws.flat(number)  # Metropolis's rule, so that the user's own term keeps its say
-        moved.record(number // len(draws.chains[0]), labels)
-        sizes[number, 1:] = [np.count_nonzero(labels == label) for label in range(2, 1 + len(draws.ids))]
+
+    def move(numbers: np.ndarray) -> list[np.ndarray]:
+        part = Draws(lattice, draws.reference, draws.ids, 1)
+        for number in numbers.tolist():
+            labels = draws.flat(number)
+            for shift, (band, levels, ends), start in zip(shifts, bands, starts[:, number], strict=True):
+                wobble = float32(shift.wobble * (-1) ** number)
+                _push(labels, band, ends[number], levels[number], field, start, wobble, rules, lattice.offsets)
+            if energy.extra and energy.extra(labels) - energy.extra(draws.flat(number)) > allowed[number]:
+                labels = draws.flat(number)  # Metropolis's rule, so that the user's own term keeps its say
+            part.record(0, labels)
+            sizes[number, 1:] = [np.count_nonzero(labels == label) for label in range(2, 1 + len(draws.ids))]
+        return part.chains[0]
+
+    allowed = rng.exponential(size=count)
+    moved.chains = workers.map(move, np.split(np.arange(count), len(draws.chains)))
     sizes[:, 0] = np.count_nonzero(own) - sizes.sum(1)
     return moved, sizes
 
