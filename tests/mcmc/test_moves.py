@@ -19,7 +19,7 @@ SLOW = {"copies": 170_000, "rounds": 6}  # for a move that leaves some copies as
 @pytest.mark.parametrize("tiny", CASES, ids=str)
 @pytest.mark.parametrize("move", [Sweeps, Flips, Scatter])
 def test_single_flips_match_enumeration(move, tiny):
-    verdict = run_alone(move, tiny, rounds=30)
+    verdict = run_alone(move, tiny, rounds=30, **{"copies": 4000, "batches": 10} if move is Scatter else {})
     assert verdict.is_exact
     assert verdict.is_sharp
 

@@ -112,7 +112,8 @@ def learned_from_seeds(
 
 
 def explains_image(plain: Fit) -> bool:
-    return plain.energy.temperature <= _SOUND_TEMPERATURE
+    """A fit that follows a rough outline, as from a box, has no account of the image at all."""
+    return plain.energy.field is None and plain.energy.temperature <= _SOUND_TEMPERATURE
 
 
 def chance_lead(marked: MarkedSet) -> float:

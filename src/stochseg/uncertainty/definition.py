@@ -28,7 +28,7 @@ def tolerance(fit: Fit, labels: np.ndarray, is_calibrated: bool) -> Tolerance:
     if not is_approximate and (found := misfit(energy, fit.costs, labels, fit.edge_doubt)):
         faces = Faces.of(energy.lattice, labels, energy.regions).counts
         parts.append(_PIXELS_PER_PROBIT * np.linalg.norm(faces * found.strays, axis=1))
-    for doubt in fit.doubts:
+    for doubt in () if is_calibrated else fit.doubts:
         is_free = energy.lattice.crop(energy.inside if energy.seeds is None else energy.inside & (energy.seeds == 0))
         sizes = [np.minimum(each, 1 - each).sum(where=is_free) for each in np.moveaxis(doubt.shares, -1, 0)]
         parts.append(np.multiply(sizes, (doubt.shared + doubt.own) ** 0.5))
@@ -52,7 +52,8 @@ def with_doubt(
 ) -> tuple[Draws, np.ndarray] | None:
     """The draws with their outlines moved, and their (draws, regions) sizes. None if there is no such doubt.
 
-    A calibration takes the place of the misfit, since it has measured what that only estimates. The blocks of one
+    A calibration takes the place of the misfit, and of the other doubts' levels, since it has measured what those only
+    estimate. Their part that varies from place to place stays. The blocks of one
     image agree with each other if they get one `seed`, the `corner` at which each begins, the same number of draws,
     and for a calibration the whole image's `thinnest_radius`.
     """
@@ -61,6 +62,7 @@ def with_doubt(
     own, rng = likeliest(draws), np.random.default_rng(seed)
     shifts = [_stated_shift(draws, own, doubt, rng) for doubt in doubts]
     if calibration is not None:
+        shifts = [each._replace(levels=0 * each.levels) for each in shifts]
         shifts.insert(0, people_shift(draws, own, calibration, thinnest_radius(draws) if radius is None else radius))
     elif unexplained is not None:
         shifts.insert(0, edge_shift(energy, costs, draws, own, unexplained))
