@@ -7,13 +7,13 @@ import pytest
 import stochseg as ss
 
 
-def answered(folder, truths, separator=",", encoding="utf-8"):
+def answered(folder, truths, separator=",", encoding="utf-8", above=()):
     asked = ss.load(f"{folder}/audit.json")
     rows = [
         (n + 1, k, *at, 1 + truths[k][tuple(at)])
         for n, (k, at) in enumerate(zip(asked.images, asked.points, strict=True))
     ]
-    lines = [("Point", "image", "axis_0", "axis_1", "answer"), *sorted(rows, key=lambda row: row[-1])]
+    lines = [*above, ("Point", "image", "Axis 0", "axis_1", "answer"), *sorted(rows, key=lambda row: row[-1])]
     Path("answers.csv").write_text("".join(separator.join(map(str, line)) + "\r\n" for line in lines), encoding)
 
 
@@ -34,7 +34,7 @@ def test_a_batch_is_audited_for_its_total(run, disc, table):
     truths = [disc(f"plate/{name}.png", radius) for name, radius in (("a", 8), ("b", 13))]
     run("sample plate -o out --draws 4")
     run("audit out --points 60")
-    answered("out", truths)
+    answered("out", truths, above=[("sep=", ""), ("Plate 1",), ()])
     assert run("audit out --answers answers.csv").status == 0
     [total] = table("out/measurements.csv", region=2, quantity="audited_volume")
     assert float(total["mean"]) == pytest.approx(sum(map(sum, truths)).sum(), rel=0.05)
@@ -53,5 +53,7 @@ def test_an_audit_is_kept_and_takes_only_its_own_answers(run, disc, snapshot):
     run("audit out --overwrite")
     assert "no point of this audit" in run("audit out --answers answers.csv").err
     assert "lacks the columns" in run("audit out --answers out/measurements.csv").err
+    Path("notes.txt").write_text("no table " * 20_000)
+    assert "it is no table" in run("audit out --answers notes.txt").err
     run("segment disc.png -o out --smoothness 2 --overwrite")
     assert "no audit of its present results" in run("audit out --answers answers.csv").err

@@ -12,8 +12,8 @@ from pictures import ball, noisy
 from PIL import Image
 
 import stochseg as ss
-from stochseg.files.inputs import folded, folder_names
-from stochseg.files.settings import load
+from stochseg.files.names import folded, folder_names
+from stochseg.files.settings_file import load
 from stochseg.tiles.memory import BASE, needed
 
 

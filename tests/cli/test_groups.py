@@ -3,7 +3,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from stochseg.files.groups import read_groups, read_pairs
+from stochseg.files.groups import read_groups
 
 IMAGES = {name: Path("data", f"{name}.ome.tif") for name in ("007", "008", "é 1", "b,2")}
 EXPECTED = {"007": "Témoin", "008": "Témoin", "é 1": "5 µM", "b,2": "5 µM"}
@@ -12,7 +12,7 @@ ROWS = [["007", "Témoin"], ["008.ome.tif", "Témoin"], ["é 1", "5 µM"], ["b,2
 
 def groups(path, text, encoding="utf-8"):
     (path / "g.csv").write_text(text, encoding, newline="")
-    return read_groups(path / "g.csv", IMAGES, IMAGES)
+    return read_groups(path / "g.csv", IMAGES, IMAGES).groups
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -41,7 +41,7 @@ def test_a_workbook_whose_names_became_numbers(tmp_path):
     for row in [[], [None, "image", "group"], [None, 7, "Témoin"], *([None, *row] for row in ROWS[1:])]:
         sheet.append(row)
     book.save(tmp_path / "g.XLSX")
-    assert read_groups(tmp_path / "g.XLSX", IMAGES, IMAGES) == EXPECTED
+    assert read_groups(tmp_path / "g.XLSX", IMAGES, IMAGES).groups == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_what_is_ambiguous_is_named(tmp_path, text, said):
 def test_namesakes_need_their_folders(tmp_path):
     images = {"x_a": Path("x/a.png"), "y_a": Path("y/a.png")}
     (path := tmp_path / "g.csv").write_text("x\\a,one\ny/a.png,two")
-    assert read_groups(path, images, images) == {"x_a": "one", "y_a": "two"}
+    assert read_groups(path, images, images).groups == {"x_a": "one", "y_a": "two"}
     path.write_text("a,one\na,two")
     with pytest.raises(ValueError, match="could be x_a or y_a"):
         read_groups(path, images, images)
@@ -89,6 +89,6 @@ def test_another_encoding_is_blamed(tmp_path, group, encoding):
 @pytest.mark.parametrize("head", ["image;Specimen;dose", "file;pair;group"])
 def test_a_column_of_specimens_pairs_the_images(tmp_path, head):
     assert groups(tmp_path, f"{head}\n7;07;Témoin\n8;8;Témoin\né 1;7;5 µM\nb,2;8;5 µM") == EXPECTED
-    assert read_pairs(tmp_path / "g.csv", IMAGES, IMAGES) == {"007": "7", "008": "8", "é 1": "7", "b,2": "8"}
+    assert read_groups(tmp_path / "g.csv", IMAGES, IMAGES).specimens == {"007": "7", "008": "8", "é 1": "7", "b,2": "8"}
     groups(tmp_path, "image;animal\n7;a\n8;a\né 1;b\nb,2;b")
-    assert read_pairs(tmp_path / "g.csv", IMAGES, IMAGES) == {}
+    assert read_groups(tmp_path / "g.csv", IMAGES, IMAGES).specimens == {}

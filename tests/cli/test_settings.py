@@ -11,7 +11,8 @@ from pictures import ball
 from PIL import Image
 
 import stochseg as ss
-from stochseg.files.settings import RunSettings, load, save, without_defaults
+from stochseg.files.settings import RunSettings, without_defaults
+from stochseg.files.settings_file import load, save
 
 
 def same(first, second):

@@ -18,7 +18,7 @@ from scans import TURN, VOLUME, corners, oblique, write_dicom, write_itk, write_
 import stochseg as ss
 from stochseg.core.geometry import Geometry
 from stochseg.files.formats import write_image
-from stochseg.files.read import read_onto
+from stochseg.files.overlay import read_onto
 
 MARKS = (VOLUME % 3).astype(np.uint8)
 

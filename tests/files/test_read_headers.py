@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import struct
+import textwrap
 import tracemalloc
 
 import h5py
@@ -158,3 +159,21 @@ def test_pixels_of_one_at_the_origin_have_no_unit_unless_it_is_stated(tmp_path, 
     scan.header.set_xyzt_units(stated)
     scan.to_filename(tmp_path / "a.nii")
     assert ss.read(tmp_path / "a.nii").unit == unit
+
+
+@pytest.mark.parametrize("entry", ["LOCAL", "pixels.txt"])
+def test_a_metaimage_may_hold_its_pixels_as_text(tmp_path, entry):
+    header = f"{META}BinaryData = False\nElementDataFile = {entry}\n"
+
+    def read(values):
+        text = textwrap.fill(" ".join(map(str, values)))
+        (tmp_path / "pixels.txt").write_text(text)
+        (tmp_path / "a.mhd").write_text(header + text if entry == "LOCAL" else header)
+        return ss.read(tmp_path / "a.mhd").data
+
+    data = read(VOLUME.ravel())
+    assert data.dtype == np.int16 and np.array_equal(data, VOLUME)
+    with pytest.raises(ValueError, match="holds 1,019 values, and its header calls for 1,020"):
+        read(VOLUME.ravel()[1:])
+    with pytest.raises(ValueError, match="cannot be read"):
+        read(["none", *VOLUME.ravel()[1:]])

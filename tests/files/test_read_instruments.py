@@ -15,7 +15,8 @@ import zarr
 from instruments import write_czi, write_dm3, write_lif, write_xradia
 
 import stochseg as ss
-from stochseg.files.read import images_of, read_onto
+from stochseg.files.overlay import read_onto
+from stochseg.files.read import images_of
 
 FILM = np.random.default_rng(0).integers(1, 4000, (2, 5, 12, 17), np.uint16)
 STACK = FILM[0]

@@ -8,7 +8,8 @@ from PIL import Image
 import stochseg as ss
 from stochseg.files.formats import write_image
 from stochseg.files.inputs import find_inputs
-from stochseg.files.read import images_of, read_onto
+from stochseg.files.overlay import read_onto
+from stochseg.files.read import images_of
 
 STACK = np.random.default_rng(0).integers(0, 256, (5, 12, 17), np.uint8)
 GRAY = STACK[0]

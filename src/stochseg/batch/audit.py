@@ -1,6 +1,6 @@
 """An audit of a folder of results: the page that asks about its points, and the figures that the answers give."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -10,7 +10,7 @@ from stochseg.api.load import load
 from stochseg.batch.summary import add_estimates, result_folders
 from stochseg.core.digest import digest
 from stochseg.files.manifest import Manifest
-from stochseg.files.tables import typed_tables
+from stochseg.files.tables import Table, typed_tables, write_csv
 from stochseg.measure.audit.result import Audit
 from stochseg.report.audit import answer_columns, render_audit
 from stochseg.report.numbers import AUDITED
@@ -49,16 +49,27 @@ def add_audited(folder: Path, answers: Path) -> list[tuple[int, str, Estimate]]:
     if not isinstance(asked, Audit) or asked.subject != subject:
         raise ValueError(f"{folder} holds no audit of its present results; make one first, without --answers")
     try:
-        given = _answers(answers, asked)
-        estimates = [
-            (region, AUDITED + quantity, asked.measure(quantity, region, answers=given))
-            for region in asked.ids
-            for quantity in ("volume", "fraction")
-        ]
+        estimates = audited_estimates(asked, _read_answers(answers, asked))
     except ValueError as error:
         raise ValueError(f"{answers}: {error}") from error
     add_estimates(folder, estimates)
     return estimates
+
+
+def audited_estimates(asked: Audit, answers: Sequence[float | None]) -> list[tuple[int, str, Estimate]]:
+    """The rows that an audit adds to a table: each as its region, its quantity and its estimate."""
+    return [
+        (region, AUDITED + quantity, asked.measure(quantity, region, answers=answers))
+        for region in asked.ids
+        for quantity in ("volume", "fraction")
+    ]
+
+
+def write_answers(path: Path, asked: Audit, answers: Sequence[int | None]) -> None:
+    """As the page saves them."""
+    points = zip(asked.images.tolist(), asked.points.tolist(), answers, strict=True)
+    rows = ((number, image, *point, answer) for number, (image, point, answer) in enumerate(points, 1))
+    write_csv(path, [dict(zip(answer_columns(asked), row, strict=True)) for row in rows])
 
 
 def _results(folder: Path) -> tuple[list[Path], str]:
@@ -67,15 +78,10 @@ def _results(folder: Path) -> tuple[list[Path], str]:
     return places, digest([(each.image, each.key, each.model, each.rng) for each in map(Manifest.read, places)])
 
 
-def _answers(path: Path, asked: Audit) -> list[float | None]:
+def _read_answers(path: Path, asked: Audit) -> list[float | None]:
     """In the order of the points, however the table has been sorted or saved since."""
     columns = answer_columns(asked)[1:]
-    for table in typed_tables(path):
-        header, *rows = [[cell.casefold() for cell in row] for row in table if any(row)] or [[]]
-        if set(columns) <= set(header):
-            break
-    else:
-        raise ValueError(f"it lacks the columns {', '.join(columns)}; give the file that {PAGE} saved")
+    header, rows = _rows_under(columns, path)
     places = {(image, *point): n for n, (image, point) in enumerate(zip(asked.images, asked.points, strict=True))}
     given: dict[int, float] = {}
     for row in rows:
@@ -91,3 +97,12 @@ def _answers(path: Path, asked: Audit) -> list[float | None]:
         if given.setdefault(place, answer) != answer:
             raise ValueError(f"the point in the row {', '.join(row)} has two different answers; keep one")
     return [given.get(place) for place in range(len(places))]
+
+
+def _rows_under(columns: list[str], path: Path) -> tuple[list[str], Table]:
+    """The first row that holds these headings, and the rows below it. A title or notes may stand above."""
+    for table in typed_tables(path):
+        for number, row in enumerate(table):
+            if set(columns) <= set(header := [cell.casefold().replace(" ", "_") for cell in row]):
+                return header, table[number + 1 :]
+    raise ValueError(f"it lacks the columns {', '.join(columns)}; give the file that {PAGE} saved")

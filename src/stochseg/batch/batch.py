@@ -10,13 +10,14 @@ from stochseg.batch.jobs import ImageJob, same_work
 from stochseg.batch.models import missing_models, models_for
 from stochseg.batch.pool import BatchPool, Found
 from stochseg.batch.summary import WRITTEN, GroupComparison, write_summary
-from stochseg.files import settings as settings_file
+from stochseg.files import settings_file
 from stochseg.files.folder import check, new_seed, writing
 from stochseg.files.format_1 import json_digest
-from stochseg.files.groups import read_groups, read_pairs
-from stochseg.files.inputs import folder_names
+from stochseg.files.groups import Grouping, read_groups
 from stochseg.files.manifest import BATCH, MANIFEST, BatchContents, ListedInput, Manifest
-from stochseg.files.settings import RunSettings, named_from, saved_models
+from stochseg.files.names import folder_names
+from stochseg.files.settings import RunSettings
+from stochseg.files.settings_file import named_from, saved_models
 from stochseg.options import Progress
 
 Listing = dict[str, ListedInput]  # by folder
@@ -102,12 +103,11 @@ class Batch:
             key: each for key, each in kept.items() if key not in self.listing and tuple(each.images) not in present
         }
 
-    def _groups(self, table: Path) -> tuple[dict[str, str], dict[str, str]]:
-        """Each input's group, and its specimen if the table names those."""
+    def _groups(self, table: Path) -> Grouping:
         paths = {folder: listed.located(self.root) for folder, listed in self.earlier.items()}
         paths |= {folder: file.path for folder, (file, _) in self.found.items()}
         required = [folder for folder, listed in self.listing.items() if listed.images]
-        return read_groups(table, paths, required), read_pairs(table, paths, required)
+        return read_groups(table, paths, required)
 
     def _jobs(self, pool: BatchPool) -> dict[str, ImageJob]:
         """By the folder of each image or time point."""

@@ -69,14 +69,14 @@ def comparisons(estimates: list[ImageEstimate], groups: Collection[str]) -> list
 
     `groups` has an entry for each input. If no two are alike, the images themselves are compared.
     """
-    compared, remarks = [], dict[str, None]()
+    compared, remarks = [], []
     for head, first, second in _sides(estimates, groups):
         may_be_single = len(set(groups)) == len(groups) and (first + second)[0].value.low is not None
         names, a, b = f"{head['a']} and {head['b']}", _by_specimen(first), _by_specimen(second)
         if paired := bool(a.keys() & b.keys()):
             if alone := sorted(a.keys() ^ b.keys()):
-                remarks[f"{names} are compared in pairs, so without {_listed(alone)}, which only one of them has."] = (
-                    None
+                remarks.append(
+                    f"{names} are compared in pairs, so without {_listed(alone)}, which only one of them has."
                 )
             a, b = ({name: side[name] for name in a if name in b} for side in (a, b))
         used = [each for side in (a, b) for images in side.values() for each in images]
@@ -91,8 +91,8 @@ def comparisons(estimates: list[ImageEstimate], groups: Collection[str]) -> list
             counts = {"n_a": len(a), "n_b": len(b), "paired": paired}
             compared.append(GroupComparison(head | counts | _figures(comparison) | _caveats(used), comparison))
             continue
-        remarks[f"Not all of {names} is compared: {obstacle}."] = None
-    for remark in remarks:
+        remarks.append(f"Not all of {names} is compared: {obstacle}.")
+    for remark in dict.fromkeys(remarks):
         log.warning(remark)
     return compared
 

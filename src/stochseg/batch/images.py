@@ -14,11 +14,13 @@ from stochseg.batch.errors import explained
 from stochseg.core.digest import array_digest
 from stochseg.core.geometry import METRES, short_unit
 from stochseg.core.image import Image, channels_last
+from stochseg.files.companions import Companions, masks_among
 from stochseg.files.format_1 import json_digest
 from stochseg.files.formats.axes import viewable
-from stochseg.files.inputs import Companions, masks_among, shown_names
-from stochseg.files.probabilities import chances_of, read_prior, with_channels
-from stochseg.files.read import files_of, read, read_onto
+from stochseg.files.names import shown_names
+from stochseg.files.overlay import read_onto
+from stochseg.files.probabilities import chances_of, with_channels
+from stochseg.files.read import files_of, read
 from stochseg.files.settings import LAYERS, RunSettings, model_name, options_digest
 from stochseg.options import Appearance
 from stochseg.options.command import Staining, Teaching, among
@@ -229,7 +231,7 @@ def _layers(
             # It was written with this image's result, whose pixel size need not be the file's.
             saved = read(path, labels=name != "prior")
             frame = saved if saved.spatial_shape == shape[:-1] else frame
-        return read_prior(path, frame, moment) if name == "prior" else read_onto(path, frame, name, moment)
+        return read_onto(path, frame, name, moment)
 
     return {name: array(name, path) for name in LAYERS if isinstance(path := options.get(name), Path)}
 

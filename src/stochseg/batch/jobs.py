@@ -14,7 +14,7 @@ from stochseg.batch.errors import explained
 from stochseg.batch.images import InputImage
 from stochseg.core.image import Image
 from stochseg.core.jobs import check_cancelled
-from stochseg.files import settings as settings_file
+from stochseg.files import settings_file
 from stochseg.files.folder import check, working
 from stochseg.files.formats import WRITTEN_SUFFIXES
 from stochseg.files.manifest import Manifest

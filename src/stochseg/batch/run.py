@@ -15,13 +15,14 @@ from stochseg.batch.jobs import FitJob, ImageJob, same_work
 from stochseg.batch.models import models_for
 from stochseg.batch.pool import BatchPool
 from stochseg.core.jobs import connected
-from stochseg.files import settings as settings_file
+from stochseg.files import settings_file
 from stochseg.files.folder import locked, new_seed, unfinished_seed
 from stochseg.files.formats import FORMATS
 from stochseg.files.inputs import find_inputs
 from stochseg.files.manifest import BATCH, Manifest, RunContents
-from stochseg.files.read import located, read, read_onto
-from stochseg.files.settings import LAYERS, RunSettings, with_full_path
+from stochseg.files.overlay import read_onto
+from stochseg.files.read import located, read
+from stochseg.files.settings import LAYERS, RunSettings, load_model, with_full_path
 from stochseg.options import Progress, refuse_unknown
 from stochseg.options.command import GROUPS, UNRECORDED, Teaching
 
@@ -151,7 +152,7 @@ def _merged_settings(command: str, flags: dict[str, Any], replay: Path | None) -
         if isinstance(path, Path) and not located(path)[0].exists():
             raise ValueError(f"the {name} {path} does not exist; check its name and folder")
     if isinstance(model := settings.options.get("model"), Path):
-        settings_file.load_model(model)
+        load_model(model)
         settings = replace(settings, models={}, fitted_to="")
     if settings.options.get("rng", 0) < 0:
         raise ValueError(f"rng is {settings.options['rng']}, which seeds nothing; give a whole number of 0 or more")

@@ -15,10 +15,10 @@ from stochseg.batch.comparisons import (
     estimate_in,
     object_in,
 )
-from stochseg.files import settings as settings_file
+from stochseg.files import settings_file
 from stochseg.files.folder import locked, writing
-from stochseg.files.inputs import shown_names
 from stochseg.files.manifest import MANIFEST, Manifest, RunContents, TabledEstimate
+from stochseg.files.names import shown_names
 from stochseg.files.settings import RunSettings
 from stochseg.files.tables import Row, read_csv, write_csv, write_workbook
 from stochseg.uncertainty.estimate import Estimate
@@ -29,7 +29,7 @@ WRITTEN = ("measurements.csv", "measurements.xlsx", "comparisons.csv", "report.h
 TOTAL = "all images"  # in the column `image`, for what was measured of the whole batch
 
 
-class _Member(NamedTuple):
+class _BatchImage(NamedTuple):
     """An image of a batch, or one of its time points."""
 
     name: str
@@ -117,7 +117,7 @@ def _finished(folder: Path) -> Manifest:
     return manifest
 
 
-def _members(root: Path, manifest: Manifest) -> Iterator[_Member]:
+def _members(root: Path, manifest: Manifest) -> Iterator[_BatchImage]:
     """Namesakes from different runs are told apart by their folders."""
     assert manifest.batch is not None
     inputs, failures = manifest.batch.inputs, manifest.batch.failures
@@ -134,10 +134,10 @@ def _members(root: Path, manifest: Manifest) -> Iterator[_Member]:
                 bare = [replace(each, draws=[], raw=[]) for each in own.run.estimates]
                 own = replace(own, run=replace(own.run, estimates=bare))
             error = "" if own else failures.get(place, "its run is not finished")
-            yield _Member(names.get(folder, listed.name), time, folder, place, own, error)
+            yield _BatchImage(names.get(folder, listed.name), time, folder, place, own, error)
 
 
-def _objects(root: Path, member: _Member, name: str, unit: str) -> list[Row]:
+def _objects(root: Path, member: _BatchImage, name: str, unit: str) -> list[Row]:
     if not member.manifest or name not in member.manifest.files:
         return []
     if not member.manifest.is_as_written(root / member.place, name):
@@ -149,7 +149,7 @@ def _objects(root: Path, member: _Member, name: str, unit: str) -> list[Row]:
 
 def _page(
     root: Path,
-    members: list[_Member],
+    members: list[_BatchImage],
     rows: list[Row],
     totals: list[Row],
     groups: dict[str, str],

@@ -18,7 +18,7 @@ _NOISE_ONLY = (
 
 
 @dataclass
-class _Contents:
+class _ManifestContents:
     rows: list[dict[str, Any]] = field(default_factory=list)
     draws: list[list[float]] = field(default_factory=list)
     scene: str = ""
@@ -27,7 +27,7 @@ class _Contents:
     folders: dict[str, Any] | None = None
 
 
-class _Choices(msgspec.Struct, forbid_unknown_fields=True):
+class _ModelTable(msgspec.Struct, forbid_unknown_fields=True):
     smoothness: float | None = None
     model: str = "auto"
     blur: tuple[float, ...] = ()
@@ -36,7 +36,7 @@ class _Choices(msgspec.Struct, forbid_unknown_fields=True):
     origin: str = ""  # that of the image that they were made for, and of the choices themselves
 
 
-class _Taught(msgspec.Struct, forbid_unknown_fields=True):
+class _TaughtTable(msgspec.Struct, forbid_unknown_fields=True):
     ids: tuple[int, ...]
     looks: tuple[tuple[float, ...], ...]
 
@@ -48,7 +48,7 @@ def json_digest(*values: Any) -> str:
 
 def manifest_entries(saved: dict[str, Any]) -> dict[str, Any]:
     """It has no digest of run.zarr, which is therefore never taken to be unchanged, and never deleted."""
-    old, entries = msgspec.convert(saved.get("contents", {}), _Contents), saved | {"is_migrated": True}
+    old, entries = msgspec.convert(saved.get("contents", {}), _ManifestContents), saved | {"is_migrated": True}
     if old.folders is not None:
         entries["batch"] = {"inputs": old.folders}
     if old.rows:
@@ -72,16 +72,16 @@ def settings_models(
     from stochseg.fitted.model import Model
 
     try:
-        chosen = msgspec.convert(tables, dict[str, _Choices], strict=False)
-        taught = msgspec.convert(taught_table, _Taught | None, strict=False)
+        chosen = msgspec.convert(tables, dict[str, _ModelTable], strict=False)
+        taught = msgspec.convert(taught_table, _TaughtTable | None, strict=False)
     except msgspec.ValidationError as error:
         raise ValueError(f"[model] or [taught] is damaged ({error}); put options under [options]") from error
     # The choices for a probability map, or under each image's own seeds, say too little to make a model of.
     is_usable = not options.keys() & {"probabilities", "seeds"}
     models, fitted_to = [], ""
     for ndim in (2, 3):
-        old = chosen.get(f"{ndim}D", _Choices())
-        old = old if is_usable and old.under in ("", json_digest(problem)) else _Choices()
+        old = chosen.get(f"{ndim}D", _ModelTable())
+        old = old if is_usable and old.under in ("", json_digest(problem)) else _ModelTable()
         if old.smoothness is None and not taught:
             continue
         if pixels and old.origin in ("", json_digest(pixels, old.smoothness, old.model, old.blur)) and taught:

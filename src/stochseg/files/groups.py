@@ -1,15 +1,14 @@
 """A table that says which group each image belongs to, as people type it in a spreadsheet."""
 
-import csv
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import NamedTuple
 from unicodedata import normalize
 
-from stochseg.files.inputs import folded
+from stochseg.files.names import folded
 from stochseg.files.read import located, stem
 from stochseg.files.tables import Table, cell_text, typed_tables
 
@@ -20,9 +19,20 @@ _PAIR_HEADINGS = "pair", "specimen", "subject", "patient", "animal", "mouse", "i
 Hits = dict[int, dict[int, list[str]]]  # by column and row, the images that a cell could name
 
 
-def read_groups(path: Path, images: Mapping[str, Path], required: Collection[str]) -> dict[str, str]:
-    """The group of each of the images, in the table's order. Those that are `required` must be in it."""
-    with _table(path, images) as (table, hits):
+class Grouping(NamedTuple):
+    """By image, in the table's order."""
+
+    groups: dict[str, str]
+    specimens: dict[str, str]  # empty unless a column is headed pair, specimen or the like
+
+
+def read_groups(path: Path, images: Mapping[str, Path], required: Collection[str]) -> Grouping:
+    """Those of the images that are `required` must be in the table."""
+    try:
+        names = _Names(images)
+        table, hits = max(((each, names.hits(each)) for each in typed_tables(path)), key=_coverage)
+        if not hits:
+            raise ValueError("it names none of the images; give a column of their file names, and one of their groups")
         groups = _assigned(table, hits, required, images)
         if missing := [_label(images[image]) for image in required if image not in groups]:
             more = f" and {len(missing) - 1} more" * (len(missing) > 1)
@@ -33,36 +43,22 @@ def read_groups(path: Path, images: Mapping[str, Path], required: Collection[str
         if len(set(groups.values())) < 2:
             raise ValueError("all the images are in one group, so there is nothing to compare; name at least two")
         _check_spellings(path, Counter(groups.values()))
-    return groups
-
-
-def read_pairs(path: Path, images: Mapping[str, Path], required: Collection[str] = ()) -> dict[str, str]:
-    """The specimen of each image, from a column headed pair, specimen or the like. Empty if there is no such column."""
-    with _table(path, images) as (table, hits):
-        names = _name_column(table, hits)
-        if not (columns := _pair_columns(table, names, hits[names])):
-            return {}
-        pairs, groups = dict[str, str](), _assigned(table, hits, required, images)
-        for row, named in hits[names].items():
-            cell = _cell(table, row, columns[0])
-            if cell not in ("", LEFT_OUT):
-                pairs |= dict.fromkeys(named, _number(cell))
-            elif pairs_needed := [each for each in named if each in required and groups.get(each) != LEFT_OUT]:
-                raise ValueError(f"row {row + 1} names {pairs_needed[0]}, but no specimen; fill it in")
-        return pairs
-
-
-@contextmanager
-def _table(path: Path, images: Mapping[str, Path]) -> Iterator[tuple[Table, Hits]]:
-    """The reading that names most images. Errors in its use get the file's name."""
-    try:
-        names = _Names(images)
-        table, hits = max(((each, names.hits(each)) for each in typed_tables(path)), key=_promise)
-        if not hits:
-            raise ValueError("it names none of the images; give a column of their file names, and one of their groups")
-        yield table, hits
-    except (ValueError, csv.Error) as error:
+        return Grouping(groups, _specimens(table, hits, groups.keys() & required))
+    except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
+
+
+def _specimens(table: Table, hits: Hits, required: Collection[str]) -> dict[str, str]:
+    names = _name_column(table, hits)
+    if not (columns := _pair_columns(table, names, hits[names])):
+        return {}
+    specimens = dict[str, str]()
+    for row, named in hits[names].items():
+        if (cell := _cell(table, row, columns[0])) not in ("", LEFT_OUT):
+            specimens |= dict.fromkeys(named, _number(cell))
+        elif lacking := [each for each in named if each in required]:
+            raise ValueError(f"row {row + 1} names {lacking[0]}, but no specimen; fill it in")
+    return specimens
 
 
 def _label(image: Path) -> str:
@@ -125,18 +121,18 @@ def _covered(*columns: dict[int, list[str]]) -> set[str]:
     return {image for column in columns for images in column.values() for image in images}
 
 
-def _promise(reading: tuple[Table, Hits]) -> tuple[int, int]:
+def _coverage(reading: tuple[Table, Hits]) -> tuple[int, int]:
     table, hits = reading
     return len(_covered(*hits.values())), sum(len(table[row]) > 1 for column in hits.values() for row in column)
 
 
 def _name_column(table: Table, hits: Hits) -> int:
-    def promise(column: int) -> tuple[int, bool, bool, int]:
+    def rank(column: int) -> tuple[int, bool, bool, int]:
         is_pairs = folded(_heading(table, column, first := min(hits[column]))) in _PAIR_HEADINGS
         # Row numbers can pass for the names of numbered images, so of two such columns the later one counts.
         return len(_covered(hits[column])), not is_pairs, not table[first][column].isdigit(), column
 
-    return max(hits, key=promise)
+    return max(hits, key=rank)
 
 
 def _assigned(table: Table, hits: Hits, required: Collection[str], paths: Mapping[str, Path]) -> dict[str, str]:
@@ -149,13 +145,13 @@ def _assigned(table: Table, hits: Hits, required: Collection[str], paths: Mappin
         cells = [(row, names, _cell(table, row, column)) for row in hits[names]]
     groups, spellings = dict[str, str](), dict[str, str]()
     for row, column, group in cells:
-        where, (image, *rivals) = f"row {row + 1} names {table[row][column]}", hits[column][row]
-        if len({located(paths[each])[0] for each in (image, *rivals)}) > 1:
-            raise ValueError(f"{where}, which could be {image} or {rivals[0]}; add its suffix or its folder")
+        where, (image, *namesakes) = f"row {row + 1} names {table[row][column]}", hits[column][row]
+        if len({located(paths[each])[0] for each in (image, *namesakes)}) > 1:
+            raise ValueError(f"{where}, which could be {image} or {namesakes[0]}; add its suffix or its folder")
         if not group:
             raise ValueError(f"{where}, but no group; fill it in, or write {LEFT_OUT} to leave the image out")
         group = spellings.setdefault(_spelling(group), group)
-        for each in (image, *rivals):
+        for each in (image, *namesakes):
             if groups.setdefault(each, group) != group:
                 raise ValueError(f"{where} in {group}, but an earlier row has it in {groups[each]}; keep one")
     return groups

@@ -1,6 +1,6 @@
 """What is measured in every result, as the rows of its tables."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,36 +11,31 @@ from stochseg.files.tables import Row
 from stochseg.fitted.scene import Scene
 from stochseg.measure.objects.table import Objects
 from stochseg.measure.quantities import define
+from stochseg.options import Picking
+from stochseg.options.command import among
 from stochseg.report.annotations import number_offsets
 from stochseg.uncertainty.estimate import Estimate
 
 _PERCENTILES = [10, 50, 90]  # of local thickness, which sum up a distribution of pore sizes
 
 
-def object_regions(result: Any, objects_of: Sequence[int] | None = None) -> list[int]:
+def _object_regions(result: Any, options: dict[str, Any]) -> list[int]:
     """The regions whose objects are counted: those named, or else all but the background."""
-    for region in objects_of or ():
+    for region in (named := options.get("objects_of") or ()):
         result.scene.place(region)
-    return [each for each in result.ids if (each in objects_of if objects_of else each != result.background)]
+    return [each for each in result.ids if (each in named if named else each != result.background)]
 
 
-def objects_in(result: Any, objects_of: Sequence[int] | None = None, **picking: Any) -> dict[int, Objects]:
-    """By region. A segmentation has no table of objects."""
-    regions = object_regions(result, objects_of) if hasattr(result, "objects") else []
-    return {region: result.objects(region, **picking) for region in regions}
+def objects_in(result: Any, options: dict[str, Any]) -> dict[int, Objects]:
+    """By region, under the options of a run on files. A segmentation has no table of objects."""
+    regions = _object_regions(result, options) if hasattr(result, "objects") else []
+    return {region: result.objects(region, **among(options, Picking)) for region in regions}
 
 
-def estimates(
-    result: Any,
-    objects: dict[int, Objects] | None = None,
-    *,
-    objects_of: Sequence[int] | None = None,
-    measure: Sequence[str] = (),
-    **picking: Any,
-) -> Iterator[tuple[int, str, Estimate]]:
+def estimates(result: Any, objects: dict[int, Objects], options: dict[str, Any]) -> Iterator[tuple[int, str, Estimate]]:
     """Each row of measurements.csv, as its region, its quantity and its estimate. A segmentation's has one draw."""
-    scene, counted = result.scene, object_regions(result, objects_of)
-    objects = objects_in(result, objects_of, **picking) if objects is None else objects
+    scene, counted = result.scene, _object_regions(result, options)
+    measure, picking = options.get("measure") or (), among(options, Picking)
 
     def measured(quantity: str, region: int, **options: Any) -> Estimate:
         if isinstance(value := result.measure(quantity, region, **options), Estimate):

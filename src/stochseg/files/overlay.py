@@ -1,5 +1,7 @@
-"""Lay a mask, seeds or labels on their image, exactly or not at all."""
+"""Reads a mask, marks or a prior, and lays it on its image exactly or not at all."""
 
+from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -7,12 +9,33 @@ import numpy as np
 
 from stochseg.core.geometry import origin_of, unit_ratio
 from stochseg.core.image import Image
+from stochseg.files.probabilities import probability_planes, with_channels
+from stochseg.files.read import read
 
 _MOST_OFFSET = 0.1  # of any voxel, in voxels: more than headers round by, and less than any half-voxel slip
 _SIDE_TOLERANCE = 2e-3  # pixel sizes are often typed with three digits
 
 
-def laid_on(layer: Image, image: Image, name: str, is_mask: bool, file: Path) -> np.ndarray:
+def read_onto(path: Path, image: Image, role: str, time: tuple[int, int] | None = None) -> np.ndarray:
+    """Read the mask, seeds, init or prior (the `role`) of `image`, in its order of axes. Another geometry is refused.
+
+    For a time point, `time` is its number and how many there are. A file with as many gives its own. A prior may be
+    probabilities with a channel for each region, which then come first.
+    """
+    lay = partial(_laid_on, image=image, name=f"the {role} {path}", is_mask=role == "mask", file=path)
+    if role == "prior":
+        layer = _at_time(with_channels(read(path)), time)
+        if (planes := probability_planes(layer)) is not None:
+            maps = [lay(replace(layer, data=plane, channel_axis=None)) for plane in planes]
+            return np.stack(maps) if len(maps) > 1 else maps[0]
+    return lay(_at_time(read(path, labels=True, lazy=time is not None), time))
+
+
+def _at_time(layer: Image, time: tuple[int, int] | None) -> Image:
+    return frames[time[0]] if time and len(frames := layer.frames()) == time[1] else layer
+
+
+def _laid_on(layer: Image, image: Image, name: str, is_mask: bool, file: Path) -> np.ndarray:
     """`layer`'s values on the pixels of `image`. A 2D mask is repeated for every slice."""
     if layer.time_axis is not None:
         raise ValueError(f"{name} has {len(layer.frames())} time points; give one for all, or as many as the image has")

@@ -1,13 +1,10 @@
 """Other tools' answers as files hold them: probability maps, as from ilastik or a network, and masks."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from stochseg.core.image import Image
-from stochseg.files.overlay import laid_on
-from stochseg.files.read import read, read_onto
 
 _SLACK = 0.05  # by which a pixel's probabilities may miss their sum
 
@@ -29,20 +26,14 @@ def with_channels(image: Image) -> Image:
     return image
 
 
-def read_prior(path: Path, image: Image, time: tuple[int, int] | None) -> np.ndarray:
-    """A mask, or the probabilities of one or all regions, on the pixels of `image`. `time` is as for `read_onto`."""
-    layers = (whole := with_channels(read(path))).frames()
-    layer = layers[time[0]] if time and len(layers) == time[1] else whole
+def probability_planes(layer: Image) -> np.ndarray | None:
+    """(maps, *spatial) probabilities, or None if the layer is a mask or numbers objects."""
     planes = np.asarray(layer.data)
     planes = planes[None] if layer.channel_axis is None else np.moveaxis(planes, layer.channel_axis, 0)
     planes = planes[:1] if (planes == planes[:1]).all() else planes  # gray, saved as colour
-    if planes.dtype.kind != "f":
-        if not is_map(planes):
-            return read_onto(path, image, "prior", time)
-        planes = planes / np.float32(_full_scale(planes))
-    layers = [replace(layer, data=plane, channel_axis=None) for plane in planes]
-    laid = [laid_on(each, image, f"the prior {path}", is_mask=False, file=path) for each in layers]
-    return np.stack(laid) if len(laid) > 1 else laid[0]
+    if planes.dtype.kind == "f":
+        return planes
+    return planes / np.float32(_full_scale(planes)) if is_map(planes) else None
 
 
 def is_map(planes: np.ndarray) -> bool:

@@ -19,7 +19,6 @@ from stochseg.files.formats.axes import Reader, Readers, image_of, viewable
 from stochseg.files.formats.errors import reading
 from stochseg.files.formats.limits import AGAIN
 from stochseg.files.formats.stacks import stacked
-from stochseg.files.overlay import laid_on
 
 
 def read(path: str | PathLike[str], *, labels: bool = False, lazy: bool = False) -> Image:
@@ -49,24 +48,6 @@ def read(path: str | PathLike[str], *, labels: bool = False, lazy: bool = False)
                 f"it holds {image.data.dtype} values of shape {image.data.shape}; save real numbers on two or more axes"
             )
         return _one_channel(image) if labels and image.channel_axis is not None else image
-
-
-def read_onto(path: str | PathLike[str], image: Image, role: str, time: tuple[int, int] | None = None) -> np.ndarray:
-    """Read the mask, seeds, init or prior (the `role`) of `image`, in its order of axes. Another geometry is refused.
-
-    For a time point, `time` is its number and how many there are. A file with as many gives its own. A prior may be
-    probabilities with a channel for each region, which then come first.
-    """
-    layer = read(path, lazy=time is not None) if role == "prior" else None
-    if layer is None or layer.data.dtype.kind != "f":
-        layer = read(path, labels=True, lazy=time is not None)
-    if time and len(layers := layer.frames()) == time[1]:
-        layer = layers[time[0]]
-    lay = partial(laid_on, image=image, name=f"the {role} {path}", is_mask=role == "mask", file=Path(path))
-    if layer.channel_axis is None:
-        return lay(layer)
-    channels = np.moveaxis(np.asarray(layer.data), -1, 0)
-    return np.stack([lay(replace(layer, data=channel, channel_axis=None)) for channel in channels])
 
 
 def located(path: Path) -> tuple[Path, str]:

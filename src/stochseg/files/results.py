@@ -14,20 +14,28 @@ from stochseg.api.masks import mask_array
 from stochseg.core import installation
 from stochseg.core.digest import array_digest
 from stochseg.core.geometry import METRES
-from stochseg.files import settings as settings_file
+from stochseg.files import settings_file
 from stochseg.files.exports import write_draws, write_outlines
 from stochseg.files.folder import locked, writing
 from stochseg.files.formats import write_image
 from stochseg.files.manifest import Manifest, RunContents, TabledEstimate
 from stochseg.files.measurements import estimates, object_image, object_rows, object_table, objects_in
 from stochseg.files.read import read
-from stochseg.files.settings import MARKS, RunSettings, as_typed, model_name, with_full_path, without_defaults
+from stochseg.files.settings import (
+    MARKS,
+    RunSettings,
+    as_typed,
+    model_name,
+    shares_model,
+    with_full_path,
+    without_defaults,
+)
 from stochseg.files.tables import write_csv
 from stochseg.fitted.model import Model
 from stochseg.fitted.scene import Scene
 from stochseg.measure.objects.table import Objects
-from stochseg.options import Picking, refuse_unknown
-from stochseg.options.command import GROUPS, UNRECORDED, Measuring, among, declared
+from stochseg.options import refuse_unknown
+from stochseg.options.command import GROUPS, UNRECORDED, declared
 from stochseg.report import overview_png, render
 from stochseg.results.cells import BRIGHT, CellTable
 from stochseg.results.posterior import Posterior
@@ -96,9 +104,8 @@ def write_run(
     overwrite: bool,
 ) -> Manifest:
     """`arrays` are the options that are saved as files of their own: marks, a prior, a model and a calibration."""
-    measuring = among(settings.options, Picking, Measuring)
-    objects = objects_in(result, measuring.get("objects_of"), **among(measuring, Picking))
-    contents = _contents(result, estimates(result, objects, **measuring), objects.values(), result.cautions)
+    objects = objects_in(result, settings.options)
+    contents = _contents(result, estimates(result, objects, settings.options), objects.values(), result.cautions)
     manifest = replace(manifest, finished=True, run=contents)
     with writing(folder, manifest, inputs, overwrite) as staged:
         settings_file.save(_recorded(result, settings, arrays, staged), staged, folder)
@@ -128,7 +135,7 @@ def write_cells(
         for part, run in table.runs.items():
             objects, own, place = {BRIGHT: table.objects[part]}, manifest, staged
             if part != table.main:
-                sizes = estimates(run, objects)
+                sizes = estimates(run, objects, {})
                 own = replace(manifest, name=f"{part} of {manifest.name}", run=_contents(run, sizes, [], run.cautions))
                 (place := staged / part).mkdir()
             _write_files(run, objects, own, used, place, has_object_table=part != table.main)
@@ -138,9 +145,9 @@ def write_cells(
 def rewrite_table_and_report(folder: Path, manifest: Manifest) -> None:
     """Those of a finished run, with the rows that were `added` to its manifest."""
     result, settings = load(folder), settings_file.load(folder)
-    used = (replace(settings, models={}) if settings.fitted_to else settings).for_report()
+    used = settings.as_given().for_report()
     used |= {name: read(used[name], labels=True).data for name in used.keys() & {"seeds", "corrections"}}
-    objects = {} if settings.command == "cells" else objects_in(result, used.get("objects_of"), **among(used, Picking))
+    objects = {} if settings.command == "cells" else objects_in(result, used)
     with writing(folder, manifest, overwrite=True, keep_others=True) as staged:
         _write_table_and_report(result, objects, manifest, used, staged)
 
@@ -234,7 +241,7 @@ def _recorded(result: Result, settings: RunSettings, arrays: dict[str, Any], fol
     has_model = bool(settings.models) or isinstance(settings.options.get("model"), Path)
     if has_model or model.region_model is None or {"model", "features"} & set(settings.unrecorded):
         return settings
-    if model.looks or settings_file.shares_model(settings.options | settings.marks):
+    if model.looks or shares_model(settings.options | settings.marks):
         return replace(settings, models={_name_of(model): model}, fitted_to=settings.pixels)
     return settings
 

@@ -78,7 +78,10 @@ def typed_tables(path: Path) -> list[Table]:
     if best is None or "\0" in text or (best.encoding == "cp1252" and _GARBLED.search(text)):
         raise ValueError("its encoding is not UTF-8, UTF-16 or Western European; save it as CSV UTF-8, or as .xlsx")
     readers = (csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True) for mark in ",;\t|")
-    return [[list(map(cell_text, row)) for row in reader] for reader in readers]
+    try:
+        return [[list(map(cell_text, row)) for row in reader] for reader in readers]
+    except csv.Error as error:
+        raise ValueError(f"it is no table ({error}); give a CSV or .xlsx file") from error
 
 
 def cell_text(cell: object) -> str:

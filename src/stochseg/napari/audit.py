@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
 from stochseg.napari.display import ResultLayers, region_colour
 from stochseg.napari.runs import ShownRun
-from stochseg.napari.widgets import Words, button, heading, swatch
+from stochseg.napari.widgets import WrappedLabel, button, heading, swatch
 
 _SPAN, _ARM = 90, 8  # of the canvas and of the cross, in pixels of the image
 _ASKING = (
@@ -29,11 +29,11 @@ class AuditPage(QWidget):
         self.run: ShownRun | None = None
         self.points = np.empty((0, 0), int)
         self.buttons: dict[int, QPushButton] = {}
-        self.counter, self._choices, self._hidden = Words(), QVBoxLayout(), list[Layer]()
+        self.counter, self._choices, self._hidden = WrappedLabel(), QVBoxLayout(), list[Layer]()
         self.back = button("Back (Backspace)", "Ask about the last point again.", self._go_back, "Backspace")
         self.stop = button("Stop (Esc)", "Work out the figure from the answers so far.", self.end, "Esc")
         layout = QVBoxLayout(self)
-        for widget in (heading("Audit"), Words(_ASKING), self.counter):
+        for widget in (heading("Audit"), WrappedLabel(_ASKING), self.counter):
             layout.addWidget(widget)
         layout.addLayout(self._choices)
         for widget in (self.back, self.stop):

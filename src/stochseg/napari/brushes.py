@@ -31,15 +31,13 @@ class Brushes(QWidget):
 
     def offer(self, ids: tuple[int, ...], background: int) -> None:
         """The scribbles take the regions' colours too, unless their layer is one that the user has made."""
-        colours = region_colours(ids, background, of_marks=True)
-        if self._layer is not None and self._layer.metadata.get("stochseg_colours", (ids, background)) != (
-            ids,
-            background,
-        ):
-            self._layer.colormap, self._layer.metadata["stochseg_colours"] = colours, (ids, background)
-        if (ids, background) == self._offered:
+        regions = ids, background
+        if self._layer is not None and self._layer.metadata.get("stochseg_colours", regions) != regions:
+            self._layer.colormap = region_colours(ids, background, of_marks=True)
+            self._layer.metadata["stochseg_colours"] = regions
+        if regions == self._offered:
             return
-        self._offered = ids, background
+        self._offered = regions
         while self.buttons:
             self.buttons.popitem()[1].setParent(None)
         for label in [*ids[:_MOST_BRUSHES], 0]:

@@ -10,13 +10,13 @@ import numpy as np
 
 import stochseg as ss
 from stochseg.core.geometry import LPS, Geometry, origin_of, to_world, unit_ratio
-from stochseg.files import settings
-from stochseg.files.probabilities import read_prior
+from stochseg.files import settings_file
+from stochseg.files.overlay import read_onto
 from stochseg.files.read import images_of, stem
 from stochseg.napari.display import STYLES, region_colours
 from stochseg.napari.grid import length_unit
 from stochseg.napari.messages import ScribbleUse
-from stochseg.napari.origin import is_saved_run, saved_image
+from stochseg.napari.origin import is_saved_run, saved_image, saved_settings
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -30,7 +30,7 @@ def layers_of(path: str | Path) -> list[LayerData]:
     path = Path(path).expanduser().absolute()
     if is_saved_run(path):
         return _run_layers(path)
-    if (path / settings.NAME).is_file() and any(path.glob("*/run.zarr")):
+    if (path / settings_file.NAME).is_file() and any(path.glob("*/run.zarr")):
         raise ValueError(f"{path} holds the results of many images; open the folder of one of them")
     layers = {each: _image_layer(ss.read(each), stem(each)) for each in images_of(path)}
     return [
@@ -54,7 +54,7 @@ def coins() -> list[LayerData]:
 def _image_layer(image: ss.Image, name: str) -> LayerData:
     """Three channels of bytes are colour. Other channels get a layer each."""
     has_channels, has_time = image.channel_axis is not None, image.time_axis is not None
-    spacing = image.spacing or (1.0,) * (image.data.ndim - has_channels - has_time)
+    spacing = image.spacing or (1.0,) * len(image.spatial_shape)
     data = np.ma.getdata(image.data) if np.ma.isMaskedArray(image.data) else image.data
     keywords = {"name": name} | _frame(spacing, image.unit, image.geometry, "time" if has_time else "")
     if has_channels and not (image.data.shape[-1] == 3 and image.data.dtype == np.uint8):
@@ -108,7 +108,7 @@ def _run_layers(path: Path) -> list[LayerData]:
         raise ValueError(f"{path} holds no segmentation to show; open a folder of results")
     scene, colours = result.scene, {"colormap": region_colours(result.ids, result.background)}
     name = path.parent.name if path.name == "run.zarr" else path.name.removesuffix(".zarr")
-    saved = settings.load(path) if (path / settings.NAME).is_file() else settings.RunSettings("sample", {})
+    saved = saved_settings(path)
     layers: list[LayerData] = []
 
     def add(role: str, data: Any, title: str = "", first_axis: str = "", **keywords: Any) -> None:
@@ -119,8 +119,8 @@ def _run_layers(path: Path) -> list[LayerData]:
         )
 
     options, marks = dict(saved.options), saved.options | saved.marks
-    if saved.models and not saved.fitted_to:
-        options["model"] = path / f"settings-{next(iter(saved.models))}.model"
+    if models := saved.as_given().models:
+        options["model"] = path / settings_file.model_file(next(iter(models)))
     if scene.pixels is not None:
         use = ScribbleUse.PICK if options.get("connected") else ScribbleUse.TEACH
         facts = {"role": "image", "path": path, "options": options, "has_table": isinstance(result, ss.Posterior)}
@@ -142,7 +142,7 @@ def _run_layers(path: Path) -> list[LayerData]:
     if "mask" in files:
         add("mask", (ss.read(files["mask"], labels=True).data != 0).astype(np.uint8))
     if "prior" in files and scene.pixels is not None:
-        prior = read_prior(files["prior"], saved_image(result), None)
+        prior = read_onto(files["prior"], saved_image(result), "prior")
         if prior.ndim == len(scene.lattice.shape) or len(prior) == 2:
             add("prior", prior if prior.ndim == len(scene.lattice.shape) else prior[1])
     if "box" in marks:

@@ -11,8 +11,9 @@ import numpy as np
 import stochseg as ss
 from stochseg.core.geometry import METRES, short_unit
 from stochseg.core.image import Image
-from stochseg.files import settings
-from stochseg.files.inputs import file_of
+from stochseg.files import settings_file
+from stochseg.files.read import located
+from stochseg.files.settings import RunSettings
 
 _KEPT_FILES = 4
 
@@ -26,7 +27,7 @@ class FileOrigin(NamedTuple):
 def origin(shown: Image, path: Path | None) -> FileOrigin:
     """The layer's pixel size holds. If it has none, the file's does, which napari's own readers drop."""
     sizes = {} if shown.spacing is None else {"spacing": list(shown.spacing)}
-    stored = _read(path, file_of(path).stat().st_mtime_ns) if path and file_of(path).exists() else None
+    stored = _read(path, file.stat().st_mtime_ns) if path and (file := located(path)[0]).exists() else None
     for frame in stored.frames() if stored else []:
         if (channels := _channels_shown(frame, shown)) is None:
             continue
@@ -51,9 +52,14 @@ def is_saved_run(path: Path) -> bool:
     )
 
 
+def saved_settings(path: Path) -> RunSettings:
+    """Those in a folder of results. A run that was saved by itself has none."""
+    return settings_file.load(path) if (path / settings_file.NAME).is_file() else RunSettings("sample", {})
+
+
 def _typed_spacing(path: Path) -> dict[str, Any]:
     """A pixel size that a saved run was given goes on counting as given, also for a folder."""
-    options = settings.load(path).options if (path / settings.NAME).is_file() else {}
+    options = saved_settings(path).options
     return {name: options[name] for name in options.keys() & {"spacing"}}
 
 
@@ -94,4 +100,4 @@ def _refuse_false_depth(stored: Image, shown: Image) -> None:
 
 
 def _ndim(image: Image) -> int:
-    return image.data.ndim - (image.channel_axis is not None) - (image.time_axis is not None)
+    return len(image.spatial_shape)

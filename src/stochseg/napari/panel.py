@@ -32,9 +32,9 @@ from stochseg.napari.opening import layers_of
 from stochseg.napari.runs import Runs, ShownRun
 from stochseg.napari.tables import MeasurementTabs
 from stochseg.napari.widgets import (
+    CollapsibleSection,
     StatusLine,
-    Unfolder,
-    Words,
+    WrappedLabel,
     button,
     column,
     form,
@@ -101,11 +101,14 @@ class Panel(QStackedWidget):
         self.follow = QCheckBox("Update at each change", checked=True)
         self.draws = QSlider(Qt.Orientation.Horizontal)
         self.draws.setToolTip(tip("Step through outlines that all fit the image. At the far left is the likeliest."))
-        self.status, self.advice = StatusLine("Open an image, or drop one into the window, and press Run."), Words()
+        self.status, self.advice = (
+            StatusLine("Open an image, or drop one into the window, and press Run."),
+            WrappedLabel(),
+        )
         self.tabs = MeasurementTabs(form(options.rows(*_OBJECT_OPTIONS)))
         self._folded = [name for name in options.fields if name not in (*_OBJECT_OPTIONS, "smoothness")]
         layers = {"Scribbles layer": inputs.scribbles, "Mask": inputs.mask, "Box": inputs.box}
-        self.more = Unfolder("More options", form(layers | options.rows(*self._folded)))
+        self.more = CollapsibleSection("More options", form(layers | options.rows(*self._folded)))
         rows = {"Image": inputs.image, "Depth": inputs.depth, "Resolution": inputs.level}
         rows |= {"Pixel size": side_by_side(inputs.size, inputs.unit), "Regions": inputs.regions}
         rows |= options.rows("smoothness") | {"Other tool's map": inputs.prior}

@@ -1,12 +1,10 @@
 """The work behind the panel, done by the public functions. There is no Qt here."""
 
-import re
 import secrets
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
@@ -17,22 +15,18 @@ from scipy import ndimage
 
 import stochseg as ss
 from stochseg.batch import run_files
-from stochseg.batch.audit import add_audited, write_audit
+from stochseg.batch.audit import add_audited, audited_estimates, write_answers, write_audit
 from stochseg.core.digest import digest
-from stochseg.core.geometry import Geometry
-from stochseg.files import settings as settings_file
-from stochseg.files.formats import tiff, write_image
 from stochseg.files.manifest import Manifest, TabledEstimate
 from stochseg.files.measurements import estimates, object_image, objects_in
 from stochseg.files.probabilities import chances_of, is_map
-from stochseg.files.tables import write_csv
+from stochseg.files.settings import MARKS, load_model
 from stochseg.napari import messages as m
-from stochseg.napari.origin import FileOrigin, origin, saved_image
+from stochseg.napari.origin import FileOrigin, origin, saved_image, saved_settings
+from stochseg.napari.replies import object_rows, region_rows, result_maps
+from stochseg.napari.saving import new_folder, removed_if_empty, write_copy, write_scribbles
 from stochseg.options import Appearance, Picking, Problem, Progress, Sampling
-from stochseg.options.command import Measuring, among
-from stochseg.report.audit import answer_columns
-from stochseg.report.numbers import AUDITED, measurements
-from stochseg.report.objects import object_tables
+from stochseg.options.command import among
 
 Tell = Callable[[Any], None]  # sends a reply to the panel, and raises if the call has been cancelled
 
@@ -119,26 +113,22 @@ class Session:
 
     def reopen(self, tell: Tell, key: int, path: Path, name: str) -> m.ResultTables:
         """What `run` told of a saved run."""
-        posterior, settings = ss.load(path), dict[str, Any]()
+        posterior, settings = ss.load(path), saved_settings(path).as_given().for_report()
         assert isinstance(posterior, ss.Posterior)
-        if (path / settings_file.NAME).is_file():
-            saved = settings_file.load(path)
-            settings = (replace(saved, models={}) if saved.fitted_to else saved).for_report()
         tables = self._shown(tell, key, HeldResult(posterior, settings, FileOrigin(saved_image(posterior), {}), name))
         audited = manifest.added if (manifest := Manifest.of(path)) else []
-        return tables._replace(regions=_region_rows(audited, posterior) + tables.regions)
+        return tables._replace(regions=region_rows(audited, posterior) + tables.regions)
 
     def _shown(self, tell: Tell, key: int, held: HeldResult) -> m.ResultTables:
         self._results[key] = held
-        tell(_maps(posterior := held.posterior))
+        tell(result_maps(posterior := held.posterior))
         with self._measuring:
             tell(measuring := m.StageUpdate("Measuring, with error bars…", 80))
-            options, tabled = among(held.settings, Picking, Measuring), []
-            objects = objects_in(posterior, options.get("objects_of"), **among(options, Picking))
-            for each in estimates(posterior, objects, **options):
+            objects, tabled = objects_in(posterior, held.settings), []
+            for each in estimates(posterior, objects, held.settings):
                 tabled.append(TabledEstimate.of(*each, posterior.converged))
                 tell(measuring._replace(percent=100 - 20 / len(tabled) ** 0.5))
-            return m.ResultTables(_region_rows(tabled, posterior), *_object_rows(objects), object_image(objects))
+            return m.ResultTables(region_rows(tabled, posterior), *object_rows(objects), object_image(objects))
 
     def draw(self, tell: Tell, key: int, draw: int) -> np.ndarray:
         return self._held(key).posterior.draws[draw]
@@ -151,35 +141,23 @@ class Session:
     def audited(self, tell: Tell, key: int, answers: list[int | None]) -> list[m.RegionRow]:
         held = self._held(key)
         assert held.audit is not None
-        tabled = [
-            TabledEstimate.of(region, AUDITED + name, held.audit.measure(name, region, answers=answers), True)
-            for region in held.audit.ids
-            for name in ("volume", "fraction")
-        ]
+        tabled = [TabledEstimate.of(*each, True) for each in audited_estimates(held.audit, answers)]
         held.answers = answers
-        return _region_rows(tabled, held.posterior)
+        return region_rows(tabled, held.posterior)
 
     def save(self, tell: Tell, key: int, parent: Path) -> Path:
         """Into a new folder, so that nothing is replaced. An image that no file holds is saved too."""
         held = self._held(key)
-        folder = _new_folder(parent, held.name)
+        folder = new_folder(parent, held.name)
         with self._measuring:
             ss.write_results(held.posterior, folder, settings=held.settings, name=held.name)
         if not held.source.is_file:
-            _write_copy(folder, held.source.image, held.posterior.scene.lattice.spacing)
+            write_copy(folder, held.source.image, held.posterior.scene.lattice.spacing)
         for each in held.teachers:
-            assert each.scribbles is not None
-            (folder / "scribbles").mkdir(exist_ok=True)
-            image = origin(each.image, each.path).image
-            spacing = image.spacing or (1,) * each.scribbles.ndim
-            write_image(
-                folder / "scribbles" / _file_name(each.name), each.scribbles, spacing, image.unit, image.geometry
-            )
+            write_scribbles(folder / "scribbles", each)
         if held.audit and held.answers:
             write_audit(folder, rng=held.audit_seed)
-            rows = [(1 + n, 0, *point, held.answers[n]) for n, point in enumerate(held.audit.points.tolist())]
-            answers = folder / "audit-answers.csv"
-            write_csv(answers, [dict(zip(answer_columns(held.audit), row, strict=True)) for row in rows])
+            write_answers(answers := folder / "audit-answers.csv", held.audit, held.answers)
             add_audited(folder, answers)
         return folder
 
@@ -192,7 +170,7 @@ class Session:
         """With a result's model and options. Returns the new folder of results, and why any image failed."""
         held, model = self._held(key), self._model_of(key)
         settings = held.settings | ({"unit": held.source.image.unit} if "spacing" in held.settings else {})
-        own = {*settings_file.MARKS, *Appearance.names(), "connected", "regions"}
+        own = {*MARKS, *Appearance.names(), "connected", "regions"}
         flags: dict[str, Any] = {
             name: value for name, value in settings.items() if name not in own and value is not None
         }
@@ -207,7 +185,7 @@ class Session:
                 stage = m.StageUpdate(f"Running the folder: {progress.stage}.", 100 * progress.done / progress.planned)
             tell(stage)
 
-        with TemporaryDirectory() as scratch, _removed_if_empty(_new_folder(parent, images.name)) as folder:
+        with TemporaryDirectory() as scratch, removed_if_empty(new_folder(parent, images.name)) as folder:
             model.save(path := Path(scratch, "viewer.model"))
             return folder, run_files("sample", [images], folder, model=str(path), callback=report, **flags).failures
 
@@ -232,7 +210,7 @@ class Session:
 def _loaded(settings: dict[str, Any]) -> dict[str, Any]:
     """With a model in place of its file, and a probability map of 8 or 16 bits scaled as the command line does."""
     if isinstance(settings.get("model"), Path):
-        settings["model"] = settings_file.load_model(settings["model"])
+        settings["model"] = load_model(settings["model"])
     if isinstance(prior := settings.get("prior"), np.ndarray) and is_map(prior[None]):
         settings["prior"] = chances_of(prior[..., None], True)[1]
     return settings
@@ -286,54 +264,6 @@ def _reporter(tell: Tell, preview: m.Preview | None = None) -> Callable[[Progres
     return report
 
 
-def _maps(posterior: ss.Posterior) -> m.ResultMaps:
-    return m.ResultMaps(
-        posterior.labels,
-        posterior.ids,
-        posterior.background,
-        posterior.probability,
-        posterior.entropy,
-        len(posterior.draws),
-        (mark.position, mark.gain) if (mark := posterior.suggest_mark()) else None,
-        posterior.converged,
-        str(posterior.diagnostics),
-        posterior.cautions,
-        str(posterior.fitted.validation or ""),
-    )
-
-
-def _region_rows(tabled: list[TabledEstimate], posterior: ss.Posterior) -> list[m.RegionRow]:
-    """In the report's words and digits."""
-    shown = measurements((each.row() for each in tabled), len(posterior.scene.lattice.shape) == 2)
-    rows = []
-    for each, (region, _, name, unit, (mean, interval, is_corrected)) in zip(tabled, shown, strict=True):
-        cells = name, f"{mean} {unit}".strip(), interval + " *" * (not is_corrected)
-        rows.append(m.RegionRow(region, cells, _budget(each)))
-    return rows
-
-
-def _budget(estimate: TabledEstimate) -> str:
-    if estimate.quantity.startswith(AUDITED):
-        return "It rests on your answers, and holds whatever the model got wrong."
-    if not 0 < (total := sum(sd**2 for sd in estimate.budget.values())) < np.inf:
-        return ""
-    shares = ", ".join(f"{source} {sd**2 / total:.0%}" for source, sd in estimate.budget.items())
-    return f"Shares of its variance: {shares}. {estimate.advice}"
-
-
-def _object_rows(objects: dict[int, Any]) -> tuple[list[str], list[m.ObjectRow]]:
-    """The report's table, with each object's place."""
-    headings, rows = list[str](), []
-    ndim = len((scene := next(iter(objects.values())).scene).lattice.shape)
-    for table in object_tables(objects, ndim == 2):
-        headings = ["Object", *(name + f" ({unit})" * bool(unit) for name, unit in table.columns), "Probability"]
-        places = np.column_stack([objects[table.region][f"centroid_{axis}"] for axis in range(ndim)])
-        for (number, probability, values), place in zip(table.rows, places / scene.lattice.spacing, strict=False):
-            cells = (f"{each.mean} ({each.interval})" if each.interval else each.mean for each in values)
-            rows.append(m.ObjectRow(table.region, (str(number), *cells, f"{probability:.2f}"), tuple(place)))
-    return headings, rows
-
-
 def _warm_up_requests(ndim: int) -> Iterable[m.RunRequest]:
     """The likeliest first. Blur, learning and picking have kernels of their own."""
     side = _WARM_UP_SIDE[ndim]
@@ -350,32 +280,3 @@ def _warm_up_requests(ndim: int) -> Iterable[m.RunRequest]:
         (m.ScribbleUse.PICK, {}),
     ]
     return (m.RunRequest(layer, use, options | {"draws": 8}) for use, options in cases)
-
-
-def _file_name(name: str) -> str:
-    return re.sub(r"[^\w-]+", "_", name)[:100].strip("_") or "image"
-
-
-def _new_folder(parent: Path, name: str) -> Path:
-    names = (f"{_file_name(name)[:50]}-results" + (f"-{number}" if number > 1 else "") for number in count(1))
-    while True:
-        with suppress(FileExistsError):
-            (folder := parent / next(names)).mkdir()
-            return folder
-
-
-@contextmanager
-def _removed_if_empty(folder: Path) -> Iterator[Path]:
-    try:
-        yield folder
-    finally:
-        with suppress(OSError):
-            folder.rmdir()
-
-
-def _write_copy(folder: Path, image: ss.Image, spacing: tuple[float, ...]) -> None:
-    data = image.data if image.channel_axis is None else np.moveaxis(image.data, -1, 0)
-    if image.geometry is None and data.dtype == np.float64:  # write_image would round it, and a replay then differs
-        tiff.write(folder / "image.tif", data, spacing, image.unit, Geometry("tiff"))
-    else:
-        write_image(folder / "image", data, spacing, image.unit, image.geometry)

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableW
 from stochseg.napari.display import region_colour
 from stochseg.napari.messages import ObjectRow, RegionRow, ResultMaps
 from stochseg.napari.runs import ShownRun
-from stochseg.napari.widgets import Words, column, swatch, tip
+from stochseg.napari.widgets import WrappedLabel, column, swatch, tip
 
 _UNSETTLED = (
     "Not converged: independent chains do not agree yet, so the maps and intervals may be wrong. "
@@ -53,7 +53,7 @@ class MeasurementTabs(QTabWidget):
         super().__init__()
         self.regions = RowTable("Choose a row to see where its doubt comes from.")
         self.objects = RowTable("With 90% intervals in brackets. Choose a row to go to that object.")
-        self.budget, self.cautions, self._more_objects = Words(), Words(), Words()
+        self.budget, self.cautions, self._more_objects = WrappedLabel(), WrappedLabel(), WrappedLabel()
         self.addTab(column(self.regions, self.budget, stretch=self.regions), "Regions")
         self.addTab(column(self.objects, self._more_objects, object_options, stretch=self.objects), "Objects")
         self.regions.chosen.connect(self._explain)

@@ -23,7 +23,7 @@ from qtpy.QtWidgets import (
 _COMPILING = "Preparing stochseg for this computer. Runs are slow until that is done, which is needed only once."
 
 
-class Words(QLabel):
+class WrappedLabel(QLabel):
     """Wrapped text that is never taken for markup, since it may hold names and units. It hides when empty."""
 
     def __init__(self, text: str = "") -> None:
@@ -75,7 +75,7 @@ class Choice(QComboBox):
             self.currentIndexChanged.emit(self.currentIndex())
 
 
-class Unfolder(QWidget):
+class CollapsibleSection(QWidget):
     """A button that shows and hides `content`."""
 
     def __init__(self, title: str, content: QWidget) -> None:
@@ -103,7 +103,7 @@ class StatusLine(QWidget):
     def __init__(self, text: str) -> None:
         super().__init__()
         self.progress = QProgressBar(textVisible=False, maximumHeight=6)
-        words, self._compiling = Words(text), Words()
+        words, self._compiling = WrappedLabel(text), WrappedLabel()
         self.say, self.text = words.say, words.text
         self._compiled = QTimer(self, singleShot=True, interval=2000)  # bridges the gaps between kernels
         self._compiled.timeout.connect(self._compiling.hide)

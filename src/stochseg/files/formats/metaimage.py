@@ -1,5 +1,6 @@
 """MetaImage: .mha, and .mhd with its pixels in other files. SimpleITK reads the header, and writes results."""
 
+import math
 import os
 import re
 import tempfile
@@ -15,7 +16,7 @@ from stochseg.core.image import Image
 from stochseg.core.installation import lacking
 from stochseg.files.formats import raw
 from stochseg.files.formats.axes import oriented_image_of, usual_unit
-from stochseg.files.formats.limits import AGAIN
+from stochseg.files.formats.limits import AGAIN, check_fits
 
 try:
     import SimpleITK
@@ -32,12 +33,13 @@ _SHAPE_AND_PLACE = (
 def read(path: Path, labels: bool, lazy: bool) -> Image:
     fields, sources, start = _fields(path)
     shape, dtype, affine = _described(fields)
-    if not _is_set({"BinaryData": "True"} | fields, "BinaryData"):
-        raise ValueError("its pixels are stored as text; save it with BinaryData = True")
-    is_big = _is_set(fields, "BinaryDataByteOrderMSB") or _is_set(fields, "ElementByteOrderMSB")
     start = int(fields.get("HeaderSize", 0)) or start
-    dtype = dtype.newbyteorder(">" if is_big else "<")
-    data = raw.pixels(sources, start, shape, dtype, _is_set(fields, "CompressedData"), lazy)
+    if "BinaryData" in fields and not _is_set(fields, "BinaryData"):
+        data = _text_pixels(sources, max(start, 0), shape, dtype)
+    else:
+        is_big = _is_set(fields, "BinaryDataByteOrderMSB") or _is_set(fields, "ElementByteOrderMSB")
+        dtype = dtype.newbyteorder(">" if is_big else "<")
+        data = raw.pixels(sources, start, shape, dtype, _is_set(fields, "CompressedData"), lazy)
     unit = usual_unit(affine) if fields.keys() & {"ElementSpacing", "ElementSize"} else None
     return oriented_image_of(data, "TZYXC"[-len(shape) :], affine, unit, "metaimage")
 
@@ -58,6 +60,14 @@ def _fields(path: Path) -> tuple[dict[str, str], list[Path], int]:
         if (name := fields["ElementDataFile"]).upper() == "LOCAL":
             return fields, [path], file.tell()
         return fields, raw.sources_named(path, name, os.fsdecode(file.read()).splitlines()), 0
+
+
+def _text_pixels(sources: list[Path], start: int, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    check_fits(shape, float, "save it with BinaryData = True")
+    numbers = np.concatenate([np.fromstring(source.read_bytes()[start:], sep=" ") for source in sources])
+    if numbers.size != math.prod(shape):
+        raise ValueError(f"it holds {numbers.size:,} values, and its header calls for {math.prod(shape):,}; {AGAIN}")
+    return numbers.astype(dtype).reshape(shape)
 
 
 def _is_set(fields: dict[str, str], key: str) -> bool:
