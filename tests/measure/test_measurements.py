@@ -97,7 +97,7 @@ def test_depths_are_euclidean(sides):
 def test_pieces_join_across_corners(shape, share):
     members, lattice = np.random.default_rng(0).random(shape) < share, Lattice(shape, [1] * len(shape))
     runs = find_runs(lattice, lattice.pad(members), corners=True)
-    sizes = runs.by_piece(runs.stops - runs.starts)
+    sizes = np.bincount(runs.pieces, runs.stops - runs.starts)
     expected = np.bincount(ndimage.label(members, np.ones((3,) * len(shape)))[0].ravel())[1:]
     assert np.array_equal(sizes[sizes > 0], expected)
 

@@ -15,7 +15,7 @@ from runs import assert_same_draws, disc, scan
 
 import stochseg as ss
 from stochseg.mcmc.chain import Chain
-from stochseg.store import checkpoint, snapshots
+from stochseg.store import atomic, checkpoint, snapshots
 
 START = 1 + ball((30, 34), 7)
 SHORT = {"draws": 4, "chains": 2, "rng": 0}
@@ -159,7 +159,8 @@ def test_a_full_disk_loses_neither_the_run_nor_the_last_checkpoint(where, tmp_pa
             raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(snapshots, "flush", fill_up)
+        for module in (snapshots, atomic):
+            patch.setattr(module, "flush", fill_up)
         assert_same_draws(ss.sample(disc(), **options, checkpoint=tmp_path), whole)
     assert caplog.text.count("No space left") == 1
     for most in (2 * 5, 0):

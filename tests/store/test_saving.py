@@ -145,7 +145,7 @@ def test_any_draws_survive_across_chunks(tmp_path_factory, shape, regions, share
             writer.array("reference", reference, *"abc"[: len(shape)])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(archive, "RunFacts", dict)  # these arrays are no whole run
-        reader = archive.Reader(path)
+        reader = archive.ArchiveReader(path)
         words = reader.array("changes")
         np.testing.assert_array_equal(reader.array("reference"), reference)
     np.testing.assert_array_equal([decoded(reference, part, ids) for part in np.split(words, ends[:-1])], wanted)

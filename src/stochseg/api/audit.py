@@ -10,12 +10,12 @@ import numpy as np
 from stochseg.api.running import generator
 from stochseg.measure.audit.points import Candidates, candidates_of, probability_in, relative_chances, systematic_sample
 from stochseg.measure.audit.result import FEWEST_ANSWERS, Audit
-from stochseg.results.outline import Outline
+from stochseg.results.base import RunResult
 
 _MOST_POINTS = 10_000
 
 
-def audit(results: Outline | Iterable[Outline], /, points: int = 100, rng: Any = None) -> Audit:
+def audit(results: RunResult | Iterable[RunResult], /, points: int = 100, rng: Any = None) -> Audit:
     """Pick pixels for a person to check. Their answers give a size that holds however wrong the model is.
 
     Parameters
@@ -36,7 +36,7 @@ def audit(results: Outline | Iterable[Outline], /, points: int = 100, rng: Any =
     random, parts, sizes, pixel_sizes = generator(rng), [], [], []
     kinds: set[tuple[tuple[int, ...], str]] = set()
     for result in results if isinstance(results, Iterable) else [results]:
-        if not isinstance(result, Outline):
+        if not isinstance(result, RunResult):
             raise ValueError(f"a {type(result).__name__} cannot be audited; give results of sample or segment")
         lattice = result.scene.lattice
         kinds.add((result.ids, result.scene.unit_to(len(lattice.shape))))

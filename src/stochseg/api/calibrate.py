@@ -83,9 +83,9 @@ def _outlined(truth: ArrayLike, name: str, shape: tuple[int, ...], ids: np.ndarr
                 f"label it with the regions {ids.tolist()}, and leave 0 elsewhere"
             )
         return np.uint8(1) + (labels > 0)
-    if strangers := np.setdiff1d(used, [0, *ids]).tolist():
+    if unknown := np.setdiff1d(used, [0, *ids]).tolist():
         raise ValueError(
-            f"{name} holds {strangers[0]}, but the regions are {ids.tolist()}; "
+            f"{name} holds {unknown[0]}, but the regions are {ids.tolist()}; "
             "set regions, or if it numbers single objects, pass truth > 0"
         )
     return ranks(labels, ids)

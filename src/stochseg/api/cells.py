@@ -35,7 +35,7 @@ def cells(image: ArrayLike | Image, /, *, models: Mapping[str, Model] = {}, **op
     {options}
     """
     staining, picking = Staining.take(options), among(options, Picking)
-    Picking.take(options)
+    Picking.take(options)  # refuses bad values before the runs
     refuse_unknown(options, Staining, Picking, Appearance, Problem, Sampling)
     for part in models:
         one_of("a key of models", part, ("nuclei", "cells"))

@@ -77,7 +77,7 @@ class Energy(Resolved):
                 f"costs has shape {costs.shape}, but needs one 2D or 3D array for each of "
                 f"{problem.regions or f'2 to {MOST_REGIONS}'} regions; put the regions on the first axis"
             )
-        if problem.edges is True:
+        if np.ndim(problem.edges) == 0 and problem.edges:
             raise ValueError(
                 "edges=True looks for edges in an image, but there are only costs; give an array of weights"
             )

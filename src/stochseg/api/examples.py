@@ -1,19 +1,16 @@
 """The images that `fit` is given, each with its own options and labels, checked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from stochseg.api.appearance import chosen_channels
-from stochseg.api.setup import layout
-from stochseg.api.sources import as_image, pixel_shape
+from stochseg.api.layout import FOR_EACH_IMAGE, as_image, chosen_channels, layout
 from stochseg.core.image import Image, channels_last, label_array, real_array
 from stochseg.energy.lattice import ranks
 from stochseg.options import MOST_REGIONS, Appearance, Problem
 
-_FOR_EACH_IMAGE = ("mask", "box", "seeds", "prior", "corrections")
 _MOST_TAUGHT = 32  # more ids than this are the numbers of objects
 
 
@@ -45,7 +42,7 @@ class ImageSet:
             raise ValueError("images is empty, so there is nothing to fit a model to; give at least one image")
         given = {name: value for name, value in (options | outlines).items() if value is not None}
         own = {}
-        for name in given.keys() & {*_FOR_EACH_IMAGE, *outlines}:
+        for name in given.keys() & {*FOR_EACH_IMAGE, *outlines}:
             is_list = _is_for_each(value := given.pop(name))
             own[name] = value if is_list else [value] * len(images)
             if len(own[name]) != len(images) or (name in outlines and not is_list and len(images) > 1):
@@ -56,7 +53,7 @@ class ImageSet:
         return cls(images, given, own)
 
     def options(self, number: int) -> dict[str, Any]:
-        own = {name: self.own[name][number] for name in self.own.keys() & set(_FOR_EACH_IMAGE)}
+        own = {name: self.own[name][number] for name in self.own.keys() & set(FOR_EACH_IMAGE)}
         return self.shared | {name: value for name, value in own.items() if value is not None}
 
     def examples(self) -> tuple[np.ndarray | None, list[Example]]:
@@ -86,33 +83,16 @@ class ImageSet:
 
     def _example(self, number: int, name: str) -> Example:
         image, options = as_image(self.images[number]), self.options(number)
-        spacing, channel_axis = layout(image, Appearance.take(dict(options)), Problem.take(dict(options)))
+        spacing, channel_axis = layout(image, appearance := Appearance.of(options), Problem.of(options))
         whole = channels_last(real_array(image.data, "image"), channel_axis, spacing is not None)
         given = real_array(self.own[name][number], name)
         labels = label_array(given, f"entry {number} of {name}", whole.shape[:-1])
         is_mask = given.dtype == bool or (labels.max() == 255 and np.isin(labels, (0, 255)).all())
         regions = np.uint8(1) + (labels > 0) if name == "objects" or (name == "labels" and is_mask) else labels
-        pixels = chosen_channels(whole, Appearance.take(dict(options)))
+        pixels = chosen_channels(whole, appearance)
         return Example(image, options, pixels, regions, labels if name == "objects" else None)
 
 
 def _is_for_each(value: Any) -> bool:
     """A box is itself a sequence, of slices."""
     return isinstance(value, Sequence) and not isinstance(value, str) and not (value and isinstance(value[0], slice))
-
-
-def middle_part(image: Image, options: dict[str, Any], sides: tuple[int, int]) -> tuple[Image, dict[str, Any]]:
-    """An image and its options, cut to at most these sides in 2D and in 3D. Only that part is read."""
-    spacing, channel_axis = layout(image, Appearance.take(dict(options)), Problem.take(dict(options)))
-    shape = pixel_shape(image.data, channel_axis, spacing is not None)[:-1]
-    side = sides[min(shape) > 1 and len(shape) == 3]
-    box = [slice(max(length - side, 0) // 2, (length + side) // 2) for length in shape]
-    layers = {
-        name: np.asarray(as_image(value).data[tuple(box)])
-        for name, value in options.items()
-        if name in _FOR_EACH_IMAGE and np.shape(as_image(value).data if hasattr(value, "data") else ()) == shape
-    }
-    if channel_axis is not None:
-        box.insert(channel_axis % len(image.data.shape), slice(None))
-    rest = {name: value for name, value in options.items() if name not in _FOR_EACH_IMAGE}
-    return replace(image, data=np.asarray(image.data[tuple(box)])), rest | layers

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from stochseg.api.classified import must_learn
 from stochseg.api.energy import Energy
-from stochseg.api.examples import ImageSet, middle_part
+from stochseg.api.examples import ImageSet
 from stochseg.api.large import needs_tiles
+from stochseg.api.layout import as_image, middle_part
 from stochseg.api.learning import taught_model, without_labels
 from stochseg.api.running import generator
-from stochseg.api.sources import as_image
 from stochseg.core.image import Image
 from stochseg.core.threads import Workers
 from stochseg.fitted.model import Model
@@ -56,7 +56,7 @@ def fit(
     rng = generator(0 if run.rng is None else run.rng)
     given = ImageSet.of(images, options, labels=labels, objects=objects)
     ids, examples = given.examples()
-    if ids is None and must_learn(Appearance.take(dict(options))):
+    if ids is None and must_learn(Appearance.of(options)):
         raise ValueError("a learned model needs marks to learn from; give labels or objects too")
     with Workers(run.workers) as workers:
 

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stochseg.api.appearance import chosen_channels, with_image
 from stochseg.api.classified import Learned, classified, given_classifier, learned_from_seeds, must_learn
 from stochseg.api.guided import CONTRAST, guided_by_image, is_guided
+from stochseg.api.layout import chosen_channels, layout, with_image
 from stochseg.api.marks import picks
-from stochseg.api.masks import image_mask
 from stochseg.api.reuse import Reuse, reuse
-from stochseg.api.setup import blank_energy, layout
+from stochseg.api.setup import blank_energy, image_mask
 from stochseg.core.image import Image, channels_last, checked_blur, real_array
 from stochseg.core.threads import Workers
 from stochseg.energy.bound import BoundEnergy

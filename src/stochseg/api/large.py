@@ -2,13 +2,12 @@
 
 import os
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from stochseg.api.energy import Energy
-from stochseg.api.sources import as_image
+from stochseg.api.layout import as_image, middle_part
 from stochseg.core.image import Image
 from stochseg.core.threads import ALONE
 from stochseg.energy.lattice import named
@@ -30,7 +29,7 @@ _UNTILED = {
 
 def needs_tiles(image: Any, options: dict[str, Any]) -> bool:
     """Whether tiles are asked for, or a run with these options might not fit in memory. No pixel is read."""
-    tiling = Tiling.take(dict(options))
+    tiling = Tiling.of(options)
     size, limit = _size(image, options), memory.allowed(tiling.memory) - memory.BASE
     memory.check_size(BlockGrid(size[0], tiling.tile or max((1, *size[0]))))
     if tiling.tile is not None or tiling.halo is not None:
@@ -103,30 +102,21 @@ def _given_costs(problem: Energy, options: dict[str, Any]) -> tuple[Image, dict[
     return Image(lattice.crop(energy.field), channel_axis=-1), options
 
 
-def _channel_axis(image: Any, options: dict[str, Any], ndim: int) -> int | None:
-    axis = getattr(image, "channel_axis", None) if options.get("channel_axis") is None else options["channel_axis"]
-    return axis % ndim if isinstance(axis, int) and -ndim <= axis < ndim else None
-
-
 def _size(image: Any, options: dict[str, Any]) -> tuple[tuple[int, ...], int, int]:
     """The shape, regions and channels, as far as they can be told. The usual checks will say what is wrong."""
     data, regions = image.data if isinstance(image, Image) else image, options.get("regions")
     shape = list(getattr(data, "shape", ())) if getattr(image, "time_axis", None) is None else []
-    channels = 1 if (axis := _channel_axis(image, options, len(shape))) is None else shape.pop(axis)
+    axis = getattr(image, "channel_axis", None) if options.get("channel_axis") is None else options["channel_axis"]
+    channels = shape.pop(axis) if isinstance(axis, int) and -len(shape) <= axis < len(shape) else 1
     return tuple(shape), regions if isinstance(regions, int) else 2, channels
 
 
 def _is_blurred(image: Any, options: dict[str, Any]) -> bool:
     """Whether blur would be modelled, which takes about twice the memory. The middle of the image must tell."""
-    source = as_image(image)
-    shape = source.data.shape
-    axis, half = _channel_axis(image, options, len(shape)), _PROBE[len(_size(image, options)[0]) > 2] // 2
-    box = tuple(
-        slice(None) if each == axis else slice(max(n // 2 - half, 0), n // 2 + half) for each, n in enumerate(shape)
-    )
     kept = {name: value for name, value in options.items() if name in {"regions", "spacing", *Appearance.names()}}
     with suppress(ValueError):
-        return any(Energy(replace(source, data=np.asarray(source.data[box])), **kept).blur)
+        middle, _ = middle_part(as_image(image), kept, _PROBE)
+        return any(Energy(middle, **kept).blur)
     return False
 
 

@@ -12,9 +12,9 @@ from stochseg.api.calibrate import uncalibrated_run
 from stochseg.api.classified import best_labels, chance_lead, explains_image, may_learn, must_learn
 from stochseg.api.energy import Energy
 from stochseg.api.examples import Example
+from stochseg.api.layout import layout
 from stochseg.api.marks import box_slices, picks
-from stochseg.api.masks import image_mask, mask_array
-from stochseg.api.setup import layout
+from stochseg.api.setup import image_mask, mask_array
 from stochseg.core.digest import digest
 from stochseg.core.image import checked_spacing
 from stochseg.core.threads import Workers

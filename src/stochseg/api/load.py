@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 from stochseg.fitted.model import Model
 from stochseg.measure.audit.result import Audit
 from stochseg.results.posterior import Posterior
-from stochseg.results.saved_scene import read_scene
+from stochseg.results.saved import read_scene
 from stochseg.results.segmentation import Segmentation
 from stochseg.store.archive import reading
 from stochseg.store.json_files import AUDIT_FORMAT, MODEL_FORMAT
 from stochseg.tiles.folder import is_tiled
 
 if TYPE_CHECKING:
-    from stochseg.tiles.result import Tiled
+    from stochseg.tiles.result import TiledResult
 
 _KINDS: dict[str, type[Posterior] | type[Segmentation]] = {"posterior": Posterior, "segmentation": Segmentation}
 
 
-def load(path: str | Path) -> "Posterior | Segmentation | Tiled | Model | Audit":
+def load(path: str | Path) -> "Posterior | Segmentation | TiledResult | Model | Audit":
     """Open a run, a model or an audit that `save` wrote, in any release so far. It runs no code from the files.
 
     Parameters

@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stochseg.api.appearance import chosen_channels
-from stochseg.api.setup import layout
-from stochseg.api.sources import as_image, pixel_shape
+from stochseg.api.layout import as_image, chosen_channels, layout, pixel_shape
 from stochseg.core.image import checked_spacing
 from stochseg.energy.lattice import Lattice
 from stochseg.fitted.model import Model
@@ -37,7 +35,7 @@ def reuse(image: Any, options: dict[str, Any]) -> Reuse:
         return Reuse(options)
     fixed = model.options()
     merged = fixed | given
-    source, appearance, problem = as_image(image), Appearance.take(dict(merged)), Problem.take(dict(merged))
+    source, appearance, problem = as_image(image), Appearance.of(merged), Problem.of(merged)
     spacing, channel_axis = layout(source, appearance, problem)
     *shape, channels = pixel_shape(source.data, channel_axis, spacing is not None)
     lattice = Lattice(shape, checked_spacing(spacing, len(shape)))

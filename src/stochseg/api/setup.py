@@ -1,27 +1,16 @@
-"""From a problem's options to the parts of its energy that need no pilot."""
+"""From a problem's options to the parts of its energy that need no fit: the mask, the marks and the regions' ids."""
 
 from typing import Any
 
 import numpy as np
 
 from stochseg.api.marks import checked_marks
-from stochseg.api.masks import mask_array
-from stochseg.core.image import Image, checked_spacing
+from stochseg.core.image import checked_spacing, on_pixels
 from stochseg.energy.bound import BoundEnergy, Domain
 from stochseg.energy.extra import Extra
 from stochseg.energy.lattice import Lattice, ranks
-from stochseg.options import Appearance, Problem, one_of
-
-
-def layout(image: Image, appearance: Appearance, problem: Problem) -> tuple[Any, int | None]:
-    """The spacing and the channel axis, as given or else as the image has them."""
-    if image.time_axis is not None:
-        raise ValueError(
-            f"the image has {image.data.shape[image.time_axis]} time points, which are not slices; "
-            "segment them one by one"
-        )
-    spacing = image.spacing if problem.spacing is None else problem.spacing
-    return spacing, image.channel_axis if appearance.channel_axis is None else appearance.channel_axis
+from stochseg.features.specimen import find_specimen, padding, padding_caution
+from stochseg.options import Problem, one_of
 
 
 def blank_energy(
@@ -45,3 +34,31 @@ def blank_energy(
         extra=None if problem.extra is None else Extra(problem.extra, lattice, ids),
     )
     return blank, ids
+
+
+def image_mask(pixels: np.ndarray, problem: Problem) -> tuple[Any, tuple[str, ...]]:
+    """The mask for a (*spatial, channels) image, and what the user should be told of it."""
+    if isinstance(problem.mask, str):
+        one_of("mask", problem.mask, ["specimen"])
+        return find_specimen(pixels, checked_spacing(problem.spacing, pixels.ndim - 1)), ()
+    if (
+        any(given is not None for given in (problem.mask, problem.seeds, problem.box))
+        or (frame := padding(pixels)) is None
+    ):
+        return problem.mask, ()
+    return ~frame, (padding_caution(float(frame.mean())),)
+
+
+def mask_array(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """One boolean for each pixel."""
+    if isinstance(mask, str):
+        raise ValueError(f"mask is {mask!r}, but there is no image to look for a specimen in; give an array")
+    if (axes := mask_axes(np.shape(mask), shape)) != slice(None):
+        mask = np.broadcast_to(np.expand_dims(mask, 2 if axes.stop else 0), shape)
+    return on_pixels(mask, "mask", shape) != 0
+
+
+def mask_axes(mask_shape: tuple[int, ...], shape: tuple[int, ...]) -> slice:
+    """Those of the image that a mask spans. A 2D mask is repeated along a volume's first axis, or else its last."""
+    planes = (slice(1, None), slice(2)) if len(shape) == 3 else ()
+    return next((axes for axes in planes if shape[axes] == mask_shape), slice(None))

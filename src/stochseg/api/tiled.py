@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from stochseg.api.appearance import chosen_channels, with_image
+from stochseg.api.box_readers import costs_reader, image_reader, layer_reader, prior_reader
 from stochseg.api.classified import Learned, given_classifier, learned_from_seeds, must_learn
 from stochseg.api.guided import CONTRAST
 from stochseg.api.image_fit import candidates, settled_model
+from stochseg.api.layout import as_image, chosen_channels, layout, pixel_shape, with_image
 from stochseg.api.reuse import Reuse, reuse
 from stochseg.api.running import generator
-from stochseg.api.setup import layout
-from stochseg.api.sources import as_image, costs_reader, image_reader, layer_reader, pixel_shape, prior_reader
 from stochseg.core.digest import digest
 from stochseg.core.geometry import origin_of
 from stochseg.core.image import checked_blur, checked_spacing
@@ -32,11 +31,11 @@ from stochseg.measure.blocks import BlockGrid
 from stochseg.options import Appearance, Options, Problem, Running, Sampling, Tiling, one_of
 from stochseg.store.choices import described
 from stochseg.tiles import memory
-from stochseg.tiles.copying import Readers
+from stochseg.tiles.copying import InputReaders
 from stochseg.tiles.energy import TileOptions
 from stochseg.tiles.folder import LAYERS, TileFolder
 from stochseg.tiles.records import RunRecord
-from stochseg.tiles.result import Tiled, load_tiled
+from stochseg.tiles.result import TiledResult, load_tiled
 from stochseg.tiles.run import run_tiles
 from stochseg.tiles.stages import Stages
 from stochseg.uncertainty.calibration import Calibration, checked_calibration
@@ -44,7 +43,7 @@ from stochseg.uncertainty.calibration import Calibration, checked_calibration
 _DRAWS = 144  # that every tile keeps unless their number is given; about what the diagnostics ask for
 
 
-def run_in_tiles(image: Any, options: dict[str, Any], run: Running, tiling: Tiling, is_costs: bool) -> Tiled:
+def run_in_tiles(image: Any, options: dict[str, Any], run: Running, tiling: Tiling, is_costs: bool) -> TiledResult:
     """With `is_costs`, the image's channels are the costs of the regions."""
     reused = reuse(image, options)
     source, options = as_image(image), dict(reused.options)
@@ -65,10 +64,8 @@ def run_in_tiles(image: Any, options: dict[str, Any], run: Running, tiling: Tili
         layers, maps = {name: layer_reader(name, given[name], shape, client) for name in given if name != "prior"}, 1
         if "prior" in given:
             read_prior, prior_type, maps = prior_reader(given["prior"], shape, client)
-            layers["prior"], problem = (
-                (read_prior, prior_type),
-                replace(problem, regions=problem.regions or max(maps, 2)),
-            )
+            layers["prior"] = read_prior, prior_type
+            problem = replace(problem, regions=problem.regions or max(maps, 2))
         chosen = _tile_options(reused, appearance, problem, run, len(shape), channel_axis, is_costs)
         chosen = chosen._replace(classifier=learned.classifier if learned else None)
         settings = _changed(appearance, "like", "channel_axis") | _changed(problem, "spacing", "calibration", *given)
@@ -99,8 +96,10 @@ def run_in_tiles(image: Any, options: dict[str, Any], run: Running, tiling: Tili
         )
         regions = problem.regions or 2
         threads = memory.tiles_at_once(grid, regions, channels, tiling.memory, run.workers, chosen.reach(plan))
-        readers = Readers(costs_reader(read) if is_costs else read, {name: layers[name][0] for name in layers}, chunks)
-        usual = _AsInMemory(reused, appearance, problem, learned, is_costs)
+        readers = InputReaders(
+            costs_reader(read) if is_costs else read, {name: layers[name][0] for name in layers}, chunks
+        )
+        usual = _MosaicDecisions(reused, appearance, problem, learned, is_costs)
         stages = Stages(JobPool(threads, client=client), run.callback or (lambda progress: None))
         run_tiles(TileFolder(tiling.output), readers, plan, chosen, usual, stages)
     result = load_tiled(tiling.output)
@@ -126,8 +125,6 @@ def _tile_options(
         raise ValueError(
             'model is "none", which leaves tiles nothing to go by; choose a model, or run a crop without output'
         )
-    if is_costs and wants_edges:
-        raise ValueError("edges=True looks for edges in an image, but there are only costs; give an array of weights")
     blur = checked_blur(appearance.blur, ndim)
     choices = Choices(models, problem.smoothness, problem.temperature, named.reach if named else 0, blur)
     calibration = problem.calibration or (model and model.calibration)
@@ -159,7 +156,7 @@ def _tile_options(
 
 
 @dataclass
-class _AsInMemory:
+class _MosaicDecisions:
     """What an `Energy` of the mosaic would decide."""
 
     reused: Reuse

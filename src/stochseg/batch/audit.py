@@ -14,7 +14,7 @@ from stochseg.files.tables import Table, typed_tables, write_csv
 from stochseg.measure.audit.result import Audit
 from stochseg.report.audit import answer_columns, render_audit
 from stochseg.report.numbers import AUDITED
-from stochseg.results.outline import Outline
+from stochseg.results.base import RunResult
 from stochseg.uncertainty.estimate import Estimate
 
 POINTS, PAGE = "audit.json", "audit.html"
@@ -23,7 +23,7 @@ POINTS, PAGE = "audit.json", "audit.html"
 def write_audit(folder: Path, points: int | None = None, rng: int | None = None, overwrite: bool = False) -> Path:
     """Returns the page. An audit of the same results is kept, since someone may be answering it."""
     places, subject = _results(folder)
-    opened = cast(Callable[[Path], Outline], load)
+    opened = cast(Callable[[Path], RunResult], load)
     earlier = load(folder / POINTS) if (folder / POINTS).exists() else None
     if isinstance(earlier, Audit) and not overwrite:
         if earlier.subject != subject or points not in (None, len(earlier.points)) or rng is not None:

@@ -92,7 +92,7 @@ class InputImage:
         """The name of each model that it can share with others, and the options that set that one apart."""
         if self.file.settings.command != "cells":
             return {model_name(self.ndim, self.channel_count): {}}
-        staining = Staining(**among(self.options, Staining))
+        staining = Staining.of(self.options)
         channels = {"nuclei": staining.nuclei, "cells": staining.cells}
         return {model_name(self.ndim, 1, part): {"channels": [at]} for part, at in channels.items() if at is not None}
 
@@ -238,7 +238,7 @@ def _layers(
 
 def _as_prior(frame: Image, options: dict[str, Any]) -> tuple[Image, dict[str, Any]]:
     """A probability map is the prior of an image that says nothing more. That image shows where region 1 is not."""
-    from stochseg.api.appearance import chosen_channels
+    from stochseg.api.layout import chosen_channels
 
     for name in (among(options, Appearance).keys() | {"prior"} & options.keys()) - {"channels", "channel_axis"}:
         raise ValueError(f"{name} needs an image, but this is a probability map; leave it out")

@@ -147,7 +147,7 @@ def _merged_settings(command: str, flags: dict[str, Any], replay: Path | None) -
     given = {name: with_full_path(name, value, Path()) for name, value in flags.items() if name not in UNRECORDED}
     settings = earlier.with_flags(command, given)
     for group in GROUPS[command]:
-        group.take(flags | settings.options)
+        group.of(flags | settings.options)
     for name, path in (settings.options | settings.marks).items():
         if isinstance(path, Path) and not located(path)[0].exists():
             raise ValueError(f"the {name} {path} does not exist; check its name and folder")

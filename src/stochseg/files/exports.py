@@ -12,7 +12,7 @@ import numpy as np
 from stochseg.core.geometry import to_world
 from stochseg.files.formats import write_image
 from stochseg.results import subpixel
-from stochseg.results.outline import Outline
+from stochseg.results.base import RunResult
 from stochseg.results.posterior import Posterior
 
 _OFF_LEVEL = 1e-3  # a probability of just a half would put an outline through a pixel's centre, and pinch it
@@ -26,7 +26,7 @@ class Contour(NamedTuple):
     pixels: np.ndarray  # the same as (x, y) from the image's corner, as Fiji and QuPath count
 
 
-def write_outlines(result: Outline, folder: str | PathLike[str]) -> list[Path]:
+def write_outlines(result: RunResult, folder: str | PathLike[str]) -> list[Path]:
     """Write each region's outline: contours in 2D, and in 3D a mesh. That of a `Posterior` is where it is half sure."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -60,7 +60,7 @@ def write_draws(posterior: Posterior, folder: str | PathLike[str], count: int) -
     ]
 
 
-def _levels(result: Outline) -> Iterator[tuple[int, np.ndarray]]:
+def _levels(result: RunResult) -> Iterator[tuple[int, np.ndarray]]:
     """For each region that is not empty, a function that is positive inside it."""
     for place, region in enumerate(result.ids):
         if isinstance(result, Posterior):
@@ -82,7 +82,7 @@ def _write_mesh(path: Path, levels: np.ndarray, world: np.ndarray) -> Path:
     return path
 
 
-def _contours(result: Outline) -> Iterator[Contour]:
+def _contours(result: RunResult) -> Iterator[Contour]:
     from scipy.ndimage import label
 
     geometry = result.scene.geometry

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from stochseg.api.load import load
-from stochseg.api.masks import mask_array
+from stochseg.api.setup import mask_array
 from stochseg.core import installation
 from stochseg.core.digest import array_digest
 from stochseg.core.geometry import METRES

@@ -118,14 +118,6 @@ class Scene:
         unit = self.unit or ("px" if set(self.lattice.spacing) == {1} else "units")
         return unit + (f"^{power}" if power > 1 else "")
 
-    def intensities(self, channel: int | None = None) -> np.ndarray:
-        """One channel or all, as flat (size, channels) float32."""
-        if self.pixels is None:
-            raise ValueError("there are only costs, so no intensity; measure a function that looks at your image")
-        if channel is None:
-            return self.lattice.pad(self.pixels, np.float32)
-        return self.lattice.pad(self.pixels[..., [checked_index("channel", channel, self.channels)]], np.float32)
-
     def picture(self, section: "Section") -> np.ndarray:
         """A section of the image in gray, with NaN where there are no data."""
         gray = section.of(np.broadcast_to(0, self.lattice.shape) if self.gray is None else self.gray)

@@ -16,7 +16,7 @@ Field = float | np.ndarray | Callable[[Indices], Values]
 _NO_PIXELS = np.empty(0, np.intp)
 
 
-class _Checkpoint(NamedTuple):
+class _SavedFront(NamedTuple):
     band: Band
     values: Values
     flipped: Indices  # pixels that have changed side since
@@ -38,7 +38,7 @@ class Front:
         self._phi = np.array(given, np.float64, order="C").ravel()
         self._narrow = redistance
         self._known = np.zeros(self._phi.size, bool)
-        self._checkpoint: _Checkpoint | None = None
+        self._checkpoint: _SavedFront | None = None
         if redistance:
             self._band = build(self.grid, self._phi, self._known)
         else:
@@ -99,7 +99,7 @@ class Front:
 
     def checkpoint(self) -> None:
         """Remember the present state for `rollback`, in place of any earlier one."""
-        self._checkpoint = _Checkpoint(self._band, self._phi[self.band], _NO_PIXELS)
+        self._checkpoint = _SavedFront(self._band, self._phi[self.band], _NO_PIXELS)
 
     def rollback(self) -> None:
         """Return to the checkpoint exactly, which stays valid."""
@@ -109,7 +109,7 @@ class Front:
         self._phi[self.band] = clipped(self.grid, self._phi[self.band] > 0)
         self._phi[flipped] *= -1
         self._phi[band.pixels] = values
-        self._band, self._checkpoint = band, _Checkpoint(band, values, _NO_PIXELS)
+        self._band, self._checkpoint = band, _SavedFront(band, values, _NO_PIXELS)
 
     def _take(self, steps: int, push: Values, bend: Values, ito: bool) -> int:
         """Take equal steps until the band goes stale, and say how many."""

@@ -11,7 +11,7 @@ from stochseg.core.jit import inlined, kernel
 from stochseg.levelset.grid import Grid, Indices, Values, c_strides, chunks
 
 
-class _Lattice(NamedTuple):
+class _SourceGrid(NamedTuple):
     strides: tuple[int, ...]
     per_pixel: Values  # sources per pixel along each axis
     normals: Values  # each source's latest value
@@ -32,7 +32,7 @@ class NoiseSources:
         shape = [int((length - 1) * density) + 2 for length, density in zip(grid.shape, per_pixel, strict=True)]
         count = math.prod(shape)
         self._grid = grid
-        self._lattice = _Lattice(c_strides(shape), per_pixel, np.zeros(count), np.zeros(count, np.uint64))
+        self._sources = _SourceGrid(c_strides(shape), per_pixel, np.zeros(count), np.zeros(count, np.uint64))
 
     def draw(self, rng: np.random.Generator, deviation: float = 1.0) -> Callable[[Indices], Values]:
         """One random field with this standard deviation, as a function of flat pixel indices.
@@ -44,16 +44,16 @@ class NoiseSources:
         def field(pixels: Indices) -> Values:
             values = np.empty(pixels.size)
             for part in chunks(pixels.size):
-                _interpolate(self._grid, self._lattice, key, pixels[part], values[part])
+                _interpolate(self._grid, self._sources, key, pixels[part], values[part])
             return deviation * values
 
         return field
 
 
 @kernel
-def _interpolate(grid: Grid, lattice: _Lattice, key: np.uint64, pixels: Indices, out: Values) -> None:
+def _interpolate(grid: Grid, sources: _SourceGrid, key: np.uint64, pixels: Indices, out: Values) -> None:
     """Write the field that `key` names, at `pixels`."""
-    _, per_pixel, normals, keys = lattice
+    _, per_pixel, normals, keys = sources
     ndim = len(grid.strides)
     fractions = np.empty(ndim)
     for place in range(pixels.size):
@@ -63,7 +63,7 @@ def _interpolate(grid: Grid, lattice: _Lattice, key: np.uint64, pixels: Indices,
             rest -= index * grid.strides[axis]
             position = index * per_pixel[axis]
             cell = int(position)
-            first_source += cell * lattice.strides[axis]
+            first_source += cell * sources.strides[axis]
             fractions[axis] = position - cell
             squares *= fractions[axis] ** 2 + (1.0 - fractions[axis]) ** 2
         total = 0.0
@@ -71,7 +71,7 @@ def _interpolate(grid: Grid, lattice: _Lattice, key: np.uint64, pixels: Indices,
             source, hat = first_source, 1.0
             for axis in range(ndim):
                 upper = corner >> axis & 1
-                source += upper * lattice.strides[axis]
+                source += upper * sources.strides[axis]
                 hat *= fractions[axis] if upper else 1.0 - fractions[axis]
             if keys[source] != key:
                 keys[source], normals[source] = key, _normal(key, source)

@@ -36,10 +36,7 @@ class BlockGrid(NamedTuple):
         return list(product(*map(range, self.counts)))
 
     def box(self, position: Position, margin: int = 0) -> Box:
-        return tuple(
-            slice(max(i * self.side - margin, 0), min((i + 1) * self.side + margin, n))
-            for i, n in zip(position, self.shape, strict=True)
-        )
+        return widened(tuple(slice(i * self.side, (i + 1) * self.side) for i in position), margin, self.shape)
 
 
 class Blocks(ABC):
@@ -157,6 +154,12 @@ def corner_of(box: Box) -> tuple[int, ...]:
 
 def shape_of(box: Box) -> tuple[int, ...]:
     return tuple(each.stop - each.start for each in box)
+
+
+def widened(box: Box, margin: int, shape: tuple[int, ...]) -> Box:
+    """As far as it lies in an image of this shape."""
+    cuts = zip(box, shape, strict=True)
+    return tuple(slice(max(cut.start - margin, 0), min(cut.stop + margin, n)) for cut, n in cuts)
 
 
 def within(inner: Box, outer: Box) -> Box:

@@ -22,10 +22,6 @@ class PixelRuns(NamedTuple):
     stops: np.ndarray
     pieces: np.ndarray  # the first run of the piece that each belongs to
 
-    def by_piece(self, amounts: np.ndarray) -> np.ndarray:
-        """Sum an amount for each run over the pieces."""
-        return np.bincount(self.pieces, amounts, len(self.pieces))
-
 
 def find_runs(lattice: Lattice, members: np.ndarray, *, corners: bool) -> PixelRuns:
     """`members` is flat and boolean. Pixels join across faces, and with `corners` across edges and corners too."""

@@ -27,11 +27,6 @@ class Totals(NamedTuple):
     sums: np.ndarray  # (zones, columns) of the finite values
     gaps: np.ndarray  # (zones, columns): how many values were not finite
 
-    def means(self) -> np.ndarray:
-        """NaN where there is no value."""
-        known = self.pixels[:, None] - self.gaps
-        return self.sums / np.where(known, known, np.nan)
-
 
 def totals(draws: Draws, label: int, zones: Zones = WHOLE, values: np.ndarray = _NO_VALUES) -> Iterator[Totals]:
     """For each draw, the totals of flat (size, columns) float32 `values`. The next draw overwrites them."""

@@ -74,7 +74,7 @@ class Session:
         source = origin(shown.image, shown.path)
         settings = _loaded({"rng": 0} | source.options | request.options | shown.options)
         for group in (Sampling, Picking):  # refuse bad values before the work
-            group.take(dict(settings))
+            group.of(settings)
         teachers = _teachers(request)
         settings |= {"corrections": shown.scribbles} if teachers else _marks(request)
         settings = {name: value for name, value in settings.items() if value is not None}

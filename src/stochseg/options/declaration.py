@@ -35,8 +35,13 @@ class Options:
         return {each.name for each in fields(cls)}
 
     @classmethod
+    def of(cls: type[Group], given: dict[str, Any]) -> Group:
+        """Build this group from its own entries in `given`."""
+        return cls.take(dict(given))
+
+    @classmethod
     def take(cls: type[Group], given: dict[str, Any]) -> Group:
-        """Build this group from its own entries in `given`, and remove them."""
+        """As `of`, and remove those entries."""
         return cls(**{name: given.pop(name) for name in cls.names() & given.keys()})
 
 

@@ -16,9 +16,9 @@ from stochseg.measure.objects.table import Objects
 from stochseg.measure.quantities import define
 from stochseg.options import Picking, refuse_unknown, takes
 from stochseg.results import saved
-from stochseg.results.outline import Outline
-from stochseg.results.saved_scene import spatial_axes
-from stochseg.store.archive import Reader, Writer
+from stochseg.results.base import RunResult
+from stochseg.results.saved import spatial_axes
+from stochseg.store.archive import ArchiveReader, ArchiveWriter
 from stochseg.uncertainty.estimate import Estimate
 from stochseg.uncertainty.modes import Mode, find_modes
 from stochseg.uncertainty.quantity import Evidence
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Posterior(Outline):
+class Posterior(RunResult):
     """Many plausible segmentations of one image, and what follows from them. Maps are built when first asked for.
 
     Attributes
@@ -167,14 +167,14 @@ class Posterior(Outline):
 
         return overview(self)
 
-    def _write(self, writer: Writer) -> None:
+    def _write(self, writer: ArchiveWriter) -> None:
         writer.facts["kind"] = "posterior"
         saved.write_evidence(writer, self.scene, self._evidence)
         writer.array("probability", self.probability, "region", *spatial_axes(self.scene))
         saved.write_diagnostics(writer, self.diagnostics)
 
     @classmethod
-    def _read(cls, reader: Reader, scene: Scene) -> "Posterior":
+    def _read(cls, reader: ArchiveReader, scene: Scene) -> "Posterior":
         # The maps follow from the draws. They are saved for other programs, and checked since those cannot.
         reader.verify("labels")
         reader.verify("probability")

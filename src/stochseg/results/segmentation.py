@@ -12,8 +12,8 @@ from stochseg.fitted.scene import Scene
 from stochseg.mcmc.draws import Draws
 from stochseg.measure.quantities import define
 from stochseg.results import saved, subpixel
-from stochseg.results.outline import Outline
-from stochseg.store.archive import Reader, Writer
+from stochseg.results.base import RunResult
+from stochseg.store.archive import ArchiveReader, ArchiveWriter
 from stochseg.uncertainty.estimate import plain
 from stochseg.uncertainty.quantity import Quantity
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Segmentation(Outline):
+class Segmentation(RunResult):
     """The best segmentation that a search found.
 
     Attributes
@@ -76,12 +76,12 @@ class Segmentation(Outline):
 
         return outlines(self, subpixel.level_function, self._rows())
 
-    def _write(self, writer: Writer) -> None:
+    def _write(self, writer: ArchiveWriter) -> None:
         writer.facts |= {"kind": "segmentation", "energy": saved.number(self.energy), "method": self.method}
         writer.array("history", np.asarray(self.history, float), "step")
 
     @classmethod
-    def _read(cls, reader: Reader, scene: Scene) -> "Segmentation":
+    def _read(cls, reader: ArchiveReader, scene: Scene) -> "Segmentation":
         labels, facts = saved.read_labels(reader, "labels", scene), reader.facts
         return cls(scene, labels, float(facts["energy"]), reader.array("history"), facts["method"])
 

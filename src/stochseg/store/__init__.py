@@ -1,1 +1,1 @@
-"""Runs on disk, as Zarr."""
+"""Runs, models, audits and checkpoints on disk."""

@@ -23,7 +23,7 @@ _CHUNK_BYTES = 2**23
 _ROOT = "zarr.json"
 
 
-class Writer:
+class ArchiveWriter:
     """Arrays go to disk a chunk at a time, so that none is ever copied whole."""
 
     def __init__(self, folder: Path) -> None:
@@ -79,13 +79,13 @@ class Writer:
 
 
 @contextmanager
-def writing(path: str | Path, overwrite: bool) -> Iterator[Writer]:
+def writing(path: str | Path, overwrite: bool) -> Iterator[ArchiveWriter]:
     """The run appears at `path` only once it is whole."""
     import zarr
 
     path = Path(path).expanduser()
     with staged(path, lambda: _check_replaceable(path, overwrite)) as folder:
-        writer = Writer(folder)
+        writer = ArchiveWriter(folder)
         yield writer
         zarr.create_group(folder, attributes={"stochseg": writer.facts})
 
@@ -106,7 +106,7 @@ def _check_replaceable(path: Path, overwrite: bool) -> None:
             raise ValueError(f"{path} also holds {name}, which is no part of the run; move that out first")
 
 
-class Reader:
+class ArchiveReader:
     def __init__(self, path: Path) -> None:
         facts = _facts(path)
         if facts["format"] > FORMAT:
@@ -155,9 +155,9 @@ class Reader:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[Reader]:
+def reading(path: Path) -> Iterator[ArchiveReader]:
     """Whatever does not fit the format is reported as damage."""
-    reader = Reader(path)
+    reader = ArchiveReader(path)
     try:
         yield reader
     except (ValueError, LookupError, TypeError, RuntimeError, FileNotFoundError) as error:

@@ -6,12 +6,25 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
 def flush(path: Path) -> None:
     """Wait until a file is on the disk, so that it outlasts a power cut."""
     with path.open("r+b") as file:
         os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(path: Path, draft: Path) -> Iterator[BinaryIO]:
+    """The open `draft`, which takes the place of `path` once it is on the disk. After any error it is gone."""
+    try:
+        with draft.open("wb") as file:
+            yield file
+        flush(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -9,10 +9,10 @@ import numpy as np
 from stochseg.energy.lattice import Lattice
 from stochseg.mcmc.changes import relaid
 from stochseg.mcmc.draws import Draws
-from stochseg.store.archive import Writer
+from stochseg.store.archive import ArchiveWriter
 
 
-def write_changes(writer: Writer, name: str, runs: Sequence[Draws]) -> list[int]:
+def write_changes(writer: ArchiveWriter, name: str, runs: Sequence[Draws]) -> list[int]:
     """Write the changes of all these draws end to end, and return where those of each draw end."""
     lattice = runs[0].lattice
     (padded, plain), size = _row_starts(lattice), math.prod(lattice.shape)
@@ -26,12 +26,19 @@ def restored(lattice: Lattice, reference: np.ndarray, ids: np.ndarray, words: np
     draws, (padded, plain) = Draws(lattice, reference, ids, len(edges)), _row_starts(lattice)
     for chain, row in zip(draws.chains, edges.tolist(), strict=True):
         for start, stop in pairwise(row):
-            gaps, labels = np.divmod(own := words[start:stop], 1 << draws.bits)
-            # Kernels do not check their indices.
-            if gaps.sum(dtype=np.int64) >= math.prod(lattice.shape) or labels.max(initial=0) > len(ids):
-                raise ValueError("a draw reaches beyond the image or its regions")
+            own = checked_changes(words[start:stop], draws, math.prod(lattice.shape))
             chain.append(relaid(own, draws.bits, plain, padded, lattice.size))
     return draws
+
+
+def checked_changes(words: np.ndarray, draws: Draws, size: int) -> np.ndarray:
+    """One stored draw of `size` pixels. Kernels do not check their indices."""
+    if words.dtype != np.uint16 or words.ndim != 1:
+        raise ValueError("a draw is not stored as 16-bit words")
+    gaps, labels = np.divmod(words, 1 << draws.bits)
+    if gaps.sum(dtype=np.int64) >= size or labels.max(initial=0) > len(draws.ids):
+        raise ValueError("a draw reaches beyond the image or its regions")
+    return words
 
 
 def _row_starts(lattice: Lattice) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from stochseg.core import installation
 from stochseg.core.digest import digest
-from stochseg.store.atomic import flush
+from stochseg.store.atomic import replacing
 
 Parsed = TypeVar("Parsed")
 
@@ -67,13 +67,8 @@ class JsonFormat(NamedTuple):
         if path.exists() and not overwrite and path.read_bytes() != text:
             raise ValueError(f"{path} already holds another {self.kind}; choose another name, or pass overwrite=True")
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".stochseg-saving-{os.getpid()}")
-        try:
-            partial.write_bytes(text)
-            flush(partial)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(path, path.with_name(f".stochseg-saving-{os.getpid()}")) as file:
+            file.write(text)
 
     def read(self, path: Path) -> Any:
         if path.stat().st_size > MOST_BYTES:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stochseg.mcmc.memory import Snapshot
-from stochseg.store.atomic import flush
+from stochseg.store.atomic import flush, replacing
 
 _PREFIX = "stochseg-checkpoint"  # no file without it is ever touched
 READ_ERRORS = (ValueError, LookupError, EOFError, FileNotFoundError, zipfile.BadZipFile, NotImplementedError)
@@ -60,22 +60,16 @@ class SnapshotFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         arrays = {name: value for name, value in snapshot.present.items() if isinstance(value, np.ndarray | np.generic)}
         plain = {name: value for name, value in snapshot.present.items() if name not in arrays}
-        draft = self._file("draft")
-        try:
-            logs = {name: self._append(name, entries) for name, entries in snapshot.logs.items()}
-            contents: dict[str, Any] = {
-                "header": _bytes(header),
-                "facts": _bytes({"plain": plain, "arrays": list(arrays), "logs": logs}),
-                **{f"array{n}": value for n, value in enumerate(arrays.values())},
-                **{name: np.cumsum([0, *map(len, entries)]) for name, entries in snapshot.logs.items()},
-            }
-            with draft.open("wb") as file:
-                np.savez(file, **contents)
-            flush(draft)
-            draft.replace(self._head)
-            self._logs, self._stamp = logs, self._present_stamp()
-        finally:
-            draft.unlink(missing_ok=True)
+        logs = {name: self._append(name, entries) for name, entries in snapshot.logs.items()}
+        contents: dict[str, Any] = {
+            "header": _bytes(header),
+            "facts": _bytes({"plain": plain, "arrays": list(arrays), "logs": logs}),
+            **{f"array{n}": value for n, value in enumerate(arrays.values())},
+            **{name: np.cumsum([0, *map(len, entries)]) for name, entries in snapshot.logs.items()},
+        }
+        with replacing(self._head, self._file("draft")) as file:
+            np.savez(file, **contents)
+        self._logs, self._stamp = logs, self._present_stamp()
         for stale in set(self.path.glob(f"{_PREFIX}.*")) - {self._head, *map(self._file, logs)}:
             stale.unlink()
 

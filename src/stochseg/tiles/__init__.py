@@ -1,1 +1,1 @@
-"""Images beyond memory: one fitted model, tiles that run under it on Dask, and their joined result."""
+"""Images beyond memory: one fitted model, tiles that run under it here or on a cluster, and their joined result."""

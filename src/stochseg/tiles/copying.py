@@ -21,7 +21,7 @@ _MOST_READ = 2**27  # bytes that one task reads at a time
 _MOST_PLANE = 2048  # pixels along each side of the plane in which padding is looked for
 
 
-class Readers(NamedTuple):
+class InputReaders(NamedTuple):
     """Of boxes of the input. The image's gives (*spatial, channels), and also takes slices with steps."""
 
     image: Callable[[Box], np.ndarray]
@@ -40,7 +40,7 @@ class Padding(NamedTuple):
     share: float
 
     @classmethod
-    def of(cls, readers: Readers, shape: tuple[int, ...], channels: tuple[int, ...]) -> "Padding | None":
+    def of(cls, readers: InputReaders, shape: tuple[int, ...], channels: tuple[int, ...]) -> "Padding | None":
         """It is looked for in the first, the middle and the last slice."""
         from scipy.ndimage import binary_dilation
 
@@ -77,7 +77,7 @@ def _is_same(values: np.ndarray, value: np.ndarray) -> np.ndarray:
     return (values == value) | (np.isnan(values) & np.isnan(value))
 
 
-def copy_input(readers: Readers, padded: Padding | None, folder: TileFolder, stages: Stages) -> None:
+def copy_input(readers: InputReaders, padded: Padding | None, folder: TileFolder, stages: Stages) -> None:
     def write(tile: Position, pixels: np.ndarray, arrays: dict[str, np.ndarray]) -> None:
         if "mask" in folder.plan.layers and "mask" not in arrays:
             box = folder.grid.box(tile)
@@ -88,7 +88,7 @@ def copy_input(readers: Readers, padded: Padding | None, folder: TileFolder, sta
     stages.local.run("reading", partial(_visit, readers, folder, write), _groups(folder, readers.chunks))
 
 
-def check_input(readers: Readers, folder: TileFolder, stages: Stages) -> None:
+def check_input(readers: InputReaders, folder: TileFolder, stages: Stages) -> None:
     def compare(tile: Position, pixels: np.ndarray, arrays: dict[str, np.ndarray]) -> None:
         box = folder.grid.box(tile)
         for name, array in arrays.items():
@@ -112,7 +112,7 @@ def _groups(folder: TileFolder, chunks: tuple[int, ...]) -> list[tuple[Position,
     return [tuple(product(*ranges)) for ranges in product(*runs)]
 
 
-def _visit(readers: Readers, folder: TileFolder, use: Callable[..., None], tiles: tuple[Position, ...]) -> None:
+def _visit(readers: InputReaders, folder: TileFolder, use: Callable[..., None], tiles: tuple[Position, ...]) -> None:
     """Hand on each tile's pixels, and its arrays as the folder holds them."""
     grid, types = folder.grid, dict[str, str](folder.plan.layers.items())
     span = tuple(slice(a.start, b.stop) for a, b in zip(grid.box(tiles[0]), grid.box(tiles[-1]), strict=True))

@@ -11,6 +11,7 @@ from stochseg.core.jobs import Item, Result
 from stochseg.energy.lattice import Lattice, ranks
 from stochseg.mcmc.draws import Draws
 from stochseg.measure.blocks import Blocks, Box, Position, shape_of
+from stochseg.store.draws import checked_changes
 from stochseg.tiles.bias import Bias
 from stochseg.tiles.folder import LABELS, PROBABILITY, TileFolder
 from stochseg.tiles.records import TileRecord
@@ -86,12 +87,7 @@ class TileBlocks(Blocks):
         draws = Draws(lattice, lattice.pad(ranks(labels, self.ids)), self.ids, 1)
         with self._folder.opened(position, TileRecord) as (_, arrays):
             for number in range(len(self)) if numbers is None else numbers:
-                words = arrays[f"{self._kind}.{number}"]
-                distances, changed = np.divmod(words, 2**draws.bits)
-                is_plain = words.dtype == np.uint16 and words.ndim == 1
-                if not is_plain or distances.sum(dtype=int) >= lattice.size or changed.max(initial=0) > len(self.ids):
-                    raise ValueError(f"draw {number} does not fit the tile")
-                draws.chains[0].append(words)
+                draws.chains[0].append(checked_changes(arrays[f"{self._kind}.{number}"], draws, lattice.size))
         return draws
 
     def probability(self, label: int, box: Box) -> np.ndarray:

@@ -5,17 +5,18 @@ import os
 import re
 import uuid
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeVar, get_args
+from typing import Any, BinaryIO, NamedTuple, TypeVar, get_args
 
 import msgspec
 import numpy as np
 
 from stochseg.measure.blocks import BlockGrid, Box, Position, shape_of
+from stochseg.store.atomic import replacing
 from stochseg.tiles.records import FORMAT, Layer, RunRecord
 
 Notes = TypeVar("Notes")
@@ -88,7 +89,8 @@ class TileFolder:
         from stochseg.tiles.ome import create_group
 
         (self.path / _RECORDS).mkdir(parents=True, exist_ok=True)
-        self._write("run.json", lambda file: file.write(json.dumps(asdict(plan), indent=1).encode()))
+        with self._replacing("run.json") as file:
+            file.write(json.dumps(asdict(plan), indent=1).encode())
         self.plan = plan
         for path in self.files(own=True):
             if path.name != "run.json":
@@ -141,7 +143,8 @@ class TileFolder:
     def save(self, record: str | Position, notes: Any, arrays: Mapping[str, Any]) -> None:
         """A record of the model or of a tile."""
         text = np.frombuffer(json.dumps(asdict(notes)).encode(), np.uint8)
-        self._write(_file_of(record), lambda file: np.savez(file, notes=text, **arrays))
+        with self._replacing(_file_of(record)) as file:
+            np.savez(file, notes=text, **arrays)
 
     def discard(self, record: str) -> None:
         (self.path / _RECORDS / _file_of(record)).unlink()
@@ -162,14 +165,8 @@ class TileFolder:
                 f"{self.path} is damaged, in its {part} ({error}); copy it again, or repeat the run in another folder"
             ) from error
 
-    def _write(self, name: str, write: Callable[[IO[bytes]], object]) -> None:
-        """Whole or not at all."""
-        partial = self.path / _RECORDS / f"{name}.{uuid.uuid4().hex}.partial"
-        with partial.open("wb") as file:
-            write(file)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.path / _RECORDS / name)
+    def _replacing(self, name: str) -> AbstractContextManager[BinaryIO]:
+        return replacing(self.path / _RECORDS / name, self.path / _RECORDS / f"{name}.{uuid.uuid4().hex}.partial")
 
 
 def _file_of(record: str | Position) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochseg.measure.blocks import Box, Position, shape_of, within
+from stochseg.measure.blocks import Box, Position, shape_of, widened, within
 from stochseg.tiles.folder import Crop, TileFolder
 from stochseg.tiles.memory import SAMPLE_PIXELS, dimensions
 from stochseg.tiles.stages import Stages
@@ -53,7 +53,7 @@ class BlockChoice:
         if self.is_small:
             return [tuple(slice(0, n) for n in self._shape)]
         blocks, sizes = self._blocks, np.array([block.pixels for block in self._blocks])
-        room = max(math.prod(each.stop - each.start for each in block.box) for block in blocks)
+        room = max(math.prod(shape_of(block.box)) for block in blocks)
         full = np.flatnonzero(sizes >= _FULL * sizes.max())
         count = max(SAMPLE_PIXELS[dimensions(self._shape)] // room, 1)
         # Even steps could keep pace with the image's width, so each block lies anywhere within its step.
@@ -100,8 +100,7 @@ class Mosaic:
         """The row of a (*spatial, ...) map of the image, which is worked out with a margin around each block."""
         parts = []
         for box, _ in self.places:
-            cuts = zip(box, self._shape, strict=True)
-            outer = tuple(slice(max(cut.start - margin, 0), min(cut.stop + margin, n)) for cut, n in cuts)
+            outer = widened(box, margin, self._shape)
             parts.append(of_box(outer)[within(box, outer)].copy())
         return self._laid(parts)
 

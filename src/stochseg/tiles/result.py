@@ -18,7 +18,7 @@ from stochseg.fitted.model import Model
 from stochseg.fitted.scene import Scene
 from stochseg.measure.quantities import QUANTITIES, define
 from stochseg.options import Picking, refuse_unknown, takes
-from stochseg.results.outline import Outline
+from stochseg.results.base import RunResult
 from stochseg.results.segmentation import with_empty_regions
 from stochseg.results.subpixel import level_function
 from stochseg.store.atomic import staged
@@ -61,7 +61,7 @@ class LazyScene(Scene):
         return super().picture(section) if self.gray is None else section.of(self.gray)
 
 
-class Tiled(Outline):
+class TiledResult(RunResult):
     """What both kinds of tiled result have.
 
     Attributes
@@ -165,7 +165,7 @@ class Tiled(Outline):
         return quantity
 
 
-class TiledPosterior(Tiled):
+class TiledPosterior(TiledResult):
     """The result of `sample` with an `output`. It acts like a `Posterior`, and its maps are Dask arrays."""
 
     @cached_property
@@ -244,7 +244,7 @@ class TiledPosterior(Tiled):
         return "\n".join([f"Posterior of {self.scene}", *rows, self.tiling_note, *self.cautions, str(self.diagnostics)])
 
 
-class TiledSegmentation(Tiled):
+class TiledSegmentation(TiledResult):
     """The result of `segment` with an `output`."""
 
     @property

@@ -24,7 +24,7 @@ from stochseg.results.posterior import Posterior
 from stochseg.store.choices import described
 from stochseg.tiles.bias import errors_of
 from stochseg.tiles.coarse import mask_specimen
-from stochseg.tiles.copying import Padding, Readers, check_input, copy_input
+from stochseg.tiles.copying import InputReaders, Padding, check_input, copy_input
 from stochseg.tiles.energy import SharedFit, TileOptions
 from stochseg.tiles.fitting import AsInMemory, MosaicFit, MosaicFitter
 from stochseg.tiles.folder import LABELS, PROBABILITY, TileFolder, is_tiled
@@ -46,7 +46,7 @@ _BEYOND_BLUR = 4
 
 
 def run_tiles(
-    folder: TileFolder, readers: Readers, plan: RunRecord, options: TileOptions, usual: AsInMemory, stages: Stages
+    folder: TileFolder, readers: InputReaders, plan: RunRecord, options: TileOptions, usual: AsInMemory, stages: Stages
 ) -> None:
     """The plan's seed may be None."""
     finds_specimen = plan.settings.get("mask") == "specimen"
@@ -90,10 +90,8 @@ def _fit_model(
     folder: TileFolder, options: TileOptions, usual: AsInMemory, stages: Stages, cautions: tuple[str, ...]
 ) -> None:
     plan, blocks = folder.plan, BlockChoice(folder, stages)
-    ids, rng = (
-        _ids(blocks, plan, options),
-        np.random.default_rng(np.random.SeedSequence(plan.seed, spawn_key=(0,))),
-    )
+    ids = _ids(blocks, plan, options)
+    rng = np.random.default_rng(np.random.SeedSequence(plan.seed, spawn_key=(0,)))
     checked_calibration(options.calibration, len(ids))
     with Workers(stages.pool.at_once) as workers:
         found = MosaicFitter(folder, ids, options, stages, workers).fitted(blocks, usual)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stochseg.measure.blocks import BlockGrid, Box, corner_of, shape_of
+
 _UNIFORM = 0.3  # the share of points that fall anywhere, whatever the result says
 _BLURS = (1.0, 4.0)  # in shortest pixel sides: errors lie mostly at an outline, and else near one
 _BLUR_WEIGHTS = (1.0, 0.05)
@@ -37,8 +39,8 @@ def candidates_of(result: Any, points: int, rng: np.random.Generator) -> Candida
         found = _in_block(result, box)
         chosen, chances = systematic_sample(relative_chances(found), _CANDIDATES * points // len(blocks) + 1, rng)
         found = found.take(chosen)
-        where = np.transpose(np.unravel_index(found.points, [axis.stop - axis.start for axis in box]))
-        parts.append(found._replace(points=where + [axis.start for axis in box], pixels=repeats / chances))
+        where = np.transpose(np.unravel_index(found.points, shape_of(box)))
+        parts.append(found._replace(points=where + corner_of(box), pixels=repeats / chances))
     return Candidates.joined(parts)
 
 
@@ -59,25 +61,23 @@ def systematic_sample(sizes: np.ndarray, count: int, rng: np.random.Generator) -
     return chosen, chances[chosen].astype(float)
 
 
-def probability_in(result: Any, box: tuple[slice, ...]) -> Any:
+def probability_in(result: Any, box: Box) -> Any:
     """(regions, *spatial). One segmentation is sure of its labels."""
     if hasattr(result, "probability"):
         return result.probability[:, *box]
     return np.stack([result.labels[box] == region for region in result.ids])
 
 
-def _blocks(shape: tuple[int, ...], rng: np.random.Generator) -> Iterator[tuple[tuple[slice, ...], float]]:
+def _blocks(shape: tuple[int, ...], rng: np.random.Generator) -> Iterator[tuple[Box, float]]:
     """Parts of an image, each with the number of parts that it stands for."""
-    side = max(shape) if math.prod(shape) <= _WHOLE else _BLOCK[len(shape)]
-    grid = [-(-length // side) for length in shape]
-    count = min(math.prod(grid), max(_WHOLE // math.prod(min(side, length) for length in shape), 1))
-    for number in ((rng.random() + np.arange(count)) * (math.prod(grid) / count)).astype(int):
-        corner = np.multiply(np.unravel_index(number, grid), side).tolist()
-        box = tuple(slice(at, min(at + side, length)) for at, length in zip(corner, shape, strict=True))
-        yield box, math.prod(grid) / count
+    grid = BlockGrid(shape, max(shape) if math.prod(shape) <= _WHOLE else _BLOCK[len(shape)])
+    total = math.prod(grid.counts)
+    count = min(total, max(_WHOLE // math.prod(shape_of(grid.box((0,) * len(shape)))), 1))
+    for number in ((rng.random() + np.arange(count)) * (total / count)).astype(int):
+        yield grid.box(tuple(map(int, np.unravel_index(number, grid.counts)))), total / count
 
 
-def _in_block(result: Any, box: tuple[slice, ...]) -> Candidates:
+def _in_block(result: Any, box: Box) -> Candidates:
     """All of its pixels inside the mask, by their flat indices."""
     from scipy.ndimage import gaussian_filter
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stochseg.fitted.scene import Resolved, Scene
-from stochseg.results.saved_scene import spatial_axes, write_scene
-from stochseg.store.archive import Writer, writing
+from stochseg.results.saved import spatial_axes, write_scene
+from stochseg.store.archive import ArchiveWriter, writing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Outline(Resolved, ABC):
+class RunResult(Resolved, ABC):
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
 
@@ -40,6 +40,6 @@ class Outline(Resolved, ABC):
             write_scene(writer, self.scene)
             writer.array("labels", self.labels, *spatial_axes(self.scene))
 
-    def _write(self, writer: Writer) -> None:
+    def _write(self, writer: ArchiveWriter) -> None:
         """Write what this kind of result has besides its scene and labels."""
         raise NotImplementedError

@@ -5,31 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from stochseg.core.image import Image, channels_last, label_array, on_pixels, real_array
+from stochseg.api.layout import as_image
+from stochseg.api.setup import mask_axes
+from stochseg.core.image import label_array, on_pixels, real_array
 from stochseg.energy.given import HIGHEST_COST
 from stochseg.fitting.marks.prior import checked_prior
+from stochseg.measure.blocks import Box, shape_of
 from stochseg.options import MOST_REGIONS
 
-Reader = Callable[[tuple[slice, ...]], np.ndarray]
+BoxReader = Callable[[Box], np.ndarray]
 
 
-def as_image(given: Any, name: str = "image") -> Image:
-    if isinstance(given, Image):
-        return given
-    return Image(given if hasattr(given, "shape") and hasattr(given, "dtype") else real_array(given, name))
-
-
-def pixel_shape(data: Any, channel_axis: int | None, spacing_given: bool) -> tuple[int, ...]:
-    """(*spatial, channels), checked as for any image."""
-    stand_in = real_array(np.broadcast_to(np.zeros((), data.dtype), data.shape), "image")
-    return channels_last(stand_in, channel_axis, spacing_given).shape
-
-
-def image_reader(data: Any, channel_axis: int | None, client: Any) -> tuple[Reader, str, tuple[int, ...]]:
+def image_reader(data: Any, channel_axis: int | None, client: Any) -> tuple[BoxReader, str, tuple[int, ...]]:
     """A reader of (*spatial, channels) boxes, the dtype to keep them in, and the sides of the image's chunks."""
     axis, dtype = None if channel_axis is None else channel_axis % len(data.shape), np.dtype(data.dtype)
 
-    def read(box: tuple[slice, ...]) -> np.ndarray:
+    def read(box: Box) -> np.ndarray:
         if axis is None:
             return real_array(_part(data, box, client), "image")[..., None]
         return np.moveaxis(real_array(_part(data, (*box[:axis], slice(None), *box[axis:]), client), "image"), axis, -1)
@@ -40,17 +31,14 @@ def image_reader(data: Any, channel_axis: int | None, client: Any) -> tuple[Read
     return read, "float64" if is_wide else "uint8" if dtype.kind == "b" else dtype.name, sides
 
 
-def layer_reader(name: str, given: Any, shape: tuple[int, ...], client: Any) -> tuple[Reader, str]:
-    """For a mask, marks, a start or edge weights, with the dtype to keep them in.
-
-    A 2D mask is repeated along the first axis of a volume, or failing that the last.
-    """
+def layer_reader(name: str, given: Any, shape: tuple[int, ...], client: Any) -> tuple[BoxReader, str]:
+    """For a mask, marks, a start or edge weights, with the dtype to keep them in."""
     data = as_image(given, name).data
-    choices = [slice(None), slice(1, None), slice(2)] if name == "mask" and len(shape) == 3 else [slice(None)]
-    if (axes := next((each for each in choices if shape[each] == tuple(data.shape)), None)) is None:
+    axes = mask_axes(tuple(data.shape), shape) if name == "mask" else slice(None)
+    if shape[axes] != tuple(data.shape):
         raise ValueError(f"{name} has shape {data.shape} but the image has {shape}; give one value for each pixel")
 
-    def read(box: tuple[slice, ...]) -> np.ndarray:
+    def read(box: Box) -> np.ndarray:
         part = _part(data, box[axes], client)
         if name == "edges":
             return on_pixels(part, name, part.shape)
@@ -59,12 +47,12 @@ def layer_reader(name: str, given: Any, shape: tuple[int, ...], client: Any) -> 
                 raise ValueError(f"{name} holds {marks.max()}, which is too high for a region id; use smaller ones")
             return marks
         inside = on_pixels(part, name, part.shape) != 0
-        return np.broadcast_to(inside[..., None] if axes.stop else inside, [each.stop - each.start for each in box])
+        return np.broadcast_to(inside[..., None] if axes.stop else inside, shape_of(box))
 
     return read, {"mask": "bool", "edges": "float32"}.get(name, "uint32")
 
 
-def prior_reader(given: Any, shape: tuple[int, ...], client: Any) -> tuple[Reader, str, int]:
+def prior_reader(given: Any, shape: tuple[int, ...], client: Any) -> tuple[BoxReader, str, int]:
     """A reader of (*spatial, maps) boxes, their dtype, and the number of maps. Several become probabilities."""
     source = as_image(given, "prior")
     found, is_last = tuple(source.data.shape), source.channel_axis in (-1, len(shape))
@@ -77,24 +65,24 @@ def prior_reader(given: Any, shape: tuple[int, ...], client: Any) -> tuple[Reade
         )
     read, dtype, _ = image_reader(source.data, axis, client)
 
-    def chances(box: tuple[slice, ...]) -> Any:
+    def chances(box: Box) -> Any:
         values = np.moveaxis(read(box), -1, 0)
         return checked_prior(values, values.shape[1:], None).chances  # type: ignore[union-attr]
 
     return (read, dtype, 1) if maps == 1 else (chances, "float32", maps)
 
 
-def costs_reader(read: Reader) -> Reader:
+def costs_reader(read: BoxReader) -> BoxReader:
     """A forbidden label gets a finite cost, since an infinite pixel counts as missing."""
 
-    def finite(box: tuple[slice, ...]) -> np.ndarray:
+    def finite(box: Box) -> np.ndarray:
         costs = read(box)
         return np.minimum(costs, costs.min(-1, keepdims=True) + HIGHEST_COST) if costs.dtype.kind == "f" else costs
 
     return finite
 
 
-def _part(data: Any, box: tuple[slice, ...], client: Any) -> np.ndarray:
+def _part(data: Any, box: Box, client: Any) -> np.ndarray:
     part = data[box]
     # The caller is itself one of several tasks, so a Dask array gets no threads of its own.
     return part.compute(scheduler=client or "synchronous") if hasattr(part, "dask") else np.asanyarray(part)
