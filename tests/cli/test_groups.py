@@ -3,7 +3,9 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from stochseg.batch.comparisons import ImageEstimate, comparisons
 from stochseg.files.groups import read_groups
+from stochseg.files.manifest import TabledEstimate
 
 IMAGES = {name: Path("data", f"{name}.ome.tif") for name in ("007", "008", "é 1", "b,2")}
 EXPECTED = {"007": "Témoin", "008": "Témoin", "é 1": "5 µM", "b,2": "5 µM"}
@@ -92,3 +94,14 @@ def test_a_column_of_specimens_pairs_the_images(tmp_path, head):
     assert read_groups(tmp_path / "g.csv", IMAGES, IMAGES).specimens == {"007": "7", "008": "8", "é 1": "7", "b,2": "8"}
     groups(tmp_path, "image;animal\n7;a\n8;a\né 1;b\nb,2;b")
     assert read_groups(tmp_path / "g.csv", IMAGES, IMAGES).specimens == {}
+
+
+def test_a_measurement_that_cannot_be_compared_is_named(caplog):
+    def measured(image, quantity, mean):
+        value = TabledEstimate(2, quantity, "", mean, None, None, None, None)
+        return ImageEstimate(image, None, image[0], "", [], value)
+
+    volumes = [measured(image, "volume", 10.0 + n) for n, image in enumerate(["a1", "a2", "b1", "b2"])]
+    counts = [measured(image, "count", 3.0) for image in ["a1", "b1", "b2"]]
+    assert [each.row["quantity"] for each in comparisons(volumes + counts, [*"aabb"])] == ["volume"]
+    assert "a and b are not compared in count of region 2: a has fewer than two replicates" in caplog.text

@@ -18,7 +18,7 @@ from stochseg.uncertainty.estimate import Estimate
 
 log = logging.getLogger("stochseg")
 
-_MOST_NAMED = 3  # images, before a caution that they share
+_MOST_NAMED = 3  # images or measurements in one message
 
 
 class ImageEstimate(NamedTuple):
@@ -69,13 +69,13 @@ def comparisons(estimates: list[ImageEstimate], groups: Collection[str]) -> list
 
     `groups` has an entry for each input. If no two are alike, the images themselves are compared.
     """
-    compared, remarks = [], []
+    compared, unpaired, omitted = [], [], dict[tuple[str, str], list[str]]()
     for head, first, second in _sides(estimates, groups):
         may_be_single = len(set(groups)) == len(groups) and (first + second)[0].value.low is not None
         names, a, b = f"{head['a']} and {head['b']}", _by_specimen(first), _by_specimen(second)
         if paired := bool(a.keys() & b.keys()):
             if alone := sorted(a.keys() ^ b.keys()):
-                remarks.append(
+                unpaired.append(
                     f"{names} are compared in pairs, so without {_listed(alone)}, which only one of them has."
                 )
             a, b = ({name: side[name] for name in a if name in b} for side in (a, b))
@@ -83,17 +83,20 @@ def comparisons(estimates: list[ImageEstimate], groups: Collection[str]) -> list
         if len(units := sorted({each.value.unit for each in used})) > 1:
             obstacle = f"some sizes are in {units[0]} and some in {units[1]}; give all images a pixel size"
         elif not all(np.isfinite(each.value.estimate().draws).all() for each in used):
-            obstacle = f"some images have no {head['quantity']}"
+            obstacle = "some images have no such measurement"
         elif min(len(a), len(b)) < 2 - may_be_single:
-            obstacle = f"{head['a' if len(a) < len(b) else 'b']} has too few replicates to show the spread between them"
+            smaller = head["a" if len(a) < len(b) else "b"]
+            obstacle = f"{smaller} has fewer than two replicates with such a measurement, so their spread is not known"
         else:
             comparison = Comparison(list(map(_mean, a.values())), list(map(_mean, b.values())), paired)
             counts = {"n_a": len(a), "n_b": len(b), "paired": paired}
             compared.append(GroupComparison(head | counts | _figures(comparison) | _caveats(used), comparison))
             continue
-        remarks.append(f"Not all of {names} is compared: {obstacle}.")
-    for remark in dict.fromkeys(remarks):
+        omitted.setdefault((names, obstacle), []).append(f"{head['quantity']} of region {head['region']}")
+    for remark in dict.fromkeys(unpaired):
         log.warning(remark)
+    for (names, obstacle), measurements in omitted.items():
+        log.warning(f"{names} are not compared in {_listed(list(dict.fromkeys(measurements)))}: {obstacle}.")
     return compared
 
 
