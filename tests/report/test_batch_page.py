@@ -25,6 +25,12 @@ def test_each_input_has_its_numbers_its_verdict_and_its_link():
     assert "All converged" in words(render_batch(entries[:1])) and "All converged" not in words(page)
 
 
+def test_doubt_about_the_model_is_not_called_too_narrow():
+    for definition, is_flagged in (("0", True), ("2.5", False)):
+        page = render_batch([Entry("a", "a", [row(corrected="False", sd_definition=definition)])])
+        assert ("†" in page) == is_flagged
+
+
 def test_a_thumbnail_is_the_first_map(tmp_path):
     (tmp_path / "overview.png").write_bytes(overview_png(stated(halves((20, 40)), diagnostics=PASSING)))
     small = np.array(thumbnail(tmp_path / "overview.png", 100), int)
@@ -44,5 +50,6 @@ def test_groups_are_compared_second_against_first():
     comparison = ss.compare(group(0.19, 0.2, 0.21), group(0.39, 0.41, 0.39, 0.41))
     text = words(render_batch([], contrasts=[Contrast(2, "fraction", ("control", "treated"), comparison)]))
     assert "treated against control" in text and "control (n = 3) treated (n = 4)" in text
+    assert "with each image as one replicate" in text
     # Student's interval for the first: 20 ± 2.92 / √3.
     assert re.search(r"Fraction % Region 2 20.0 18.3 to 21.7 40.0 .* 20.0 .* 2.00 .* over 99%", text)

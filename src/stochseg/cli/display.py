@@ -60,7 +60,7 @@ def print_run(contents: "RunContents") -> None:
     shown = [each for each in contents.estimates if not each.quantity.startswith(("intensity", "perimeter", "surface"))]
     table += [[str(each.region), _title(each.quantity, each.unit), *_in_words(each)] for each in shown]
     _print_table(table if first.low is not None else [row[:3] for row in table])
-    if first.corrected is False:
+    if first.corrected is False and not first.budget.get("definition"):
         print("These intervals are not corrected for bias, and may be too narrow.")
     if first.converged is not False:
         print(contents.ending)

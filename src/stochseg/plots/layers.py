@@ -15,8 +15,9 @@ _MOST_RIM = 0.06  # a share of the picture under outlines, past which wider ones
 _OUTSIDE, _HATCH = (233, 235, 238, 255), (196, 201, 208, 255)
 _BLACK, _WHITE = (0, 0, 0, 255), (255, 255, 255, 255)
 _LEAST_NUMBERED = 6  # the area of a region with room for its id, in squares of half a digit's height
-_DIGITS = 11  # the least height of a number
+_DIGITS = 14  # the least height of a number
 _SHADES = 64  # of doubt
+_FAINT = 6  # of them fade into the veil, so that a chance of 1% does not cover the picture
 _VEIL = 185  # the opacity of the black over pixels that are certain, through which the image shows for orientation
 
 Size = tuple[int, int]  # width and height
@@ -55,6 +56,8 @@ def regions(plane: Plane, size: Size) -> Image.Image:
         stripes = np.add.outer(*(np.arange(n, dtype=np.uint16) for n in ranks.shape)) % (8 * width) < width
         is_rim = np.where(ranks, is_rim, stripes)
     entries, (black, white, mark) = _resized((2 * pairs)[plane.ranks], size) + is_rim, len(palette) + np.arange(3)
+    if plane.picture.ndim == 3:  # the image may have a region's own colour, so its line gets a dark edge
+        entries[_rims(ranks, width) & (ranks == 1 + plane.background)] = black
     numbers = None if plane.objects is None else _resized(plane.objects, size)
     if numbers is not None:
         entries[_rims(numbers, width, but_zero=True)] = white
@@ -107,7 +110,8 @@ def doubt(plane: Plane) -> Image.Image:
     assert plane.doubt is not None
     shades = np.ceil(np.clip(plane.doubt / MOST_DOUBT, 0, 1) * (_SHADES - 1) - 0.01)
     palette = np.full((_SHADES + 1, 4), 255)
-    palette[:-1, :3], palette[0], palette[-1] = doubt_ramp(_SHADES), (0, 0, 0, _VEIL), _OUTSIDE
+    palette[:-1, :3], palette[-1] = doubt_ramp(_SHADES), _OUTSIDE
+    palette[:_FAINT] = np.linspace((0, 0, 0, _VEIL), palette[_FAINT], _FAINT, endpoint=False)
     return _indexed(np.where(plane.ranks, shades, _SHADES).astype(np.uint8), palette)
 
 

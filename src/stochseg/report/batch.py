@@ -82,18 +82,22 @@ def render_batch(
     has_channels = any(contrast.quantity == "intensity_1" for contrast in contrasts)
     contrasts = sorted(contrasts, key=lambda contrast: (contrast.region not in counted, contrast.region))
     has_intervals = any(cell.number.interval for cell in columns.values())
+    replicate = "specimen" if any(row.get("specimen") for entry in entries for row in entry.rows) else "image"
+    statuses = [line.status for line in lines]
     return filled(
         "batch.html",
         name=name,
         lines=lines,
         columns={key: columns[key] for key in keys if key in columns},
         has_groups=any(entry.group for entry in entries),
-        is_uncorrected=any(not cell.number.is_corrected for line in lines for cell in line.cells.values()),
+        is_uncorrected=any(not cell.number.is_complete for line in lines for cell in line.cells.values()),
         has_intervals=has_intervals,
         totals=measurements(totals, is_flat),
-        methods=batch_methods([line.status for line in lines], settings, contrasts, has_intervals, bool(totals)),
+        methods=batch_methods(statuses, settings, contrasts, replicate, has_intervals, bool(totals)),
         references=REFERENCES,
-        contrasts=[_described(contrast, is_flat, has_channels) for contrast in contrasts],
+        contrasts=[
+            _described(each, is_flat, has_channels, each.region in (counted or [each.region])) for each in contrasts
+        ],
         group_colours=REGIONS[:2],
         settings=listed(settings),
     )
@@ -118,13 +122,14 @@ def _thumbnail(overview: Path) -> str | None:
         return None
 
 
-def _described(contrast: Contrast, is_flat: bool, has_channels: bool) -> dict[str, Any]:
+def _described(contrast: Contrast, is_flat: bool, has_channels: bool, is_main: bool) -> dict[str, Any]:
     comparison, scale = contrast.comparison, scale_of(contrast.quantity)
     chance = comparison.probability_of_increase
     return {
         "names": contrast.names,
         "counts": [len(group) for group in comparison.replicates],
         "region": contrast.region,
+        "is_main": is_main,
         "name": quantity_name(contrast.quantity, is_flat, has_channels),
         "unit": unit_of(contrast.quantity, comparison.difference.unit),
         "numbers": [

@@ -31,8 +31,8 @@ _MODELS = {
     "kde": "Each region was modelled by a kernel density estimate",
     "poisson": "Each region was modelled by its rate of photons, with Poisson noise",
     "contrast": "Each pixel near a rough outline was compared with the local mean values on its two sides",
-    "learned": "The cost of each label at each pixel was predicted by small neural networks, which were trained by "
-    "cross-validation on marked pixels and saw multiscale Gaussian derivatives of the image",
+    "learned": "Small neural networks, trained on the marked pixels, classified each pixel by Gaussian derivatives "
+    "of the image at several scales",
     "none": "The appearance of the regions was not modelled",
 }
 _SEARCHES = {"descent": "active-contour descent", "anneal": "simulated annealing of stochastic active contours"}
@@ -70,14 +70,19 @@ def methods(
         *(text.format(given[name]) for name, text in _STAINS.items() if name in given),
         getattr(result, "tiling_note", ""),
         *(_sampling(diagnostics, given) if diagnostics else _search(result, given)),
-        *(_intervals(table, is_calibrated, has_definition(result)) if diagnostics else ()),
+        *(_intervals(result, table, is_calibrated) if diagnostics else ()),
         *(_objects(scene, given) if any(each.quantity == "count" for each in table) else ()),
     ]
     return " ".join(filter(None, sentences))
 
 
 def batch_methods(
-    statuses: list[str], settings: Settings, contrasts: Sequence[Any], has_intervals: bool, is_audited: bool
+    statuses: list[str],
+    settings: Settings,
+    contrasts: Sequence[Any],
+    replicate: str,
+    has_intervals: bool,
+    is_audited: bool,
 ) -> str:
     """For all images of a batch together. `statuses` says how the run of each ended."""
     given = {name: value for name, value in settings.items() if value is not None}
@@ -99,15 +104,14 @@ def batch_methods(
             f"Of these runs, {open_runs} did NOT converge."
             if open_runs
             else "All runs passed the tests of convergence.",
-            "Where the model failed to explain an image, each draw's outlines were also moved at random."
-            * (given.get("doubt") != "noise"),
+            _moved(getattr(given.get("model"), "region_model", None)) * (given.get("doubt") != "noise"),
             "Measurements are means over the draws, with central 90% intervals.",
         ]
     if contrasts:
         paired = "in pairs, " * any(getattr(each.comparison, "paired", False) for each in contrasts)
         sentences += [
-            f"Groups were compared {paired}with each image as one replicate. The intervals of differences hold the "
-            "scatter between replicates, and no allowance was made for multiple comparisons."
+            f"Groups were compared {paired}with each {replicate} as one replicate. The intervals of differences "
+            "hold the scatter between replicates, and no allowance was made for multiple comparisons."
         ]
     return " ".join(filter(None, [*sentences, _AUDIT * is_audited]))
 
@@ -116,6 +120,11 @@ def _shared_model(given: Settings) -> Iterator[str]:
     if not isinstance(model := given.get("model"), Model) or model.region_model is None:
         return
     name = model.region_model if isinstance(model.region_model, str) else name_of(model.region_model)
+    if model.classifier and (taught := model.validation):
+        marks = f"{'outlines' if taught.is_outlined else 'strokes'} in {taught.images} image{'s' * (taught.images > 1)}"
+        yield f"All shared one model, which was taught by {marks} and had a cross-validated Dice of {taught.dice:.2f}."
+        yield f"{_MODELS[name]}."
+        return
     blur = f", blur {' × '.join(f'{width:.3g}' for width in model.blur)} {model.unit or 'pixels'}" * any(model.blur)
     smoothness = "" if model.smoothness is None else f", smoothness {model.smoothness:.3g}"
     yield (
@@ -216,21 +225,20 @@ def _search(result: Result, given: Settings) -> Iterator[str]:
     yield "Measurements are those of this one segmentation, and their uncertainty was not assessed."
 
 
-def _intervals(table: list[Measurement], is_calibrated: bool, has_doubt: bool) -> Iterator[str]:
+def _intervals(result: Result, table: list[Measurement], is_calibrated: bool) -> Iterator[str]:
     if not table:
         return
-    if has_doubt and not is_calibrated:
-        yield (
-            "To allow for doubt about where outlines lie, those of each draw were moved at random, "
-            "as far as the model failed to explain the image."
-        )
+    if (has_doubt := has_definition(result)) and not is_calibrated:
+        yield _moved(result.scene.model)
     yield "Measurements are means over the draws, with central 90% intervals."
     if any(each.quantity.startswith(AUDITED) for each in table):
         yield _AUDIT
-    uncorrected = list(dict.fromkeys(each.name.lower() for each in table if not each.number.is_corrected))
+    uncorrected = list(dict.fromkeys(each.name.lower() for each in table if not each.number.is_complete))
     if is_calibrated:
         yield "The draws were calibrated against reference outlines, and so stand for outlines drawn in that way."
-    elif any(each.number.is_corrected for each in table):
+    elif has_doubt and not getattr(result.measure("volume", result.ids[0]), "is_corrected", False):
+        return
+    elif any(each.number.is_complete for each in table):
         yield (
             f"They were corrected for bias, and their intervals widened, by the errors found on {TRIALS} images "
             f"simulated from the fitted model{f' (except for {_joined(uncorrected)})' if uncorrected else ''}."
@@ -239,6 +247,13 @@ def _intervals(table: list[Measurement], is_calibrated: bool, has_doubt: bool) -
             yield f"For the {name}, the mean of those errors widened the interval and did not shift it."
     else:
         yield "They were not corrected for bias, so the intervals may be too narrow."
+
+
+def _moved(region_model: Any) -> str:
+    cause = "as far as the model failed to explain the image"
+    if region_model == "learned":
+        cause = "by as much as the networks erred on marks that they had not seen"
+    return f"To allow for doubt about where outlines lie, those of each draw were moved at random, {cause}."
 
 
 def _objects(scene: Scene, given: Settings) -> Iterator[str]:

@@ -27,20 +27,19 @@ class Number(NamedTuple):
 
     mean: str
     interval: str = ""
-    is_corrected: bool = True
+    is_complete: bool = True  # whether the interval holds more than the noise: a correction, or doubt about the model
 
     @classmethod
     def of(cls, estimate: Estimate | float, scale: float = 1) -> "Number":
         if not isinstance(estimate, Estimate):
             return cls(_grouped(format(estimate * scale, ".0f" if abs(estimate * scale) >= 1000 else ".4g")))
-        return cls.between(estimate.mean, *estimate.interval(), scale, estimate.is_whole, estimate.is_corrected)
+        is_complete = estimate.is_corrected or estimate.noise is not None
+        return cls.between(estimate.mean, *estimate.interval(), scale, estimate.is_whole, is_complete)
 
     @classmethod
-    def between(
-        cls, mean: float, low: float, high: float, scale: float, is_whole: bool, is_corrected: bool
-    ) -> "Number":
+    def between(cls, mean: float, low: float, high: float, scale: float, is_whole: bool, is_complete: bool) -> "Number":
         middle, first, last = map(_grouped, rounded(mean * scale, low * scale, high * scale, is_whole=is_whole))
-        return cls(middle, f"{first} to {last}", is_corrected)
+        return cls(middle, f"{first} to {last}", is_complete)
 
 
 class Measurement(NamedTuple):
@@ -54,6 +53,7 @@ class Measurement(NamedTuple):
 def measurements(rows: Iterable[Row], is_flat: bool) -> list[Measurement]:
     rows = list(rows)
     has_channels = any(row["quantity"] == "intensity_1" for row in rows)
+    has_definition = any(float(row.get("sd_definition") or 0) > 0 for row in rows)
     found = []
     for row in rows:
         quantity, mean = row["quantity"], float("nan" if row["mean"] in (None, "") else row["mean"])
@@ -62,8 +62,8 @@ def measurements(rows: Iterable[Row], is_flat: bool) -> list[Measurement]:
         elif row.get("low") in (None, ""):
             number = Number.of(mean, scale_of(quantity))
         else:
-            ends = float(row["low"]), float(row["high"])
-            number = Number.between(mean, *ends, scale_of(quantity), quantity == "count", is_true(row["corrected"]))
+            ends, is_complete = (float(row["low"]), float(row["high"])), has_definition or is_true(row["corrected"])
+            number = Number.between(mean, *ends, scale_of(quantity), quantity == "count", is_complete)
         name = quantity_name(quantity, is_flat, has_channels)
         found.append(Measurement(int(row["region"]), quantity, name, unit_of(quantity, row["unit"]), number))
     return found

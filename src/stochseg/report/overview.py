@@ -125,7 +125,7 @@ def _draw_sizes(pen: ImageDraw.ImageDraw, result: Result, top: int, height: int)
             y += _LINE + bars
             _draw_histogram(pen, Histogram.of(size), (x + 20, y - bars, x + _NUMBERS - 20, y), ink)
             y += _LINE // 2
-    for remark in remarks + ["Not corrected for bias"] * (not number.is_corrected):
+    for remark in remarks + ["Not corrected for bias"] * (not number.is_complete):
         pen.text((x, y), remark, _FAINT, _font(13))
         y += _LINE
     return y

@@ -93,7 +93,7 @@ def render(
         legend=regions[:MOST_LISTED],
         has_cards=has_cards,
         columns=list({each.quantity: each for each in table}.values()),
-        is_uncorrected=any(not each.number.is_corrected for each in table),
+        is_uncorrected=any(not each.number.is_complete for each in table),
         is_calibrated=is_calibrated,
         is_audited=any(each.quantity.startswith(AUDITED) for each in table),
         has_definition=has_definition(result),
