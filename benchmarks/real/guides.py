@@ -2,7 +2,8 @@
 
     python benchmarks/real/guides.py --data DIR [ROW ...]
 
-DIR is laid out as for people.py and learning.py. The forest needs scikit-learn, and the row for SAM the deep extra.
+DIR is laid out as for people.py and learning.py, and the truth of a nodule is a TIFF with a plane for each reader.
+The forest needs scikit-learn, and the row for SAM the deep extra.
 Held is the share of 90% intervals that hold people's area, and the width is a median half-width over that area.
 """
 

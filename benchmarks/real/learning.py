@@ -68,11 +68,11 @@ def draw(path, rows):
         for axes, title, rank in zip(row, ("median", "second worst", "worst"), (len(cases) // 2, 1, 0), strict=True):
             image, labels, truth = cases[rank]
             axes.imshow(image, cmap="gray")
-            for outline, colour in ((truth, "lime"), (labels, "orangered")):
-                axes.contour(outline > 1, [0.5], colors=colour, linewidths=0.6)
+            for outline, colour in ((truth, "deepskyblue"), (labels, "orange")):
+                axes.contour(outline > 1, [0.5], colors=colour, linewidths=0.8)
             axes.set_title(f"{name}, {title}: Dice {dice(labels, truth):.2f}", fontsize=9)
             axes.set_axis_off()
-    figure.savefig(path, dpi=90)
+    figure.savefig(path, dpi=110)
 
 
 def compare(folder, kind, variants, seed):

@@ -49,7 +49,7 @@ def nuclei(folder, count, pictures):
         "random_walker": walker,
     }
     cases = []
-    for path in sorted(folder.glob("*.image.png"))[:count]:
+    for path in sorted(folder.glob("*.image.png"))[1::2][:count]:  # the others served for tuning
         image, truth = (
             ss.read(path).data.astype(float),
             ss.read(str(path).replace(".image.", ".truth."), labels=True).data > 0,
@@ -66,8 +66,8 @@ def nuclei(folder, count, pictures):
         for axes, (title, rank) in zip(figure.subplots(1, 4), shown.items(), strict=True):
             scores, image, truth, found = cases[rank]
             axes.imshow(image, cmap="gray")
-            for outline, colour in ((truth, "lime"), (found[1], "deepskyblue"), (found[0], "orangered")):
-                axes.contour(outline, [0.5], colors=colour, linewidths=0.6)
+            for outline, colour in ((truth, "deepskyblue"), (found[0], "orange")):
+                axes.contour(outline, [0.5], colors=colour, linewidths=0.8)
             axes.set(xticks=[], yticks=[], title=f"{title}: {scores[0]:.2f} (Otsu {scores[1]:.2f})")
         figure.savefig(pictures / "microscopy-nuclei.png", dpi=90)
 
@@ -100,7 +100,7 @@ def brain(folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--images", type=int, help="the number of nuclei images; by default all")
+    parser.add_argument("--images", type=int, help="the number of nuclei images; by default 40")
     parser.add_argument("--pictures", type=Path)
     options = parser.parse_args()
     if options.images != 0:

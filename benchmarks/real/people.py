@@ -1,10 +1,9 @@
-"""How often default 90% intervals hold what people outlined, on real images that took no part in tuning.
+"""How often default 90% intervals hold what people outlined in real images.
 
     python benchmarks/real/people.py --data DIR [--seed N] [ROW ...]
 
-DIR/nuclei, alloy, histology and photos hold NAME.image.* beside NAME.truth.png, and DIR/nodules a NAME.truth.tif with a
-plane for each reader. DIR/brain holds t1.nii.gz and white.nii.gz. Widths are half-widths. They and the
-errors are shares of people's area, and medians over the images.
+DIR/nuclei, alloy, histology and photos hold NAME.image.* beside NAME.truth.png. DIR/brain holds t1.nii.gz and
+white.nii.gz. Widths are half-widths. They and the errors are shares of people's area, and medians over the images.
 """
 
 import argparse
@@ -15,7 +14,9 @@ import numpy as np
 
 import stochseg as ss
 
-NUCLEI_TUNED_ON = np.s_[40:]
+# The widths of intervals were chosen on the last 40 images of nuclei, and the outlines and cuts on every second one.
+NUCLEI_TUNED_ON, NUCLEI_UNSEEN = np.s_[40:], np.s_[1:40:2]
+AUDITS = 5  # of each image
 
 
 def outlined(folder, part=np.s_[:]):
@@ -32,7 +33,7 @@ def box_around(inside, margin):
 
 
 def nuclei(data, **options):
-    return ((image, truth > 0, options) for image, truth in outlined(data / "nuclei", np.s_[: NUCLEI_TUNED_ON.start]))
+    return ((image, truth > 0, options) for image, truth in outlined(data / "nuclei", NUCLEI_UNSEEN))
 
 
 def calibrated_nuclei(data):
@@ -52,10 +53,6 @@ ROWS = {
     "Nuclei": nuclei,
     "Nuclei, noise only": lambda data: nuclei(data, doubt="noise"),
     "Nuclei, calibrated on 20": calibrated_nuclei,
-    "Nodules, from a box": lambda data: (
-        (image, readers > 0, {"box": box_around(readers.any(0), 4)})
-        for image, readers in outlined(data / "nodules", np.s_[:50])
-    ),
     "Photographs, from a box": lambda data: (
         (image, truth > 127, {"box": box_around(truth[0] > 127, 10)}) for image, truth in outlined(data / "photos")
     ),
@@ -65,18 +62,29 @@ ROWS = {
 }
 
 
+def audited(post, region, inside, seed):
+    """Whether the interval holds, and its width, when the person's outline gives the answers."""
+    asked, other = ss.audit(post, points=100, rng=seed), min(set(post.ids) - {region})
+    answers = np.where(inside[tuple(asked.points.T)], region, other)
+    low, high = np.multiply(asked.measure("fraction", region, answers=answers).interval(0.9), np.sum(post.labels > 0))
+    return low <= inside.sum() <= high, (high - low) / 2 / inside.sum()
+
+
 def judged(image, readers, options, seed):
     post = ss.sample(image, rng=seed, **options)
     wrong = {region: np.mean([((post.labels == region) != one).sum() for one in readers]) for region in post.ids}
     region, areas = min(wrong, key=wrong.get), readers.reshape(len(readers), -1).sum(1)
     size, chance = post.measure(np.sum, region), post.probability[post.ids.index(region)]
     low, high = size.interval(0.9)
+    audit_held, audit_width = np.mean([audited(post, region, readers[0], [seed, n]) for n in range(AUDITS)], 0)
     return (
         np.mean((low <= areas) & (areas <= high)),
         bool(post.cautions),
+        audit_held,
         (high - low) / 2 / areas.mean(),
         abs(size.mean / areas.mean() - 1),
         np.minimum(chance, 1 - chance).sum() / wrong[region],
+        audit_width,
     )
 
 
@@ -86,13 +94,16 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("rows", nargs="*", default=list(ROWS))
     arguments = parser.parse_args()
-    print(
-        "| Images | Number | Held | Width | Error | Wrong pixels, stated over actual | Cautioned |\n" + "|---" * 7 + "|"
-    )
+    print("| Images | Number | Held | Width | Error | Wrong pixels, stated over actual | Cautioned ", end="")
+    print("| Audited: held | width |\n" + "|---" * 9 + "|")
     for name in arguments.rows:
         rows = np.array([judged(*case, arguments.seed) for case in ROWS[name](arguments.data)])
-        (held, cautioned), (width, error, ratio) = rows[:, :2].mean(0), np.median(rows[:, 2:], axis=0)
+        (held, cautioned, audit_held), (width, error, ratio, audit_width) = (
+            rows[:, :3].mean(0),
+            np.median(rows[:, 3:], 0),
+        )
         print(
-            f"| {name} | {len(rows)} | {held:.0%} | {width:.1%} | {error:.1%} | {ratio:.2f} | {cautioned:.0%} |",
+            f"| {name} | {len(rows)} | {held:.0%} | {width:.1%} | {error:.1%} | {ratio:.2f} | {cautioned:.0%} "
+            f"| {audit_held:.0%} | {audit_width:.1%} |",
             flush=True,
         )
