@@ -80,9 +80,9 @@ def complete(app, name, source):
         source[0] = source[0].replace(".. the public names", entries()[Path(name).name])
 
 
-def keep_stars(app, kind, name, found, options, lines):
-    """A shape such as (regions, *spatial) starts no emphasis."""
-    lines[:] = [re.sub(r"(?<=[ (])\*(?=\w+[,)])", r"\\*", line) for line in lines]
+def keep_plain(app, kind, name, found, options, lines):
+    """A shape such as (regions, *spatial) starts no emphasis, and a prefix such as foci_ is no link."""
+    lines[:] = [re.sub(r'(?<=[ (])\*(?=\w+[,)])|(?<=[a-z])_(?=[ .])', r"\\\g<0>", line) for line in lines]
 
 
 def is_bare_field(app, kind, name, found, skip, options):
@@ -97,6 +97,6 @@ def copy_front_page(app, error):
 
 def setup(app):
     app.connect("source-read", complete)
-    app.connect("autodoc-process-docstring", keep_stars, priority=0)
+    app.connect("autodoc-process-docstring", keep_plain, priority=0)
     app.connect("autodoc-skip-member", is_bare_field)
     app.connect("build-finished", copy_front_page)
