@@ -82,7 +82,7 @@ def complete(app, name, source):
 
 def keep_plain(app, kind, name, found, options, lines):
     """A shape such as (regions, *spatial) starts no emphasis, and a prefix such as foci_ is no link."""
-    lines[:] = [re.sub(r'(?<=[ (])\*(?=\w+[,)])|(?<=[a-z])_(?=[ .])', r"\\\g<0>", line) for line in lines]
+    lines[:] = [re.sub(r"(?<=[ (])\*(?=\w+[,)])|(?<=[a-z])_(?=[ .])", r"\\\g<0>", line) for line in lines]
 
 
 def is_bare_field(app, kind, name, found, skip, options):

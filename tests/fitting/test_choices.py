@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pictures import ball, error, noisy, patches
 from scipy import ndimage
+from skimage import data
 
 import stochseg as ss
 
@@ -84,3 +85,8 @@ def test_the_choices_can_be_passed_back():
 def test_a_large_image_that_is_all_detail():
     truth = 1 + np.tile(ball((8, 8), 2.3), (90, 90))
     assert error(ss.segment(noisy(truth, 0.15), rng=0).labels, truth) < 0.002
+
+
+def test_a_wide_blur_paints_no_specks_on_a_rippled_background():
+    posterior = ss.sample(data.cell()[100:, 100:], rng=0)
+    assert min(posterior.blur) > 2 and posterior.measure("count", 2).interval() == (1, 1)

@@ -7,7 +7,7 @@ import stochseg as ss
 from stochseg.mcmc.moves.flips import Flips
 from stochseg.mcmc.moves.move import WarmUp
 from stochseg.mcmc.moves.strips import Strips
-from stochseg.mcmc.moves.strips.move import _COLUMNS_FOR_LANES
+from stochseg.mcmc.moves.strips.move import _COLUMNS_FOR_THREADS
 
 
 def test_strips_leave_the_long_run_of_single_flips_as_it_is_but_mix_faster():
@@ -38,6 +38,6 @@ def test_one_chain_on_several_threads_makes_the_same_draws():
     energy, labels = ss.Energy(image).fit.energy, alone.draws.flat(0)
     strips = Strips(energy)
     strips.adapt(WarmUp(energy, [labels], [labels]))
-    assert len(strips.course.layout.columns) > _COLUMNS_FOR_LANES
+    assert len(strips.course.layout.columns) > _COLUMNS_FOR_THREADS
     assert np.array_equal(alone.draws[-1], shared.draws[-1])
     assert np.array_equal(alone.measure("volume", 2).raw, shared.measure("volume", 2).raw)

@@ -25,7 +25,7 @@ class Workers:
 
     def __init__(self, count: int | None = 1) -> None:
         self.count = count or available_cores()
-        self.lanes = self.count  # how many threads one task may use
+        self.threads_per_task = self.count  # how many threads one task may use
         self._tasks, self._parts = ThreadPoolExecutor(self.count), ThreadPoolExecutor(self.count)
         self._stopping = threading.Event()
 
@@ -45,7 +45,7 @@ class Workers:
     ) -> list[Result]:
         """Run independent tasks, calling `tick` on this thread while they last and once after."""
         items = list(items)
-        self.lanes = -(-self.count // len(items))
+        self.threads_per_task = -(-self.count // len(items))
         futures = [self._tasks.submit(task, item) for item in items]
         pending = set(futures)
         while pending:
@@ -53,7 +53,7 @@ class Workers:
             for future in done:
                 future.result()
             tick()
-        self.lanes = self.count
+        self.threads_per_task = self.count
         return [future.result() for future in futures]
 
     def share(self, part: Callable[[Item], Result], items: list[Item]) -> list[Result]:

@@ -30,7 +30,9 @@ def convolved(values: np.ndarray, taps: list[np.ndarray]) -> np.ndarray:
     """Contiguous float32 values in place: along each leading axis with its own taps, and zeros beyond the border."""
     for axis, row in enumerate(taps):
         if len(row) > 1:
-            _convolve(values.reshape(-1), values.shape[axis], math.prod(values.shape[axis + 1 :]), np.float32(row))
+            _convolve(
+                values.reshape(-1), values.shape[axis], math.prod(values.shape[axis + 1 :]), row.astype(np.float32)
+            )
     return values
 
 
@@ -55,9 +57,9 @@ def _convolve(values: np.ndarray, length: int, stride: int, taps: np.ndarray) ->
 
 @inlined
 def _scaled(target: np.ndarray, at: int, source: np.ndarray, start: int, count: int, scale: float, adds: bool) -> None:
-    for i in range(np.uint64(count)):
-        place = np.uint64(at) + i
-        target[place] = scale * source[np.uint64(start) + i] + (target[place] if adds else float32(0))
+    for i in range(count):
+        place = np.uint64(at + i)
+        target[place] = scale * source[np.uint64(start + i)] + (target[place] if adds else float32(0))
 
 
 class Smear:
@@ -112,7 +114,7 @@ class Blur:
         return (taps.take(reached - column + radius, mode="clip") * is_inside).astype(np.float32)
 
     def footprint(self, temperature: float) -> Footprint:
-        planes, rows, along = map(np.float32, [np.ones(1), *self.taps][-3:])
+        planes, rows, along = (row.astype(np.float32) for row in [np.ones(1), *self.taps][-3:])
         weight, own = _SHARE / (self.variance * temperature), (math.prod(row.max() for row in self.taps) - 1) / 2
         sizes = len(along) // 2, self.lattice.padded[-2]
         numbers = self.means, float32(weight), float32(own), len(self.values)
@@ -157,10 +159,10 @@ def _overlap(footprint: Footprint, labels: np.ndarray, codes: np.ndarray, blurre
             skipped = max(-at, 0)
             inside = max(min(count, len(labels) - at) - skipped, 0)
             _scaled(pulls, skipped, blurred, at + skipped, inside, -footprint.planes[i], True)
-        for j in range(np.uint64(count)):
-            x = np.uint64(start) + j
+        for j in range(count):
+            x = np.uint64(start + j)
             mean = footprint.means[labels[x]] * float32(codes[x] != footprint.missing)
-            total += mean * (mean + pulls[j])
+            total += mean * (mean + pulls[np.uint64(j)])
     return total
 
 

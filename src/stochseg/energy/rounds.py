@@ -32,11 +32,11 @@ def in_rounds(
         run(state._replace(counts=changes), share)
         return changes
 
-    if workers.lanes == 1:
+    if workers.threads_per_task == 1:
         return run(state, parts)
     for start, stop in pairwise(rounds):
         if stop - start > 1:
-            shares = np.array_split(parts[start:stop], min(workers.lanes, stop - start))
+            shares = np.array_split(parts[start:stop], min(workers.threads_per_task, stop - start))
             state.counts[:] += sum(workers.share(count_changes, shares))
         else:
             run(state, parts[start:stop])

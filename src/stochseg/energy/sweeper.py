@@ -17,7 +17,7 @@ _BLOCK_PIXELS = 2**16  # with their codes, they fit a core's own cache
 _BLOCK_REACHES = 8  # the least thickness of a block; 3 would keep blocks of one colour apart, more mixes better
 _SWEEPS_PER_VISIT = 24  # of one block, before its neighbours get their turn
 _PIXELS_PER_CALL = 2**21  # bounds the time for which Ctrl-C waits
-_VISITS_FOR_LANES = 12  # sweeps of a block; with fewer, waking threads takes longer than the work
+_VISITS_FOR_THREADS = 12  # sweeps of a block; with fewer, waking threads takes longer than the work
 _BATCH = 256
 _FAVOURABLE_NOISE = 3.5  # nats that a pixel's noise may pay towards its flip
 _LEAST_INTERIOR_RATE = 1 / 1024
@@ -59,7 +59,7 @@ class Sweeper:
         return self.plan._replace(focus=np.concatenate(focus), groups=np.cumsum(np.concatenate(sizes)))
 
     def run(self, state: State, sweeps: int, rng: np.random.Generator, heat: float = 1.0) -> None:
-        workers = self.workers if sweeps * len(self.blocks) >= _VISITS_FOR_LANES else ALONE
+        workers = self.workers if sweeps * len(self.blocks) >= _VISITS_FOR_THREADS else ALONE
         for done in range(0, sweeps, _SWEEPS_PER_VISIT):
             self.workers.check()
             sweep = partial(

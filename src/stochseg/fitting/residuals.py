@@ -9,6 +9,7 @@ from stochseg.fitting.regions import code_shares, divergences, has_one_variance,
 
 # Variation over longer distances is shading, which moves no outline by itself. In pixels.
 NOISE_REACH = 5
+_BLURRED_SPECK = 4  # widths of the blur
 _MOST_PAIRS = 2**14
 _LAGS = 5
 _CRESSIE = 0.914
@@ -48,7 +49,9 @@ def residual_temperature(energy: BoundEnergy, state: State, residuals: np.ndarra
         residuals.reshape(energy.lattice.shape) / (np.nanstd(residuals) + 1e-30), np.float32, np.nan
     )
     flat[state.dissent > 0] = np.nan
-    return as_temperature(correlation_area(energy, state.labels, flat, NOISE_REACH))
+    # Under a wide blur, a speck can explain ripples as wide as its own image, so those count as noise too.
+    reach = max(NOISE_REACH, int(_BLURRED_SPECK * max(energy.blur.widths if energy.blur else [0])))
+    return as_temperature(correlation_area(energy, state.labels, flat, reach))
 
 
 def as_temperature(area: float) -> float:

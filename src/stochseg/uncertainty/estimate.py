@@ -127,12 +127,6 @@ class Estimate:
         arrays["disagreement"] = self.disagreement
         return asdict(self) | {name: np.asarray(value).tolist() for name, value in arrays.items()}
 
-    @classmethod
-    def from_summary(cls, summary: dict[str, Any]) -> "Estimate":
-        """:meta private:"""
-        arrays: dict[str, Any] = {name: np.array(summary[name], float) for name in ("draws", "raw")}
-        return cls(**summary | arrays)
-
     def rounded(self) -> tuple[str, str, str]:
         """The mean and the ends of the 90% interval, to the digits that the interval supports.
 

@@ -84,7 +84,7 @@ def mapped(
                 parts.append(enlarged(part, (length, *shape[1:]))[:, : out.shape[1]].reshape(len(each), -1))
             out[:] = networks.log_odds(parts, None if members is None else members[rows].ravel()).reshape(out.shape)
 
-    workers.share(fill, np.array_split(np.arange(0, shape[0], thickness), workers.lanes))
+    workers.share(fill, np.array_split(np.arange(0, shape[0], thickness), workers.threads_per_task))
     return result
 
 

@@ -24,7 +24,7 @@ from stochseg.mcmc.moves.strips.window import outline_near
 _SWEEPS_PER_PASS = 3
 _STOCK = 14  # paths that are drawn at once
 _COLUMNS_PER_CALL = 2**18  # bounds the time for which Ctrl-C waits
-_COLUMNS_FOR_LANES = 2**14  # with fewer, waking threads takes longer than the work
+_COLUMNS_FOR_THREADS = 2**14  # with fewer, waking threads takes longer than the work
 
 
 class Course(NamedTuple):
@@ -46,12 +46,12 @@ class Strips(Move):
     def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
         layout, guide, strips, rounds = self.course
         most = 1 + len(strips) * _COLUMNS_PER_CALL // (1 + len(layout.columns))
-        workers = self.workers if len(layout.columns) >= _COLUMNS_FOR_LANES else ALONE
+        workers = self.workers if len(layout.columns) >= _COLUMNS_FOR_THREADS else ALONE
         for _ in range(-(-sweeps // _SWEEPS_PER_PASS)):
             self.workers.check()
             if self.used == _STOCK:
                 draw, self.used = partial(draw_paths, layout, guide, new_key(rng), self.stock), 0
-                workers.share(draw, np.array_split(strips, workers.lanes))
+                workers.share(draw, np.array_split(strips, workers.threads_per_task))
             trade = partial(trade_stretches, self.energy.terms, layout, guide, self.stock[self.used], new_key(rng))
             in_rounds(trade, state, strips, rounds, most, workers)
             self.used += 1
