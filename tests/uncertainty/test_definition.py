@@ -89,7 +89,7 @@ def test_a_growth_of_five_percent_is_seen_under_one_model_only():
     assert ss.compare(before, after).probability_of_increase > 0.95
     assert holds(ss.compare(before, flipped).difference, 0)
     assert ss.compare(before, replace(after, definition="another")).probability_of_increase < 0.8
-    stored = (TabledEstimate.of(2, "volume", each, True).estimate for each in (before, after))
+    stored = (TabledEstimate.of(2, "volume", each, True).estimate() for each in (before, after))
     assert ss.compare(*stored).difference.interval() == pytest.approx(ss.compare(before, after).difference.interval())
 
 
