@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, spatial
+from skimage.measure import find_contours
 
 import stochseg as ss
+from stochseg.mcmc.moves.baselines import ChenRadke
+from stochseg.mcmc.moves.baselines.chen_radke import BAND
 
 BASELINES = ["fan", "fan-unbiased", "chen-radke", "chen-radke-unbiased"]
 Y, X = np.indices((48, 48)) - 23.6
@@ -24,6 +27,20 @@ def test_the_curve_finds_the_outline_but_opens_no_hole(method):
     assert ((post.labels == 2) != OVAL).sum() < 0.25 * ((DISC == 2) != OVAL).sum()
     for draw in post.draws:
         assert ndimage.label(draw == 2, np.ones((3, 3)))[1] == ndimage.label(np.pad(draw, 1) != 2)[1] == 1
+
+
+def test_chen_and_radkes_level_set_stays_the_signed_distance_to_its_outline():
+    problem = energy_of(OVAL)
+    energy = problem.fit.energy
+    state, move = energy.state(problem.flat(DISC, "init")), ChenRadke(energy)
+    move.run(state, 40, np.random.default_rng(0))
+    phi, shape = energy.lattice.crop(move.phi), energy.lattice.crop(state.labels) == 2
+    assert np.array_equal(phi > 0, shape)
+    assert (shape != OVAL).sum() < 0.5 * ((DISC == 2) != OVAL).sum()
+    (outline,) = find_contours(phi, 0, fully_connected="high")
+    dense = np.concatenate(np.linspace(outline[:-1], outline[1:], 20))
+    distances = spatial.KDTree(dense).query(np.moveaxis(np.indices(phi.shape), 0, -1))[0]
+    assert abs(abs(phi) - distances.clip(max=BAND)).max() < 0.3
 
 
 @pytest.mark.parametrize("method", ["fan", "chen-radke"])

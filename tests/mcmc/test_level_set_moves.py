@@ -7,11 +7,21 @@ from itertools import product
 import pytest
 from enumeration import CASES, Tiny, run_alone
 
-from stochseg.mcmc.moves.levelsets import BiasedPoints, GibbsShift, UnbiasedPoints, filtered
+from stochseg.mcmc.moves.levelsets import (
+    BiasedPoints,
+    BiasedWholeImage,
+    GibbsShift,
+    UnbiasedPoints,
+    UnbiasedWholeImage,
+    filtered,
+    whole_image,
+)
 
 SIZE = {"copies": 2000, "batches": 64, "rounds": 3, "sweeps": 1}
 SMALL, LONG = SIZE | {"batches": 16}, SIZE | {"rounds": 6}
 ROWS = Tiny((3, 4), spacing=(2, 1))  # a ball of radius 1 is three pixels here, so each term of a step weighs much
+# A whole-image step is judged as one, so it needs few copies and many steps.
+WHOLE = {"copies": 2, "batches": 200, "rounds": 12, "sweeps": 80}
 
 
 def with_radii(move, *radii):
@@ -62,3 +72,24 @@ def test_dropping_a_term_of_the_ratio_is_rejected(right, wrong, size):
 def test_flipping_in_one_order_under_a_fixed_topology_is_rejected():
     move = with_radii(altered(filtered, "uniform(stream) < 0.5", "False").BiasedPoints, 1)
     assert not run_alone(move, ROWS, **SIZE, topology="fixed").is_exact
+
+
+@pytest.mark.parametrize(
+    ("move", "tiny", "topology"),
+    [
+        *product([BiasedWholeImage], CASES[:3], [None]),
+        (BiasedWholeImage, CASES[0], "fixed"),
+        (UnbiasedWholeImage, CASES[0], None),
+    ],
+    ids=str,
+)
+def test_whole_image_steps_match_enumeration(move, tiny, topology):
+    verdict = run_alone(move, tiny, **WHOLE, topology=topology)
+    assert verdict.is_exact
+    assert verdict.precision < 0.02
+    assert verdict.mobility > 0.03
+
+
+def test_a_whole_image_step_that_forgets_the_places_without_a_point_is_rejected():
+    move = altered(whole_image, "total += misses[_slot(gain)] - misses[_slot(0)]", "pass").BiasedWholeImage
+    assert not run_alone(move, CASES[0], **WHOLE).is_exact

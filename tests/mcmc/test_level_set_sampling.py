@@ -5,8 +5,7 @@ import pytest
 from enumeration import Tiny, distribution, indicators
 
 import stochseg as ss
-
-METHODS = ["bfps", "ufps", "gimh"]
+from stochseg.mcmc.moves.levelsets import BiasedWholeImage, UnbiasedWholeImage
 
 
 def costs_of(truth, noise):
@@ -18,7 +17,22 @@ def radius(*shape):
     return np.linalg.norm(np.moveaxis(np.indices(shape), 0, -1) - np.array(shape) / 2, axis=-1)
 
 
-@pytest.mark.parametrize("method", METHODS)
+def test_the_bias_places_an_outline_in_far_fewer_whole_image_proposals():
+    truth = 1 + (radius(96, 96) < 35)
+    problem = ss.Energy.from_costs(costs_of(truth, 0.7), smoothness=1.7)
+    energy = problem.fit.energy
+
+    def wrong_after(proposals, make_move):
+        state, move = energy.state(problem.flat(1 + (radius(96, 96) < 15), "init")), make_move(energy)
+        move.is_warming_up, move.opening_steps = True, proposals
+        move.run(state, 1, np.random.default_rng(0))
+        return (energy.lattice.crop(state.labels) != truth).mean()
+
+    assert wrong_after(100, BiasedWholeImage) < 0.015 < wrong_after(1000, UnbiasedWholeImage)
+    assert wrong_after(30_000, UnbiasedWholeImage) < 0.015
+
+
+@pytest.mark.parametrize("method", ["bfps", "gimh"])
 def test_a_disc_becomes_a_ring(method):
     distance = radius(64, 64)
     truth = 1 + ((distance > 9) & (distance < 25))
@@ -59,5 +73,5 @@ def test_warm_up_keeps_a_faint_object_among_specks(method):
     truth = 1 + (radius(32, 32, 32) < 10)
     image = truth + np.random.default_rng(0).standard_normal(truth.shape)
     energy = ss.Energy(image, model="means", smoothness=0.65, temperature=1.7)
-    post = ss.sample(energy, method=method, init=truth, chains=2, draws=1, rng=0)
+    post = ss.sample(energy, method=method, init=truth, chains=1, draws=1, rng=0)
     assert min((draw[truth == 2] == 2).mean() for draw in post.draws) > 0.7

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from stochseg.energy.bound import BoundEnergy
 from stochseg.mcmc.moves.baselines import ChenRadke, Fan, UnbiasedChenRadke, UnbiasedFan
 from stochseg.mcmc.moves.flips import Flips, Sweeps
-from stochseg.mcmc.moves.levelsets import BiasedPoints, GibbsShift, UnbiasedPoints
+from stochseg.mcmc.moves.levelsets import BiasedPoints, BiasedWholeImage, GibbsShift, UnbiasedPoints, UnbiasedWholeImage
 from stochseg.mcmc.moves.move import Move
 from stochseg.mcmc.moves.patches import Patches
 from stochseg.mcmc.moves.scatter import Scatter
@@ -23,19 +23,19 @@ def _default(energy: BoundEnergy) -> Schedule:
     return [Patches, Strips, Sweeps] if has_strips else [Patches, Flips]
 
 
-def _alone(move: type[Move]) -> Callable[[BoundEnergy], Schedule]:
-    return lambda energy: [move]
+def _always(*moves: type[Move]) -> Callable[[BoundEnergy], Schedule]:
+    return lambda energy: list(moves)
 
 
 SCHEDULES: dict[str, Callable[[BoundEnergy], Schedule]] = {
     "auto": _default,
-    "bfps": _alone(BiasedPoints),
-    "ufps": _alone(UnbiasedPoints),
-    "gimh": _alone(GibbsShift),
-    "fan": _alone(Fan),
-    "fan-unbiased": _alone(UnbiasedFan),
-    "chen-radke": _alone(ChenRadke),
-    "chen-radke-unbiased": _alone(UnbiasedChenRadke),
+    "bfps": _always(BiasedPoints, BiasedWholeImage),
+    "ufps": _always(UnbiasedPoints, UnbiasedWholeImage),
+    "gimh": _always(GibbsShift),
+    "fan": _always(Fan),
+    "fan-unbiased": _always(UnbiasedFan),
+    "chen-radke": _always(ChenRadke),
+    "chen-radke-unbiased": _always(UnbiasedChenRadke),
 }
 
 

@@ -37,33 +37,37 @@ def _length(chord: complex) -> float:
     return math.sqrt(chord.real**2 + chord.imag**2)
 
 
+@inlined
+def corners(points: np.ndarray) -> tuple[complex, complex]:
+    """Of the box around some points."""
+    low = high = points[0]
+    for point in points:
+        low = complex(min(low.real, point.real), min(low.imag, point.imag))
+        high = complex(max(high.real, point.real), max(high.imag, point.imag))
+    return low, high
+
+
 @kernel
-def respaced(curve: np.ndarray, count: int) -> np.ndarray:
-    """The curve with its first `count` segments cut anew into equal ones, about a pixel long."""
-    arc = np.zeros(count + 1)
-    for i in range(count):
+def respaced(curve: np.ndarray) -> np.ndarray:
+    """The curve cut anew into equal segments, about a pixel long."""
+    arc = np.zeros(len(curve) + 1)
+    for i in range(len(curve)):
         arc[i + 1] = arc[i] + _length(curve[(i + 1) % len(curve)] - curve[i])
-    fresh = max(round(arc[-1]), 4)
-    result, i = np.empty(fresh + len(curve) - count, np.complex128), 0
-    for k in range(fresh):
-        place = k * arc[-1] / fresh
-        while i + 1 < count and arc[i + 1] <= place:
+    result, i = np.empty(max(round(arc[-1]), 4), np.complex128), 0
+    for k in range(len(result)):
+        place = k * arc[-1] / len(result)
+        while i + 1 < len(curve) and arc[i + 1] <= place:
             i += 1
         result[k] = curve[i] + (curve[(i + 1) % len(curve)] - curve[i]) * (place - arc[i]) / (arc[i + 1] - arc[i])
-    for i in range(count, len(curve)):
-        result[fresh + i - count] = curve[i]
     return result
 
 
 @kernel
 def swept_pixels(state: State, curve: np.ndarray, near: np.ndarray, width: int) -> list[Index]:
     """The pixels whose label the curve contradicts, within the box around the points `near`."""
-    top, bottom, left, right = near[0].real, near[0].real, near[0].imag, near[0].imag
-    for point in near:
-        top, bottom = min(top, point.real), max(bottom, point.real)
-        left, right = min(left, point.imag), max(right, point.imag)
-    row, column = math.ceil(top), math.ceil(left)
-    rows, columns = int(bottom) + 1 - row, int(right) + 1 - column
+    low, high = corners(near)
+    row, column = math.ceil(low.real), math.ceil(low.imag)
+    rows, columns = int(high.real) + 1 - row, int(high.imag) + 1 - column
     crossings = np.zeros((rows, columns + 1), np.int8)
     for i in range(len(curve)):
         a, b = curve[i - 1], curve[i]

@@ -8,18 +8,20 @@ import numpy as np
 from stochseg.core.threads import ALONE, Workers
 from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import State
-from stochseg.mcmc.moves.baselines.bumps import Proposal, move_curve
+from stochseg.mcmc.moves.baselines.bumps import Proposal
+from stochseg.mcmc.moves.baselines.chen_radke import BAND, move_level_set, redistance
 from stochseg.mcmc.moves.baselines.curve import SHAPE, outlines
+from stochseg.mcmc.moves.baselines.fan import move_curve
 from stochseg.mcmc.moves.reversible import ReversibleMove
 
 _ACCEPTANCE = 0.3  # warm-up tunes the bumps' height to it
+_TUNING_STEPS = 64  # behind a full change of that height, since fewer say little
 _SPREADS = (0.02, 4.0)  # in pixels: the limits of that tuning
 _ROOM = 8  # a curve may grow by this many times the image's perimeter
 
 
-class CurveMove(ReversibleMove):
-    is_local: bool
-    is_biased = True
+class OutlineMove(ReversibleMove):
+    is_biased = is_smoothed = True
     steps_per_call = 256
 
     def __init__(self, energy: BoundEnergy, workers: Workers = ALONE) -> None:
@@ -31,58 +33,81 @@ class CurveMove(ReversibleMove):
             )
         self._terms = replace(energy, keeps_topology=True).terms
         self._spread = 0.5
-        self._points, self._count = np.empty(0, complex), np.zeros(1, int)
-        self._outlined = np.empty(0, np.uint8)
+        self._followed = np.empty(0, np.uint8)  # the labels that the kept outline stands for
 
-    def own_arrays(self) -> list[np.ndarray]:
-        return [self._points, self._count]
+    def start_from(self, state: State, outline: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def accepted_steps(self, state: State, count: int, rng: np.random.Generator) -> int:
+        """Take `count` steps, and say how many were accepted."""
+        raise NotImplementedError
+
+    @property
+    def proposal(self) -> Proposal:
+        smoothing = float(self.energy.smoothness * self.is_smoothed)
+        return Proposal(smoothing, float(self.is_biased), self._spread, *self.energy.lattice.padded)
 
     def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
-        if not np.array_equal(state.labels, self._outlined):
-            self._trace(state.labels)
+        if not np.array_equal(state.labels, self._followed):
+            self.start_from(state, self._outline(state.labels))
         super().run(state, sweeps, rng)
-        self._outlined = state.labels.copy()
+        self._followed = state.labels.copy()
 
     def take_steps(self, state: State, count: int, rng: np.random.Generator) -> None:
-        smoothing = self.energy.smoothness if self.is_biased or not self.is_local else 0
-        rows, columns = self.energy.lattice.padded
-        proposal = Proposal(self.is_local, float(smoothing), float(self.is_biased), self._spread, rows, columns)
-        curve = self._points[: self._count[0]]
-        curve, accepted = move_curve(self._terms, state, curve, proposal, len(self._points), count, rng)
-        self._points[: len(curve)], self._count[0] = curve, len(curve)
+        accepted = self.accepted_steps(state, count, rng)
         if self.is_warming_up:
-            self._spread = float(np.clip(self._spread * math.exp(accepted / count - _ACCEPTANCE), *_SPREADS))
+            surplus = (accepted - _ACCEPTANCE * count) / max(count, _TUNING_STEPS)
+            self._spread = float(np.clip(self._spread * math.exp(surplus), *_SPREADS))
 
-    def _trace(self, labels: np.ndarray) -> None:
-        lattice = self.energy.lattice
-        curves = outlines(np.pad(lattice.crop(labels).reshape(lattice.extent) == SHAPE, 1))
+    def _outline(self, labels: np.ndarray) -> np.ndarray:
+        curves = outlines(np.pad(self.energy.lattice.boxed(labels) == SHAPE, 1))
         if len(curves) != 1:
             raise ValueError(
                 f"this method moves one curve, but the second region starts with {len(curves)} outlines; give an init "
                 'in which it is one piece with no hole, or use method="bfps", "gimh" or "auto"'
             )
-        self._count[0] = len(curves[0])
-        self._points = np.pad(curves[0], (0, 2 * _ROOM * sum(lattice.extent)))
+        return curves[0]
 
 
-class Fan(CurveMove):
+class Fan(OutlineMove):
     """After Fan et al. 2007: the whole curve moves by smoothed noise, with a curvature and inflation mean."""
 
-    is_local, steps_per_sweep = False, 4
+    steps_per_sweep = 4
+
+    def own_arrays(self) -> list[np.ndarray]:
+        return [self._points, self._count]
+
+    def start_from(self, state: State, outline: np.ndarray) -> None:
+        self._points = np.pad(outline, (0, 2 * _ROOM * sum(self.energy.lattice.extent)))
+        self._count = np.array([len(outline)])
+
+    def accepted_steps(self, state: State, count: int, rng: np.random.Generator) -> int:
+        curve = self._points[: self._count[0]]
+        curve, accepted = move_curve(self._terms, state, curve, self.proposal, len(self._points), count, rng)
+        self._points[: len(curve)], self._count[0] = curve, len(curve)
+        return accepted
 
 
 class UnbiasedFan(Fan):
     is_biased = False
 
 
-class ChenRadke(CurveMove):
-    """After Chen and Radke 2009: one bump around a point of the zero level.
+class ChenRadke(OutlineMove):
+    """After Chen and Radke 2009: a signed distance moves by one bump around a point of its zero level."""
 
-    Extended along the normals, it keeps phi a signed distance, which its zero level determines. So only that is kept.
-    """
+    steps_per_sweep = 32
 
-    is_local, steps_per_sweep = True, 32
+    def own_arrays(self) -> list[np.ndarray]:
+        return [self.phi]
+
+    def start_from(self, state: State, outline: np.ndarray) -> None:
+        self.phi = np.full(len(state.labels), -float(BAND))
+        corners = np.array([0, complex(*self.energy.lattice.padded)])
+        redistance(state.labels, self.phi, outline, corners, self.proposal)
+
+    def accepted_steps(self, state: State, count: int, rng: np.random.Generator) -> int:
+        return move_level_set(self._terms, state, self.phi, self.proposal, count, rng)
 
 
 class UnbiasedChenRadke(ChenRadke):
-    is_biased = False
+    is_biased = is_smoothed = False

@@ -2,5 +2,6 @@
 
 from stochseg.mcmc.moves.levelsets.filtered import BiasedPoints, UnbiasedPoints
 from stochseg.mcmc.moves.levelsets.gibbs import GibbsShift
+from stochseg.mcmc.moves.levelsets.whole_image import BiasedWholeImage, UnbiasedWholeImage
 
-__all__ = ["BiasedPoints", "GibbsShift", "UnbiasedPoints"]
+__all__ = ["BiasedPoints", "BiasedWholeImage", "GibbsShift", "UnbiasedPoints", "UnbiasedWholeImage"]

@@ -1,4 +1,4 @@
-"""The footprints of the level-set moves: balls of a few sizes, as offsets in the flat lattice."""
+"""The footprints of the local level-set moves: balls of a few sizes, as offsets in the flat lattice."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,8 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.core.jit import inlined
+from stochseg.core.threads import ALONE, Workers
+from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.lattice import Lattice
 from stochseg.energy.streams import Stream, uniform
+from stochseg.mcmc.moves.levelsets.phi import LevelSetMove
+
+_FALL = 4.0  # each ball gets this much less work than the next smaller, since on a rough phi it seldom turns a pixel
 
 
 class Balls(NamedTuple):
@@ -22,12 +27,28 @@ class Balls(NamedTuple):
     def of(cls, lattice: Lattice, radii: Sequence[int]) -> "Balls":
         offsets = [_ball(lattice, radius) for radius in radii]
         starts = np.cumsum([0, *map(len, offsets)])
-        return cls(np.concatenate(offsets), starts, 2.0 * np.array(radii) + 1, np.ones(len(radii)))
+        odds = _FALL ** -np.arange(len(radii)) / np.diff(starts)
+        return cls(np.concatenate(offsets), starts, 2.0 * np.array(radii) + 1, np.cumsum(odds) / odds.sum())
 
-    def sharing(self, work: np.ndarray) -> tuple["Balls", float]:
-        """These balls, drawn so that they touch pixels in the proportions `work`; and their mean size then."""
-        odds = work / np.diff(self.starts)
-        return self._replace(chances=np.cumsum(odds) / odds.sum()), float(work.sum() / odds.sum())
+    @property
+    def mean_size(self) -> float:
+        return float(np.diff(self.chances, prepend=0) @ np.diff(self.starts))
+
+
+class BallMove(LevelSetMove):
+    """A move whose step stays within a random ball."""
+
+    radii: tuple[int, ...] = (0, 1, 2, 4, 8, 16)
+    passes: float  # how often a sweep's balls cover each pixel, for each level set
+
+    def __init__(self, energy: BoundEnergy, workers: Workers = ALONE) -> None:
+        super().__init__(energy, workers)
+        self.balls = Balls.of(energy.lattice, self.radii)
+        self.usual_steps = self.steps_to_cover(self.balls, self.passes)
+        self.steps_per_call = max(1, round(LevelSetMove.steps_per_call / self.balls.mean_size))
+
+    def steps_to_cover(self, balls: Balls, passes: float) -> int:
+        return max(1, round(passes * (self.energy.regions - 1) * self.energy.lattice.size / balls.mean_size))
 
 
 def _ball(lattice: Lattice, radius: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Filtered point sampling, biased (BFPS) and unbiased (UFPS), after Chang and Fisher 2011.
+"""Filtered points within one ball: the small steps of BFPS and UFPS, which do most of the work once phi is rough.
 
 A step proposes phi + h * (c n). The filter h is the mean over a ball of random size. The points c are independent
 Bernoulli draws within one such ball, placed at random, and n are Gaussian values. The bias makes points likelier where
@@ -11,18 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.core.jit import inlined, kernel
-from stochseg.energy.flips import (
-    Index,
-    State,
-    Terms,
-    apply_flip,
-    data_change,
-    likely_boundary_change,
-    may_flip,
-)
+from stochseg.energy.flips import Index, State, Terms, apply_flip, data_change, likely_boundary_change
 from stochseg.energy.streams import Stream, advance, below, new_key, open_stream, uniform
-from stochseg.mcmc.moves.levelsets.balls import Balls, pick_ball
-from stochseg.mcmc.moves.levelsets.phi import LevelSet, LevelSetMove, is_free, other_label, pick_level_set, sign_at
+from stochseg.mcmc.moves.levelsets.balls import BallMove, Balls, pick_ball
+from stochseg.mcmc.moves.levelsets.phi import LevelSet, is_free, lift, other_label, pick_level_set, sign_at
 
 # Chosen by burn-in and effective draws per second on a noisy star. Neither changes much nearby.
 _SPREAD = 2.5  # of a point's value
@@ -54,8 +46,9 @@ class Window(NamedTuple):
     bias: float
 
 
-class BiasedPoints(LevelSetMove):
-    passes, opening = 8.0, 3  # most balls hold no point; with less, chains on phantoms often missed a hole
+class BiasedPoints(BallMove):
+    passes = 8.0  # most balls hold no point
+    opening_steps = 0  # they would roughen the outline before the whole-image steps have placed it
     bias = _CLIP
 
     def take_steps(self, state: State, count: int, rng: np.random.Generator) -> None:
@@ -168,19 +161,12 @@ def _add_filtered(
     rise, logged, size = 0.0, 0, len(window.ball)
     for i in range(len(points.pixels)):
         point = len(points.pixels) - 1 - i if backwards else i
-        lift = points.values[point] / size
+        height = points.values[point] / size
         for j in range(size):
             x = points.pixels[point] + Index(window.ball[size - 1 - j if backwards else j])
             if not is_free(terms, state, window.level_set, x):
                 continue
             log.pixels[logged], log.labels[logged], log.magnitudes[logged] = x, state.labels[x], magnitudes[x]
             logged += 1
-            depth = magnitudes[x] + lift * sign_at(state, window.level_set, x)
-            rise += abs(depth) - magnitudes[x]
-            magnitudes[x] = abs(depth)
-            if depth < 0:
-                new = other_label(state, window.level_set, x)
-                if not may_flip(terms, state, x, new):
-                    return math.inf, logged
-                rise += apply_flip(terms, state, x, new)
+            rise += lift(terms, state, magnitudes, window.level_set, x, height)
     return rise, logged

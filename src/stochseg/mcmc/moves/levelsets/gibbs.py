@@ -11,13 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from stochseg.core.jit import inlined, kernel
+from stochseg.core.threads import ALONE, Workers
+from stochseg.energy.bound import BoundEnergy
 from stochseg.energy.flips import Index, State, Terms, apply_flip, may_flip
 from stochseg.energy.streams import Stream, advance, below, new_key, open_stream, uniform
-from stochseg.mcmc.moves.levelsets.balls import Balls, pick_ball
-from stochseg.mcmc.moves.levelsets.phi import LevelSet, LevelSetMove, is_free, other_label, pick_level_set, sign_at
+from stochseg.mcmc.moves.levelsets.balls import BallMove, Balls, pick_ball
+from stochseg.mcmc.moves.levelsets.phi import LevelSet, is_free, other_label, pick_level_set, sign_at
 from stochseg.mcmc.moves.move import WarmUp
 
 _FOCUS = 0.75  # the share of balls centred where warm-up has found a boundary; the rest can start pieces anywhere
+# Chosen by burn-in on noisy stars with a hole. Narrower balls would roughen phi before the outline had settled.
+_OPENING_RADIUS, _OPENING_PASSES = 4, 4.0
+_FLAT = 0.05  # the first |phi|, times the ball's size; a level moves by about 1 / size, and so can turn a whole ball
 _GAPS = (701, 301, 132, 57, 23, 10, 4, 1)  # Ciura's, for Shell's sort
 
 
@@ -30,16 +35,22 @@ class Line(NamedTuple):
     weights: np.ndarray
 
 
-class GibbsShift(LevelSetMove):
-    passes, opening = 0.5, 8  # with a shorter opening, chains on phantoms often missed a hole
+class GibbsShift(BallMove):
+    passes = 0.5
     _focus = np.empty(0, np.int64)
+
+    def __init__(self, energy: BoundEnergy, workers: Workers = ALONE) -> None:
+        super().__init__(energy, workers)
+        self._wide = Balls.of(energy.lattice, [_OPENING_RADIUS])
+        self.opening_steps = self.steps_to_cover(self._wide, _OPENING_PASSES)
+        self.first_magnitude = _FLAT / self._wide.mean_size
 
     def adapt(self, warm_up: WarmUp) -> None:
         self._focus = warm_up.once(_boundaries)
 
     def take_steps(self, state: State, count: int, rng: np.random.Generator) -> None:
-        focus = self._focus[:0] if self.is_setting_out else self._focus
-        _shift_balls(self.energy.terms, state, self.magnitudes, self.balls, focus, count, new_key(rng))
+        balls, focus = (self._wide, self._focus[:0]) if self.is_setting_out else (self.balls, self._focus)
+        _shift_balls(self.energy.terms, state, self.magnitudes, balls, focus, count, new_key(rng))
 
 
 def _boundaries(warm_up: WarmUp) -> np.ndarray:

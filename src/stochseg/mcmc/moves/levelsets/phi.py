@@ -8,6 +8,7 @@ The energy sees signs alone, which would leave |phi| free to wander off. So each
 exp(-|phi|) / 2. It is the same for either sign, and therefore the labels follow exp(-E).
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +16,9 @@ import numpy as np
 from stochseg.core.jit import inlined
 from stochseg.core.threads import ALONE, Workers
 from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.flips import Index, State, Terms, seed_at
+from stochseg.energy.flips import Index, State, Terms, apply_flip, may_flip, seed_at
 from stochseg.energy.streams import Stream, advance, below
-from stochseg.mcmc.moves.levelsets.balls import Balls
 from stochseg.mcmc.moves.reversible import ReversibleMove
-
-_FLAT = 0.05  # the mean of a flat |phi|, times the ball's size; a step lifts by about 1 / size, and so turns it whole
-_FALL = 4.0  # each ball gets this much less work than the next smaller, since on a rough phi it seldom turns a pixel
 
 
 class LevelSet(NamedTuple):
@@ -30,55 +27,34 @@ class LevelSet(NamedTuple):
 
 
 class LevelSetMove(ReversibleMove):
-    """Under the reference density phi is rough, and a wide ball turns only scattered pixels.
+    """Under the reference density phi is rough, and a wide step turns only scattered pixels.
 
-    A chain's start is free, though. So the first stretch of warm-up sets out from a flat phi, on which a step turns a
-    whole patch, and goes from wide balls to narrow ones. A narrow ball first clears the specks: otherwise a wide one
-    could wipe out an object, and pay for that with the specks that it removes.
+    A chain's start is free, though. So |phi| sets out flat and close to zero, where a wide step turns a whole patch,
+    and only steps change it in the *opening*, the first stretch of warm-up. After that each run draws it afresh.
     """
 
-    radii: tuple[int, ...] = (0, 1, 2, 4, 8, 16)
-    passes: float  # how often a sweep's balls cover each pixel, for each level set
-    opening: int  # sweeps with each ball from a flat phi
+    first_magnitude: float
+    opening_steps: int  # in a sweep of the opening
+    usual_steps: int  # in any later sweep
 
     def __init__(self, energy: BoundEnergy, workers: Workers = ALONE) -> None:
         super().__init__(energy, workers)
-        self.balls, self.magnitudes = Balls.of(energy.lattice, self.radii), np.empty(energy.lattice.size, np.float32)
-        self.is_setting_out = True
-        self._usual_work = _FALL ** -np.arange(len(self.radii))
-        self._share(self._usual_work)
+        self.magnitudes, self.is_setting_out = np.empty(0, np.float32), True
 
     def own_arrays(self) -> list[np.ndarray]:
         return [self.magnitudes]
 
     def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
         self.is_setting_out &= self.is_warming_up
-        if self.is_setting_out:
-            self._set_out(state, rng)
-        # Given the labels, this is an exact draw of |phi|, whichever move has changed them.
-        self._run_afresh(state, sweeps, 1.0, rng)
-
-    def _set_out(self, state: State, rng: np.random.Generator) -> None:
-        patches = np.eye(len(self.radii))[1:]
-        for work in (*patches[:1], *patches[::-1]):
-            self._share(work)
-            earlier = state.copy()
-            self._run_afresh(state, self.opening, _FLAT / float(work @ np.diff(self.balls.starts)), rng)
-            # A flat phi favours whole patches beyond what the energy says, which would wear a faint object away.
-            if self.energy.value(state) > self.energy.value(earlier):
-                for array, saved in zip(state, earlier, strict=True):
-                    array[...] = saved
-        self._share(self._usual_work)
-
-    def _run_afresh(self, state: State, sweeps: int, scale: float, rng: np.random.Generator) -> None:
-        rng.standard_exponential(dtype=np.float32, out=self.magnitudes)
-        self.magnitudes *= scale
+        self.steps_per_sweep = self.opening_steps if self.is_setting_out else self.usual_steps
+        if not self.steps_per_sweep:
+            return
+        if not self.is_setting_out:
+            # Given the labels, this is an exact draw of |phi|, whichever move has changed them.
+            self.magnitudes = rng.standard_exponential(len(state.labels), np.float32)
+        elif not len(self.magnitudes):
+            self.magnitudes = np.full(len(state.labels), self.first_magnitude, np.float32)
         super().run(state, sweeps, rng)
-
-    def _share(self, work: np.ndarray) -> None:
-        self.balls, size = self.balls.sharing(work)
-        self.steps_per_sweep = max(1, round(self.passes * (self.energy.regions - 1) * len(self.magnitudes) / size))
-        self.steps_per_call = max(1, round(ReversibleMove.steps_per_call / size))
 
 
 @inlined
@@ -108,3 +84,14 @@ def sign_at(state: State, level_set: LevelSet, x: Index) -> float:
 @inlined
 def other_label(state: State, level_set: LevelSet, x: Index) -> np.uint8:
     return np.uint8(level_set.own + level_set.null - state.labels[x])
+
+
+@inlined
+def lift(terms: Terms, state: State, magnitudes: np.ndarray, level_set: LevelSet, x: Index, height: float) -> float:
+    """Add `height` to phi at `x`. Returns the rise in E + Σ|phi|, which is infinite if the topology forbids it."""
+    depth = magnitudes[x] + height * sign_at(state, level_set, x)
+    rise, magnitudes[x] = abs(depth) - magnitudes[x], abs(depth)
+    if depth >= 0:
+        return rise
+    new = other_label(state, level_set, x)
+    return rise + apply_flip(terms, state, x, new) if may_flip(terms, state, x, new) else math.inf
