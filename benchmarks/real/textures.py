@@ -57,6 +57,9 @@ METHODS: dict[str, Method] = {
         f'`features="{name}"`': partial(sampled, features=name)
         for name in ("texture", "filter-statistics", "shape-operator", "steerable-pyramid")
     },
+    '`features="filter-statistics", model="gaussian"`': partial(
+        sampled, features="filter-statistics", model="gaussian"
+    ),
     '`model="kde"`': partial(sampled, model="kde"),
     "Blur + Otsu": blur_and_otsu,
     "`chan_vese`": partial(segmentation.chan_vese, max_num_iter=200),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import ndimage, stats
+from scipy import integrate, ndimage, stats
 from skimage import data
 
 import stochseg as ss
@@ -11,6 +11,7 @@ from stochseg.features.texture.filters import Filters
 from stochseg.features.texture.laplacians import generalised_laplacian
 from stochseg.features.texture.shape_operator import curvedness
 from stochseg.features.texture.steerable import steerable_pyramid
+from stochseg.models.laplacian import Laplacians
 
 NAMES = ["texture", "filter-statistics", "shape-operator", "steerable-pyramid"]
 
@@ -61,6 +62,33 @@ def test_a_sphere_has_the_same_curvedness_on_its_slopes(ndim):
 def test_moments_give_back_a_generalised_laplacian(power):
     variance, excess = stats.gennorm(power, scale=3).stats("vk")
     np.testing.assert_allclose(np.exp(generalised_laplacian(variance, excess + 3)), [3, power], rtol=0.01)
+
+
+@pytest.mark.parametrize(("window", "region"), [((0.7, 2), (2, 3)), ((2, 1), (0.8, 0.3)), ((1, 5), (1, 5))])
+def test_the_divergence_between_fitted_laplacians_matches_the_integral(window, region):
+    p, q = (stats.gennorm(power, scale=scale) for power, scale in (window, region))
+    expected = 2 * integrate.quad(lambda z: p.pdf(z) * (p.logpdf(z) - q.logpdf(z)), 0, np.inf)[0]
+    first, second = (Laplacians.of(np.array([each.moment(2), each.moment(4)])) for each in (p, q))
+    assert first.divergence_to(second) == pytest.approx([expected], rel=0.01, abs=1e-6)
+
+
+def test_filter_statistics_cost_a_window_its_divergence_from_each_region():
+    """The responses to Gaussian noise are Gaussian, so the divergence follows from the ratio of the variances."""
+    truth = np.indices((192, 192))[1] >= 96
+    problem = ss.Energy(np.random.default_rng(0).normal(size=truth.shape) * (1 + truth), features="filter-statistics")
+    energy = problem.fit.energy
+    labels = (1 + truth).astype(np.uint8)
+    labels[:, 80:112] = 0  # here the filters see both regions
+    costs = energy.state(energy.lattice.pad(labels)).costs * energy.temperature
+    leads = energy.lattice.crop((costs[:, 2] - costs[:, 1])[energy.codes]) / 4  # the bands count as four
+    assert problem.model == "laplacian"
+    assert leads[:, :80].mean() == pytest.approx(np.log(2) + 1 / 8 - 1 / 2, rel=0.1)
+    assert -leads[:, 112:].mean() == pytest.approx(-np.log(2) + 2 - 1 / 2, rel=0.1)
+
+
+def test_the_divergence_is_refused_without_its_features():
+    with pytest.raises(ValueError, match='features="filter-statistics"'):
+        ss.Energy(fine_and_coarse(ball((64, 64))), model="laplacian")
 
 
 @pytest.mark.parametrize("degrees", [0, 30, 100, 170])

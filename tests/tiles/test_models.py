@@ -42,7 +42,9 @@ def test_given_costs(tmp_path, held):
         tiled.measure("intensity", 2)
 
 
-@pytest.mark.parametrize("features", ["texture", lambda image: ndimage.gaussian_filter(abs(image), 2)])
+@pytest.mark.parametrize(
+    "features", ["texture", "filter-statistics", lambda image: ndimage.gaussian_filter(abs(image), 2)]
+)
 def test_features_mean_the_same_in_a_tile_of_one_texture(tmp_path, features):
     truth = np.ones(SHAPE, int)
     truth[20:80, 76:120] = 2

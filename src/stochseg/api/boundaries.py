@@ -103,6 +103,7 @@ def _energy(source: Image, pixels: np.ndarray, factor: int, looks: Appearance) -
         else:
             named, own = named_features(looks.features), standardised(pixels, everywhere)
             described, suited = standardised(named.compute(own, (1, 1)), ~np.isnan(own[..., 0])), named.models[0]
+            suited = "gaussian" if named.statistics else suited
         values = LIGHTNESS_RANGE * reduced(described, factor)
     palette, codes = tolerant_palette(values)
     blank, _ = blank_energy(codes.shape, Problem())

@@ -122,9 +122,9 @@ def _with_data_term(
     if must_learn(appearance):
         learned = learned or learned_from_seeds(blank, pixels, None, options, workers)
     elif is_guided(problem):
-        found = guided_by_image(blank.on_values(values), pixels, values, edges, prior, options, choices)
+        found = guided_by_image(_encoded(given, values), pixels, values, edges, prior, options, choices)
     else:
-        energy = with_edges(blank.on_values(values), edges, problem.balloon)
+        energy = with_edges(_encoded(given, values), edges, problem.balloon)
         del values  # four bytes a pixel, which the fit has no use for
         found = fit(energy, choices, workers)
         learned = learned_from_seeds(blank, pixels, found, options, workers)
@@ -145,6 +145,13 @@ def _segmented_values(given: _Checked, values: np.ndarray) -> np.ndarray:
         image = given.source.data if appearance.channels is None else given.pixels
         return standardised(users_features(appearance.features, image, inside.shape), inside)
     return perceptual(given.pixels, has_data) if picks(given.problem) and values.shape[-1] == 3 else values
+
+
+def _encoded(given: _Checked, values: np.ndarray) -> BoundEnergy:
+    energy, features = given.blank.on_values(values), given.features
+    if not (features and features.statistics):
+        return energy
+    return energy.with_statistics(features.statistics(standardised(given.pixels, given.inside), energy.lattice.spacing))
 
 
 def _choices(given: _Checked) -> Choices:

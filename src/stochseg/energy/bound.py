@@ -1,5 +1,6 @@
 """The whole energy, bound to the pixels of one image."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -123,6 +124,11 @@ class BoundEnergy:
         palette, codes = encode(values, luminance)
         flat = self.lattice.pad(codes.reshape(self.lattice.shape), fill=len(palette))
         return replace(self, palette=palette, codes=flat)
+
+    def with_statistics(self, images: Iterable[np.ndarray]) -> "BoundEnergy":
+        """The same energy, with the means of these images in its palette."""
+        assert self.palette is not None
+        return replace(self, palette=self.palette.with_statistics(self.lattice.crop(self.codes), images))
 
     def without_data(self, pixels: np.ndarray) -> "BoundEnergy":
         """The same energy with no data where this flat boolean array is true."""

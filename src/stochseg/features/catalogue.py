@@ -1,6 +1,6 @@
 """The features that the `features` option names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from stochseg.core.image import real_array
 from stochseg.features.stains import hematoxylin
 from stochseg.features.texture.filters import WINDOW
-from stochseg.features.texture.laplacians import filter_statistics
+from stochseg.features.texture.laplacians import filter_statistics, window_moments
 from stochseg.features.texture.responses import responses
 from stochseg.features.texture.shape_operator import shape_operator
 from stochseg.features.texture.steerable import PYRAMID_WINDOW, steerable_pyramid
@@ -23,12 +23,14 @@ class Features(NamedTuple):
     reach: int = 0  # pixels over which they make neighbours alike
     models: tuple[str, ...] = ()  # what model="auto" chooses among, if not the usual ones
     of_colours: Callable[[np.ndarray], np.ndarray] | None = None  # in its place, from the pixels as they are
+    # From the same arguments, images whose means for each code the first of those models needs.
+    statistics: Callable[..., Iterator[np.ndarray]] | None = None
 
 
 _APART = 4  # two windows that are this many widths apart hardly overlap
 FEATURES: dict[str, Features] = {
     "texture": Features(responses, round(_APART * WINDOW), ("gaussian",)),
-    "filter-statistics": Features(filter_statistics, round(_APART * WINDOW), ("gaussian",)),
+    "filter-statistics": Features(filter_statistics, round(_APART * WINDOW), ("laplacian",), statistics=window_moments),
     "shape-operator": Features(shape_operator, 0, ("kde",)),
     "steerable-pyramid": Features(steerable_pyramid, round(_APART * PYRAMID_WINDOW), ("kde",)),
     "hematoxylin": Features(lambda values, *_: values, of_colours=hematoxylin),

@@ -1,6 +1,7 @@
 """The palette: an image's distinct values, which is all that a region model ever sees of it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -32,12 +33,15 @@ class Palette:
         How many pixels do.
     brightness : (codes,) array
         Rises with the original channels.
+    statistics : (codes, n) array
+        The means of further quantities, in their own units, if the features give any.
     """
 
     means: np.ndarray
     scatter: np.ndarray
     sizes: np.ndarray
     brightness: np.ndarray
+    statistics: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
 
     def __len__(self) -> int:
         return len(self.means)
@@ -53,6 +57,12 @@ class Palette:
         moments = extended[:, :, None] * extended[:, None, :]
         moments[:, 1:, 1:] += self.scatter
         return moments.reshape(len(self), -1)
+
+    def with_statistics(self, codes: np.ndarray, images: Iterable[np.ndarray]) -> "Palette":
+        """With the mean of each image over the pixels of each code."""
+        flat = codes.ravel().astype(np.intp)
+        sums = np.column_stack([np.bincount(flat, image.ravel(), len(self))[: len(self)] for image in images])
+        return replace(self, statistics=sums / self.sizes[:, None])
 
     def rescaled(self) -> "Palette":
         """Back to mean 0 and unit variance in each channel, after its values or sizes have changed."""

@@ -2,6 +2,7 @@
 
 from stochseg.models.gaussian import Gaussian, LocalMeans
 from stochseg.models.kde import KernelDensity
+from stochseg.models.laplacian import LaplacianDivergence
 from stochseg.models.mixture import Mixture
 from stochseg.models.poisson import Poisson
 from stochseg.models.protocol import RegionModel
@@ -13,6 +14,7 @@ MODELS: dict[str, RegionModel] = {
     "mixture": Mixture(),
     "kde": KernelDensity(),
     "poisson": Poisson(),
+    "laplacian": LaplacianDivergence(),
 }
 # What "auto" chooses among. Where there is no shading, "local" becomes "means". Sparse photons get "poisson".
 AUTOMATIC = ("local", "gaussian")

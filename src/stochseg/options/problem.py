@@ -19,7 +19,8 @@ class Appearance(Options):
         'How the pixels of a region look. "means": regions differ in brightness or colour, with the same noise. '
         '"local": the same under uneven light, or with objects of differing brightness. "gaussian": each region has '
         'its own mean and covariance. "mixture": each is a mixture of Gaussians. "kde": each has a density of any '
-        'shape. "poisson": regions differ in their rate of photons, and the lowest value stands for none. "contrast": '
+        'shape. "poisson": regions differ in their rate of photons, and the lowest value stands for none. '
+        '"laplacian": the texture model that goes with features="filter-statistics". "contrast": '
         "each pixel is compared with the two sides of a rough outline nearby, which a prior, a box or connected gives. "
         '"none": the pixel values do not count. "auto" takes "contrast" where there is such an outline, "poisson" '
         'where photons are sparse, and else chooses among the first three. With seeds it takes "learned", small '

@@ -29,6 +29,8 @@ _MODELS = {
     "gaussian": "Each region was modelled by a Gaussian distribution with its own mean and covariance",
     "mixture": "Each region was modelled by a mixture of Gaussian distributions",
     "kde": "Each region was modelled by a kernel density estimate",
+    "laplacian": "Each region was modelled by generalised Laplacian distributions of filter responses, and a "
+    "pixel’s cost was the Kullback–Leibler divergence from those of its window",
     "poisson": "Each region was modelled by its rate of photons, with Poisson noise",
     "contrast": "Each pixel near a rough outline was compared with the local mean values on its two sides",
     "learned": "Small neural networks, trained on the marked pixels, classified each pixel by Gaussian derivatives "

@@ -137,6 +137,9 @@ class MosaicFitter(NamedTuple):
         def task() -> Fit:
             energy = shared.given(mosaic.crop, values, self.options, self.folder.plan, self.ids)
             energy = energy if values is None else energy.on_values(values)
+            if shared.scale and (features := self.options.features) and features.statistics:
+                plain = shared.scale.applied(mosaic.crop.pixels, mosaic.crop.inside)
+                energy = energy.with_statistics(features.statistics(plain, energy.lattice.spacing, shared.learnt))
             if "prior" in mosaic.crop.layers:
                 return shared.guided(energy, mosaic.crop, values, self.options, choices)
             return fit(energy, choices, self.workers)

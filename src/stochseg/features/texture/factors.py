@@ -1,6 +1,6 @@
 """From dozens of window statistics to the few combinations that stay the same across a region."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -15,13 +15,18 @@ _MOST_POINTS = 2**14  # behind a covariance
 _FEWEST_LAGS = 8  # along the longest axis, which shortens the lag in a small image
 
 
+def thinned(filters: Filters, images: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Window statistics at the points where they are kept."""
+    return (each[_every(_strides(filters, _STEP))].copy() for each in images)
+
+
 def steadiest(filters: Filters, statistics: Iterable[np.ndarray]) -> np.ndarray:
-    """(*spatial, factors): the maximum autocorrelation factors of these images, at a lag beyond the window."""
+    """(*spatial, factors): the maximum autocorrelation factors of `thinned` images, at a lag beyond the window."""
     from scipy.ndimage import affine_transform
 
     shape = filters.known.shape
     steps = _strides(filters, _STEP)
-    kept = np.stack([each[_every(steps)].copy() for each in statistics], -1)
+    kept = np.stack(list(statistics), -1)
     if "factors" not in filters.learnt:
         gaps = np.where(filters.known[_every(steps)], 0, np.nan).astype(np.float32)[..., None]
         coarse = Filters(gaps, tuple(steps * filters.sides))

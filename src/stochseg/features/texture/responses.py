@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from stochseg.features.texture.factors import steadiest
+from stochseg.features.texture.factors import steadiest, thinned
 from stochseg.features.texture.filters import FAINT, SCALES, Filters, Learnt
 
 _ENVELOPE = 1.0  # in shortest pixel sides: just enough blur to bridge the zeros of a response
@@ -13,7 +13,7 @@ _ENVELOPE = 1.0  # in shortest pixel sides: just enough blur to bridge the zeros
 
 def responses(values: np.ndarray, spacing: tuple[float, ...], learnt: Learnt | None = None) -> np.ndarray:
     filters = Filters(values, spacing, learnt)
-    return steadiest(filters, _statistics(filters))
+    return steadiest(filters, thinned(filters, _statistics(filters)))
 
 
 def _statistics(filters: Filters) -> Iterator[np.ndarray]:
