@@ -102,16 +102,6 @@ def draw_pictures(shown: dict[str, tuple], folder: Path) -> None:
     images = [(title, image, None) for title, (_, image, _, _) in shown.items()]
     maps = [(f"{error:.1%} wrong", chance, truth) for error, _, truth, chance in shown.values()]
     draw([images, maps], folder / "textures-mosaics.png")
-    photograph = data.astronaut()
-    outlines = [
-        (
-            f'method="{method}"',
-            -ndimage.maximum_filter(ss.boundaries(photograph, channel_axis=-1, method=method, rng=0), 2),
-            None,
-        )
-        for method in ("auto", "descent")
-    ]
-    draw([[("astronaut", photograph, None), *outlines]], folder / "textures-boundaries.png")
 
 
 def main() -> None:

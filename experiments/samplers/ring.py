@@ -19,7 +19,7 @@ def main() -> None:
     panels[0].contour(init, [1.5], colors="tab:orange")
     panels[0].set_title("image and start")
     for axes, (method, thin) in zip(panels[1:], RUNS.items(), strict=True):
-        post = ss.sample(energy, method=method, init=init, draws=50, thin=thin, rng=0, workers=1)
+        post = ss.sample(energy, method=method, init=init, draws=50, thin=thin, doubt="noise", rng=0, workers=1)
         print(f"{method}: {np.mean(post.labels != truth):.1%} of pixels wrong")
         axes.imshow(post.probability[1], cmap="gray", vmin=0, vmax=1)
         axes.set_title(method)

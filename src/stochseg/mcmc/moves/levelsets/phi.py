@@ -20,6 +20,8 @@ from stochseg.energy.flips import Index, State, Terms, apply_flip, may_flip, see
 from stochseg.energy.streams import Stream, advance, below
 from stochseg.mcmc.moves.reversible import ReversibleMove
 
+_MOST_OPENING_SWEEPS = 8  # in one run. A longer warm-up has no use for more, and they are costly
+
 
 class LevelSet(NamedTuple):
     own: np.uint8  # the label where it is positive
@@ -54,7 +56,7 @@ class LevelSetMove(ReversibleMove):
             self.magnitudes = rng.standard_exponential(len(state.labels), np.float32)
         elif not len(self.magnitudes):
             self.magnitudes = np.full(len(state.labels), self.first_magnitude, np.float32)
-        super().run(state, sweeps, rng)
+        super().run(state, min(sweeps, _MOST_OPENING_SWEEPS) if self.is_setting_out else sweeps, rng)
 
 
 @inlined
