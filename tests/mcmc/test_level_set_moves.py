@@ -22,6 +22,7 @@ SMALL, LONG = SIZE | {"batches": 16}, SIZE | {"rounds": 6}
 ROWS = Tiny((3, 4), spacing=(2, 1))  # a ball of radius 1 is three pixels here, so each term of a step weighs much
 # A whole-image step is judged as one, so it needs few copies and many steps.
 WHOLE = {"copies": 2, "batches": 200, "rounds": 12, "sweeps": 80}
+LIFT = "rise += lift(terms, state, magnitudes, window.level_set, x, height)"
 
 
 def with_radii(move, *radii):
@@ -61,7 +62,7 @@ def test_steps_of_many_pixels_match_enumeration(move, tiny, topology):
         pytest.param("odds *= chance", "pass", SMALL, id="chosen points"),
         pytest.param("odds *= 1 - chance", "pass", LONG, id="other points"),
         pytest.param(" - misfit / (2 * _SPREAD**2)", "", SMALL, id="values"),
-        pytest.param("rise += abs(depth) - magnitudes[x]", "pass", SMALL, id="reference density"),
+        pytest.param(LIFT, f"rise += magnitudes[x]; {LIFT}; rise -= magnitudes[x]", SMALL, id="reference density"),
     ],
 )
 def test_dropping_a_term_of_the_ratio_is_rejected(right, wrong, size):
