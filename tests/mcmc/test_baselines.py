@@ -29,6 +29,14 @@ def test_the_curve_finds_the_outline_but_opens_no_hole(method):
         assert ndimage.label(draw == 2, np.ones((3, 3)))[1] == ndimage.label(np.pad(draw, 1) != 2)[1] == 1
 
 
+def test_doubt_about_the_model_opens_no_hole_either():
+    radius = np.hypot(*(np.indices((96, 96)) - 47.6))
+    image = ((radius > 16) & (radius < 35)) + 0.6 * np.random.default_rng(0).standard_normal(radius.shape)
+    post = ss.sample(image, method="chen-radke", init=1 + (radius < 35), chains=1, draws=20, rng=0)
+    assert post.measure("volume", 2).budget["definition"] > 0
+    assert {ndimage.label(np.pad(draw, 1) != 2)[1] for draw in post.draws} == {1}
+
+
 def test_chen_and_radkes_level_set_stays_the_signed_distance_to_its_outline():
     problem = energy_of(OVAL)
     energy = problem.fit.energy

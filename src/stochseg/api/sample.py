@@ -1,7 +1,7 @@
 """`sample`: many plausible segmentations."""
 
 import zlib
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from stochseg.core.image import Image
 from stochseg.core.threads import Workers
 from stochseg.mcmc.reporter import Reporter
 from stochseg.mcmc.sampler import Sampled, run_chains
-from stochseg.mcmc.schedules import SCHEDULES
+from stochseg.mcmc.schedules import ONE_SHAPE, SCHEDULES
 from stochseg.options import Appearance, Problem, Sampling, Tiling, one_of, refuse_unknown, takes
 from stochseg.results.posterior import Posterior
 from stochseg.uncertainty.definition import tolerance, with_doubt
@@ -65,20 +65,22 @@ def sample(image: ArrayLike | Image | Energy, /, **options: Any) -> Posterior:
         init = initial_state(problem, run)
         tolerated = partial(tolerance, problem.fit, is_calibrated=problem.calibration is not None)
         result = run_chains(energy, pyramid, costs, problem.scene.ids, init, run, root, workers, checkpoint, tolerated)
-    evidence = _evidence(problem, result, run.doubt == "all", root, workers.count)
+    evidence = _evidence(problem, result, run, root, workers.count)
     return Posterior(problem.scene, diagnostics=result.diagnostics, **evidence._asdict())
 
 
-def _evidence(problem: Energy, run: Sampled, doubts_model: bool, rng: np.random.Generator, workers: int) -> Evidence:
+def _evidence(problem: Energy, run: Sampled, asked: Sampling, rng: np.random.Generator, workers: int) -> Evidence:
     """The chains' draws, with the doubt about the model, and the simulations that correct them."""
     fit, evidence = problem.fit, Evidence(run.draws, run.traces[..., 1:].reshape(len(run.draws), -1))
+    doubts_model = asked.doubt == "all"
     calibration = problem.calibration if doubts_model else None
     if doubts_model and not fit.is_blank:
         found = None if calibration else misfit(fit.energy, fit.costs, run.draws.flat(0), fit.edge_doubt)
         # The images of a batch have one seed, but must not share their random fields.
         seed = int(rng.spawn(1)[0].integers(2**63)), zlib.crc32(run.draws.reference.data)
         doubts = found, fit.doubts, calibration
-        if moved := with_doubt(run.draws, fit.energy, fit.costs, *doubts, seed=seed, threads=workers):
+        energy = replace(fit.energy, keeps_topology=True) if asked.method in ONE_SHAPE else fit.energy
+        if moved := with_doubt(run.draws, energy, fit.costs, *doubts, seed=seed, threads=workers):
             evidence = Evidence(*moved, None, calibration is not None, ExactDraws.of(run.draws, evidence.sizes))
     definition = digest(problem.fitted.digest, calibration)
     evidence = evidence._replace(definition=definition, is_stuck=run.diagnostics.is_stuck)

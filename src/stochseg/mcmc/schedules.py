@@ -43,3 +43,6 @@ def moves_for(energy: BoundEnergy, method: str, is_tolerant: bool) -> Schedule:
     """A tolerant run is too short to win back the time that laying out strips takes."""
     moves = SCHEDULES[method](energy)
     return [Patches, Flips] if is_tolerant and Strips in moves else moves
+
+
+ONE_SHAPE = ("fan", "fan-unbiased", "chen-radke", "chen-radke-unbiased")  # these keep one piece with no hole
