@@ -57,6 +57,9 @@ METHODS: dict[str, Method] = {
         f'`features="{name}"`': partial(sampled, features=name)
         for name in ("texture", "filter-statistics", "shape-operator", "steerable-pyramid")
     },
+    '`features="filter-statistics", model="gaussian"`': partial(
+        sampled, features="filter-statistics", model="gaussian"
+    ),
     '`model="kde"`': partial(sampled, model="kde"),
     "Blur + Otsu": blur_and_otsu,
     "`chan_vese`": partial(segmentation.chan_vese, max_num_iter=200),
@@ -99,16 +102,6 @@ def draw_pictures(shown: dict[str, tuple], folder: Path) -> None:
     images = [(title, image, None) for title, (_, image, _, _) in shown.items()]
     maps = [(f"{error:.1%} wrong", chance, truth) for error, _, truth, chance in shown.values()]
     draw([images, maps], folder / "textures-mosaics.png")
-    photograph = data.astronaut()
-    outlines = [
-        (
-            f'method="{method}"',
-            -ndimage.maximum_filter(ss.boundaries(photograph, channel_axis=-1, method=method, rng=0), 2),
-            None,
-        )
-        for method in ("auto", "descent")
-    ]
-    draw([[("astronaut", photograph, None), *outlines]], folder / "textures-boundaries.png")
 
 
 def main() -> None:
