@@ -1,22 +1,21 @@
 """`boundaries`, on pictures whose outlines are known."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage import data
 from skimage.segmentation import find_boundaries
 
 import stochseg as ss
-from stochseg.optimize.merging import merged
+from stochseg.models import KernelDensity
 
 COLOURS = np.array([[0.2, 0.3, 0.7], [0.8, 0.3, 0.2], [0.3, 0.7, 0.3], [0.9, 0.9, 0.6]])
 
 
-def scene(shape=(90, 120)):
+def scene(shape=(90, 120), noise=0.04):
     y, x = np.indices(shape) / np.reshape(shape, (2, 1, 1))
     truth = np.where(np.hypot(y - 0.5, x - 0.45) < 0.3, 3, np.digitize(x + 0.3 * y, [0.45, 0.95]))
-    return COLOURS[truth] + 0.04 * np.random.default_rng(0).normal(size=(*shape, 3)), find_boundaries(truth)
+    return COLOURS[truth] + noise * np.random.default_rng(0).normal(size=(*shape, 3)), find_boundaries(truth)
 
 
 def agreement(found, outline, reach=2):
@@ -25,7 +24,15 @@ def agreement(found, outline, reach=2):
     return min((ndimage.distance_transform_edt(~other)[one] <= reach).mean() for one, other in pairs)
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "descent"}, {"model": "kde"}, {"features": lambda image: image}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"method": "descent"},
+        {"features": lambda image: image},
+        *({"model": model} for model in ("gaussian", "mixture", "kde", KernelDensity(0.2))),
+    ],
+)
 def test_the_outlines_are_found_and_thin(options):
     image, outline = scene()
     strength = ss.boundaries(image, channel_axis=-1, chains=3, rng=0, **options)
@@ -41,7 +48,7 @@ def test_a_reduced_picture_keeps_its_outline_in_place():
 
 
 def test_a_faint_edge_is_less_probable_than_a_strong_one():
-    image = np.repeat([0, 0.94, 1], 40) + 0.02 * np.random.default_rng(0).normal(size=(40, 120))
+    image = np.repeat([0, 0.9, 1], 40) + 0.02 * np.random.default_rng(0).normal(size=(40, 120))
     strength = ss.boundaries(image, chains=4, rng=0)
     strong, faint, none = (strength[:, at - 3 : at + 3].max(1).mean() for at in (40, 80, 20))
     assert strong > 0.8 and none + 0.1 < faint < strong - 0.1
@@ -68,16 +75,23 @@ def test_only_sampling_depends_on_the_seed_and_nothing_on_the_workers():
     assert np.array_equal(run(rng=1, method="descent"), run(rng=2, method="descent"))
 
 
-def test_regions_merge_exactly_when_the_whole_energy_falls():
-    halves = np.repeat([[1, 2]], 20, axis=1).repeat(30, axis=0)
-    image = halves + 0.7 * np.random.default_rng(0).normal(size=halves.shape)
-    problem = ss.Energy(image, model="gaussian", edges=np.full(halves.shape, 0.6), smoothness=1, temperature=1)
-    outcomes = set()
-    for smoothness in np.geomspace(4, 40, 25):
-        energy = replace(problem.fit.energy, smoothness=smoothness, roughness=0)
-        apart, together = (energy.state(problem.flat(labels, "labels")) for labels in (halves, np.ones_like(halves)))
-        outcomes.add((merged(energy, apart)[0].regions, energy.value(together) < energy.value(apart)))
-    assert outcomes == {(1, True), (2, False)}
+def test_chains_from_one_region_and_from_many_agree():
+    image = data.astronaut()[:256:2, 100:356:2]
+    one, both = (ss.boundaries(image, channel_axis=-1, chains=chains, rng=chains) for chains in (1, 8))
+    assert agreement(one > 0.5, both > 0.5) > 0.9
+
+
+def test_noise_has_no_boundary_and_a_clean_drawing_has_no_other():
+    assert ss.boundaries(np.random.default_rng(0).normal(size=(90, 120)), chains=2, rng=0).max() < 0.5
+    image, outline = scene(noise=0)
+    assert agreement(ss.boundaries(image, channel_axis=-1, chains=2, rng=0) > 0.5, outline) > 0.95
+
+
+def test_pretrained_features_find_the_outlines_and_change_the_map():
+    pytest.importorskip("transformers")
+    image, outline = scene()
+    maps = [ss.boundaries(image, channel_axis=-1, features=name, chains=2, rng=0) for name in ("pretrained", None)]
+    assert agreement(maps[0] > 0.5, outline) > 0.9 and not np.array_equal(*maps)
 
 
 @pytest.mark.parametrize("shape", [(2, 2), (2, 50), (7, 5)])

@@ -1,30 +1,26 @@
-"""`boundaries`: how often draws with many regions put a boundary at each pixel of a photograph."""
+"""`boundaries`: how often draws from a posterior over partitions put a boundary at each pixel of a photograph."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stochseg.api.running import generator
-from stochseg.api.setup import blank_energy
 from stochseg.core.image import Image, channels_last, real_array
 from stochseg.core.threads import Workers
-from stochseg.energy.bound import BoundEnergy
-from stochseg.energy.given import with_edges
-from stochseg.features.catalogue import named_features, users_features
-from stochseg.features.edges import edge_weights
-from stochseg.features.photograph import LIGHTNESS_RANGE, colour_and_grain, reduced, reduction, tolerant_palette
+from stochseg.features.catalogue import FEATURES, users_features
 from stochseg.features.standardise import standardised
+from stochseg.fitting.learning.classifier import PRETRAINED
 from stochseg.models import MODELS, RegionModel
-from stochseg.options import Appearance, Problem, Sampling, one_of
-from stochseg.results.ridges import midlines, ridges
-from stochseg.uncertainty.tempering import boundary_frequency, descended_boundary
-
-# All chosen by the F-measure on 25 of the BSDS500 validation photographs.
-_SMOOTHNESS = 10.0  # high, or with so many labels to choose from, the pixels on an edge would flicker
-_EDGE_BLUR, _EDGE_POWER, _LEAST_WEIGHT = 0.7, 2, 0.02
+from stochseg.options import Appearance, Sampling, one_of
+from stochseg.partitions.descent import descended
+from stochseg.partitions.energy import PLAIN, WITH_PRETRAINED, Weights, cut_costs
+from stochseg.partitions.graph import Adjacency
+from stochseg.partitions.lines import ridges
+from stochseg.partitions.looks import DEFAULT_MODEL, Looks, filled, looks_of, reduced, reduction, stretched
+from stochseg.partitions.pretrained import pretrained_looks
+from stochseg.partitions.sampling import cut_frequency
 
 
 def boundaries(
@@ -41,10 +37,8 @@ def boundaries(
 ) -> np.ndarray:
     """The probability of a boundary at each pixel of a photograph, on lines one pixel wide.
 
-    Short chains start apart with up to 255 regions, and climb a ladder of temperatures. On each rung they merge the
-    regions that no longer pay for their border, and make one draw. The result is the share of all draws with a
-    boundary at a pixel. It pools several energies, and the chains do not converge: it ranks boundaries, and is not the
-    marginal of one posterior.
+    The picture is divided into any number of regions, many times over. These partitions are drawn from one posterior,
+    by moves that split and merge regions, and the result is the share of them with a boundary at a pixel or close by.
 
     Parameters
     ----------
@@ -53,13 +47,14 @@ def boundaries(
     channel_axis : int, optional
         The axis that holds colours or channels, if any.
     method : "auto" or "descent"
-        "descent" gives the outline, as 0 and 1, of one deterministic descent on the same kind of energy.
+        "descent" gives the outline, as 0 and 1, of one partition: the end of a greedy descent on the same energy.
     features : str or function, optional
-        What the regions are told apart by, as in `sample`. By default, colour and fine contrast.
+        What takes the place of the colours by which areas are compared, as in `sample`. Edges and texture still come
+        from the image. "pretrained" adds a pretrained network's view to the colours, and needs the deep extra.
     model : "auto", "gaussian", "mixture", "kde" or a model object
-        How a region looks. "auto" is "gaussian", or the model that suits the named features.
+        Describes the colours of each small patch. "auto" is a kernel density as wide as a barely visible difference.
     chains : int
-        More give a steadier map, in proportionally more time.
+        More give a steadier map, in more time.
     rng : int or Generator, optional
         The same seed gives the same result for any workers.
     workers : int, optional
@@ -72,14 +67,32 @@ def boundaries(
     run = Sampling(method=one_of("method", method, ["auto", "descent"]), chains=chains, workers=workers)
     rngs = generator(rng).spawn(run.chains)
     source = image if isinstance(image, Image) else Image(real_array(image, "image"))
-    looks = Appearance(model=model, features=features, channel_axis=channel_axis)
+    given = Appearance(model=model, features=features, channel_axis=channel_axis)
     pixels = _photograph(source, source.channel_axis if channel_axis is None else channel_axis)
     shape, factor = pixels.shape[:-1], reduction(pixels.shape[:-1])
-    energy = _energy(source, pixels, factor, looks)
+    looks, weights = looks_and_weights(source, pixels, given)
+    graph = Adjacency.of(looks.graph.pairs, len(looks.graph.sizes))
+    if graph.nodes == 1:
+        return np.zeros(shape, np.float32)
     with Workers(run.workers) as team:
+        costs = cut_costs(looks, weights)
         if method == "descent":
-            return midlines(descended_boundary(energy, team), factor, shape)
-        return ridges(boundary_frequency(energy, rngs, team), factor, shape)
+            outline = looks.graph.painted(graph.cut(descended(graph, costs)))
+            return (ridges(outline, factor, shape) > 0.5).astype(np.float32)
+        # The chains start in turn from one region, and from a region for each superpixel.
+        starts = np.outer([0, 1], np.arange(graph.nodes))
+        shares = team.map(lambda chain: cut_frequency(graph, costs, starts[chain % 2], rngs[chain]), range(run.chains))
+    return ridges(looks.graph.painted(np.mean(shares, 0)), factor, shape)
+
+
+def looks_and_weights(source: Image, pixels: np.ndarray, given: Appearance) -> tuple[Looks, Weights]:
+    """All that the energy is made of, on the reduced picture."""
+    factor, model = reduction(pixels.shape[:-1]), _separate_model(given.model)
+    picture, described = reduced(stretched(pixels), factor), _described(source, pixels, given.features)
+    looks = looks_of(picture, None if described is None else reduced(described, factor), model)
+    if given.features != PRETRAINED:
+        return looks, PLAIN
+    return looks._replace(of_nodes=looks.of_nodes | pretrained_looks(filled(picture), looks.graph)), WITH_PRETRAINED
 
 
 def _photograph(source: Image, channel_axis: int | None) -> np.ndarray:
@@ -92,30 +105,24 @@ def _photograph(source: Image, channel_axis: int | None) -> np.ndarray:
     return pixels
 
 
-def _energy(source: Image, pixels: np.ndarray, factor: int, looks: Appearance) -> BoundEnergy:
-    """On the reduced image. Features and model change the data term only."""
-    everywhere, suited = np.ones(pixels.shape[:-1], bool), "gaussian"
-    values = colour_and_grain(pixels, factor)
-    weights = _LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * edge_weights(values, (1, 1), _EDGE_BLUR) ** _EDGE_POWER
-    if looks.features is not None:
-        if callable(looks.features):
-            described = standardised(users_features(looks.features, source.data, everywhere.shape), everywhere)
-        else:
-            named, own = named_features(looks.features), standardised(pixels, everywhere)
-            described, suited = standardised(named.compute(own, (1, 1)), ~np.isnan(own[..., 0])), named.models[0]
-        values = LIGHTNESS_RANGE * reduced(described, factor)
-    palette, codes = tolerant_palette(values)
-    blank, _ = blank_energy(codes.shape, Problem())
-    model = _separate_model(suited if looks.model == "auto" else looks.model)
-    codes = blank.lattice.pad(codes, fill=len(palette))
-    return with_edges(replace(blank, palette=palette, codes=codes, model=model, smoothness=_SMOOTHNESS), weights, 0)
+def _described(source: Image, pixels: np.ndarray, features: Any) -> np.ndarray | None:
+    """The standardised features that take the place of the colours, if any do."""
+    everywhere = np.ones(pixels.shape[:-1], bool)
+    if callable(features):
+        return standardised(users_features(features, source.data, everywhere.shape), everywhere)
+    if features is None or one_of("features", features, [*FEATURES, PRETRAINED]) == PRETRAINED:
+        return None
+    named, own = FEATURES[features], standardised(pixels, everywhere)
+    values = named.of_colours(pixels) if named.of_colours else named.compute(own, (1, 1))
+    return standardised(values, ~np.isnan(own[..., 0]))
 
 
 def _separate_model(model: object) -> RegionModel:
-    found = model if isinstance(model, RegionModel) and not isinstance(model, type) else MODELS.get(str(model))
+    models = {**MODELS, "auto": DEFAULT_MODEL}
+    found = model if isinstance(model, RegionModel) and not isinstance(model, type) else models.get(str(model))
     if found is None or getattr(found, "shared", False):
         raise ValueError(
-            f"model is {model!r}, but merging regions needs a model that fits each on its own; "
+            f"model is {model!r}, but a boundary map needs a model that fits each region on its own; "
             "choose from 'auto', 'gaussian', 'mixture', 'kde'"
         )
     return found

@@ -1,0 +1,1 @@
+"""The posterior over partitions of a picture into any number of regions, whose marginal is the boundary map."""
