@@ -20,6 +20,7 @@ from scipy.special import expit
 
 from stochseg.api.boundaries import looks_and_weights
 from stochseg.core.image import Image as Source
+from stochseg.core.threads import ALONE
 from stochseg.options import Appearance
 from stochseg.partitions.cues import measured
 from stochseg.partitions.descent import descended
@@ -27,10 +28,10 @@ from stochseg.partitions.energy import Weights, conductances, cut_costs, log_odd
 from stochseg.partitions.graph import Adjacency
 from stochseg.partitions.lines import ridges
 from stochseg.partitions.looks import Looks
-from stochseg.partitions.sampling import cut_frequency
+from stochseg.partitions.sampling import cut_frequencies
 
 CHAINS = 16
-SHARES, ODDS = np.arange(3, 8) / 10, np.geomspace(0.13, 0.26, 5)  # the thresholds to try
+SHARES, ODDS = np.arange(4, 10) / 10, np.geomspace(0.13, 0.26, 5)  # the thresholds to try
 
 
 def read(truth: Path, given: Appearance) -> tuple[Looks, Weights, np.ndarray]:
@@ -41,12 +42,12 @@ def read(truth: Path, given: Appearance) -> tuple[Looks, Weights, np.ndarray]:
 def borders(looks: Looks, weights: Weights) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """For each method: its title, a value for each border, and the thresholds to try."""
     graph, costs = Adjacency.of(looks.graph.pairs, len(looks.graph.sizes)), cut_costs(looks, weights)
-    starts, rngs = np.outer([0, 1], np.arange(graph.nodes)), np.random.default_rng(0).spawn(CHAINS)
-    shares = np.array([cut_frequency(graph, costs, starts[chain % 2], rng) for chain, rng in enumerate(rngs)])
+    outline = graph.cut(descended(graph, costs))
+    shares = cut_frequencies(graph, costs, outline, np.random.default_rng(0).spawn(CHAINS), ALONE)
     yield "Sampling", shares.mean(0), SHARES
     yield "Only the chains that start from one region", shares[::2].mean(0), SHARES
     yield "Only the chains that start from all superpixels", shares[1::2].mean(0), SHARES
-    yield "One descent", graph.cut(descended(graph, costs)), np.array([0.5])
+    yield "One descent", outline, np.array([0.5])
     yield "The borders' odds alone", expit(second_odds(looks, weights)), ODDS
     yield "The first round's odds alone", expit(log_odds(looks, weights.first)), ODDS
 

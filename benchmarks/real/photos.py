@@ -15,7 +15,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image
-from skimage import color, filters, segmentation
+from skimage import filters, segmentation
 
 import stochseg as ss
 
@@ -49,23 +49,6 @@ def random_walker(image: np.ndarray, marks: np.ndarray, box: Box) -> np.ndarray:
         _halved(image), marks[::2, ::2], 1000, "bf", channel_axis=-1, return_full_prob=True
     )
     return _doubled(chances[1], marks.shape)
-
-
-def chan_vese(image: np.ndarray, marks: np.ndarray, box: Box) -> np.ndarray:
-    return _matched(
-        _doubled(segmentation.chan_vese(color.rgb2gray(_halved(image)), max_num_iter=200), marks.shape), marks
-    )
-
-
-def blur_and_otsu(image: np.ndarray, marks: np.ndarray, box: Box) -> np.ndarray:
-    gray = filters.gaussian(color.rgb2gray(image), 2)
-    return _matched(gray > filters.threshold_otsu(gray), marks)
-
-
-def _matched(phase: np.ndarray, marks: np.ndarray) -> np.ndarray:
-    """Whichever of two phases the marks favour as the object, with the marks put in."""
-    likely = marks == 2 if marks.max() == 2 else marks == 0
-    return np.where(marks, marks == 2, phase == (phase[likely].mean() > phase[marks == 1].mean()))
 
 
 def _halved(image: np.ndarray) -> np.ndarray:
@@ -118,20 +101,17 @@ def main() -> None:
         "stochseg": partial(stochseg, workers=args.workers, converged=converged),
         "grabCut": grab_cut,
         "random_walker": random_walker,
-        "chan_vese": chan_vese,
-        "Blur + Otsu": blur_and_otsu,
     }
     for kind in ("scribbles", "box"):
         score(methods["stochseg"], paths[0], kind)  # compiles the kernels
         converged.clear()
         print(f"\n{len(paths)} photographs, from {kind}")
-        print("| Method | IoU | Odd places | Even places | Brier score | Wrong pixels | Seconds | Worst photographs |")
-        print("|---" * 8 + "|")
+        print("| Method | IoU | Brier score | Wrong pixels | Seconds | Worst photographs |")
+        print("|---" * 6 + "|")
         for title, method in methods.items():
             overlaps, briers, wrong, seconds = np.array([score(method, path, kind) for path in paths]).T
-            halves = " | ".join(f"{half.mean():.3f}" if len(half) else "" for half in (overlaps[::2], overlaps[1::2]))
             worst = ", ".join(f"{paths[i].name.split('.')[0]} ({overlaps[i]:.2f})" for i in overlaps.argsort()[:3])
-            figures = f"{overlaps.mean():.3f} | {halves} | {briers.mean():.4f} | {wrong.mean():.4f}"
+            figures = f"{overlaps.mean():.3f} | {briers.mean():.4f} | {wrong.mean():.4f}"
             print(f"| {title} | {figures} | {np.median(seconds):.2f} | {worst} |", flush=True)
         print(f"stochseg's chains converged on {sum(converged)} of {len(converged)}")
 

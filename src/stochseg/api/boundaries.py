@@ -20,7 +20,7 @@ from stochseg.partitions.graph import Adjacency
 from stochseg.partitions.lines import ridges
 from stochseg.partitions.looks import DEFAULT_MODEL, Looks, filled, looks_of, reduced, reduction, stretched
 from stochseg.partitions.pretrained import pretrained_looks
-from stochseg.partitions.sampling import cut_frequency
+from stochseg.partitions.sampling import cut_frequencies
 
 
 def boundaries(
@@ -76,13 +76,11 @@ def boundaries(
         return np.zeros(shape, np.float32)
     with Workers(run.workers) as team:
         costs = cut_costs(looks, weights)
+        outline = graph.cut(descended(graph, costs))
         if method == "descent":
-            outline = looks.graph.painted(graph.cut(descended(graph, costs)))
-            return (ridges(outline, factor, shape) > 0.5).astype(np.float32)
-        # The chains start in turn from one region, and from a region for each superpixel.
-        starts = np.outer([0, 1], np.arange(graph.nodes))
-        shares = team.map(lambda chain: cut_frequency(graph, costs, starts[chain % 2], rngs[chain]), range(run.chains))
-    return ridges(looks.graph.painted(np.mean(shares, 0)), factor, shape)
+            return (ridges(looks.graph.painted(outline), factor, shape) > 0.5).astype(np.float32)
+        shares = cut_frequencies(graph, costs, outline, rngs, team).mean(0)
+    return ridges(looks.graph.painted(shares), factor, shape)
 
 
 def looks_and_weights(source: Image, pixels: np.ndarray, given: Appearance) -> tuple[Looks, Weights]:

@@ -17,7 +17,7 @@ from stochseg.partitions.looks import Looks
 _NEAR, _MIDDLE, _FAR = 12, 50, 200  # pixels
 _HALF_CLOSED, _CLOSING = -3.5, 1.5  # the log odds at which a border conducts by half, and how fast that falls
 _LEAK = 1e-4  # of a border that is sure
-_EVEN = -1.6  # the log odds at which a cut costs nothing: a border is worth drawing if one person in six would
+_EVEN = -1.55  # the log odds at which a cut costs nothing: a border is worth drawing if one person in six would
 _COST = 0.2  # of a pixel of length and a unit of log odds. The pixels of a border are far from independent
 _UNSEEN = -2.5  # the log odds among missing pixels, across which a boundary may go on but does not start
 

@@ -7,29 +7,41 @@ region of its own. The last is a split, and a whole region that joins another is
 
 import math
 from collections.abc import Iterator
+from itertools import cycle, islice
 
 import numpy as np
 
 from stochseg.core.jit import kernel
+from stochseg.core.threads import Workers
 from stochseg.partitions.graph import Adjacency
 
 # Bonds carry a random share of their border's cost, from this to all of it, so that clusters come in all sizes.
 _LEAST_SHARE = 0.3
-_WARM_UP, _DRAWS = 60, 60  # sweeps of each chain
+_WARM_UP, _DRAWS = 100, 100  # sweeps of each chain
 
 
-def cut_frequency(graph: Adjacency, costs: np.ndarray, start: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The share of one chain's draws in which each border is cut."""
-    chain = partitions(graph, costs, start, rng)
-    return np.mean([graph.cut(next(chain)) for _ in range(_WARM_UP + _DRAWS)][_WARM_UP:], 0)
+def cut_frequencies(
+    graph: Adjacency, costs: np.ndarray, likely: np.ndarray, rngs: list[np.random.Generator], workers: Workers
+) -> np.ndarray:
+    """(chains, borders): the share of the draws that cut each border. Chains start in turn from one region and all."""
+
+    def frequency(chain: int) -> np.ndarray:
+        draws = partitions(graph, costs, likely, chain % 2 * np.arange(graph.nodes), rngs[chain])
+        return np.mean([graph.cut(labels) for labels in islice(draws, _WARM_UP, _WARM_UP + _DRAWS)], 0)
+
+    return np.array(workers.map(frequency, range(len(rngs))))
 
 
 def partitions(
-    graph: Adjacency, costs: np.ndarray, start: np.ndarray, rng: np.random.Generator
+    graph: Adjacency, costs: np.ndarray, likely: np.ndarray, start: np.ndarray, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    """Each node's label after each sweep, from labels below the number of nodes that each name a connected region."""
-    labels, attractions = start.copy(), costs.clip(0)
-    while True:
+    """Each node's label after each sweep, from labels below the number of nodes that each name a connected region.
+
+    Every second sweep bonds none of the borders that are `likely` to be cut. That leaves the distribution as it is,
+    and offers splits along long, faint boundaries, all of whose bonds would seldom break at once.
+    """
+    labels = start.copy()
+    for attractions in cycle([costs.clip(0) * ~likely, costs.clip(0)]):
         carried = _LEAST_SHARE ** rng.random() * attractions
         bonds = (rng.standard_exponential(len(costs)) < carried) & ~graph.cut(labels)
         # Given the bonds, only the part of each cost that they do not carry is left to weigh.
