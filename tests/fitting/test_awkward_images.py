@@ -184,7 +184,7 @@ def test_porosity_hardly_moves_when_pixels_are_binned():
 @pytest.mark.parametrize("model", ["auto", "kde"])
 def test_where_brightness_finds_nothing_clear_a_caution_points_to_marks(model):
     mottled = sum(noisy(np.zeros((160, 160)), 1, seed=grain, grain=grain) for grain in (1, 3, 9))
-    assert "stochseg.fit(images, labels)" in ss.Energy(np.exp(mottled / 8), model=model).cautions[0]
+    assert "teach a model by a few marks" in ss.Energy(np.exp(mottled / 8), model=model).cautions[0]
 
 
 @pytest.mark.parametrize("noise", [0.04, 0.15])

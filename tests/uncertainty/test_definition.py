@@ -33,7 +33,7 @@ def holds(estimate, value):
 
 @pytest.fixture(scope="module")
 def both():
-    return [ss.sample(cells()[0], blur=0, rng=0, doubt=doubt) for doubt in ("all", "noise")]
+    return [ss.sample(cells()[0], blur=0, draws=40, rng=0, doubt=doubt) for doubt in ("all", "noise")]
 
 
 def test_soft_mottled_objects_get_an_interval_that_holds_other_fair_outlines(both):

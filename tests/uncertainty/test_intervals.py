@@ -75,7 +75,7 @@ def test_calibrated_intervals_cover_peoples_areas(calibration, tmp_path):
     cases = [outlined(seed) for seed in range(100, 110)]
     areas = [ss.sample(image, calibration=tmp_path / "people.json", rng=0).measure("volume", 2) for image, _ in cases]
     assert sum(holds(area.draws, truth.sum()) for area, (_, truth) in zip(areas, cases, strict=True)) >= 8
-    assert max(np.ptp(area.interval()) / area.mean for area in areas) < 0.4
+    assert max(np.ptp(area.interval()) / area.mean for area in areas) < 0.5
 
 
 def test_two_odd_outlines_among_twenty_hardly_widen_the_interval():

@@ -116,9 +116,9 @@ class Blur:
     def footprint(self, temperature: float) -> Footprint:
         planes, rows, along = (row.astype(np.float32) for row in [np.ones(1), *self.taps][-3:])
         weight, own = _SHARE / (self.variance * temperature), (math.prod(row.max() for row in self.taps) - 1) / 2
-        sizes = len(along) // 2, self.lattice.padded[-2]
+        reach, height = len(along) // 2, self.lattice.padded[-2]
         numbers = self.means, float32(weight), float32(own), len(self.values)
-        return Footprint(self._base, planes, rows, self._columns, *sizes, *numbers)
+        return Footprint(self._base, planes, rows, self._columns, reach, height, *numbers)
 
     @property
     def reach(self) -> int:

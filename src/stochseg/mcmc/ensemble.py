@@ -39,7 +39,7 @@ class Ensemble:
         self.energy, self.tolerance = chains[0].energy, tolerance
         self.sweeps = 0  # of each chain, when the present stage ends
         self._resumes_at = self._warmed_at = 0  # the same for the snapshot's stage, and for the latest warm-up
-        self._has_restarted = False  # before the warm-up that the moves last adapted to
+        self._was_brief = False  # the warm-up that the moves last adapted to
         self._steady: dict[int, np.ndarray] = {}  # in warm-up, each chain's labels where they have not changed
         self._adapted_to: list[np.ndarray] = []  # the labels that the moves last adapted to
         self._diagnostics: dict[str, Diagnostics] = {}
@@ -49,7 +49,7 @@ class Ensemble:
         if keeper and (snapshot := keeper.take()):
             self._resume(snapshot, keeper)
 
-    def warm_up(self, sweeps_per_step: int) -> None:
+    def warm_up(self, sweeps_per_step: int, is_brief: bool = False) -> None:
         """Let the chains settle and the moves adapt. Earlier draws are dropped."""
 
         def settle(number: int, chain: Chain) -> None:
@@ -62,6 +62,7 @@ class Ensemble:
         if self.sweeps >= self._resumes_at:
             self._drop_draws()
         if self._stage("warm-up", WARM_UP_STEPS * sweeps_per_step, settle):
+            self._was_brief = is_brief
             self._learn()
         # What the moves have just learnt may call for a jump, which must not count as a draw.
         if self._stage("warm-up", sweeps_per_step, lambda number, chain: chain.step(sweeps_per_step)):
@@ -121,7 +122,7 @@ class Ensemble:
 
     def _learn(self) -> None:
         labels, steady = [chain.state.labels for chain in self.chains], [*map(self._steady.pop, sorted(self._steady))]
-        self._warmed_at, self._has_restarted = self.sweeps, self._dropped_at > 0
+        self._warmed_at = self.sweeps
         self._adapt(labels, steady)
         if self.keeper:
             self._adapted_to = [*map(np.copy, labels), *map(np.packbits, steady)]
@@ -135,7 +136,7 @@ class Ensemble:
             for move in copies:
                 move.adapt(warm_up)
 
-        warm_up = WarmUp(self.energy, labels, steady, has_run, self.tolerance.share > 0 and not self._has_restarted)
+        warm_up = WarmUp(self.energy, labels, steady, has_run, self._was_brief)
         self.workers.map(adapt, zip(*(chain.moves for chain in self.chains), strict=True), self.reporter)
 
     def _snapshot(self) -> Snapshot:
@@ -143,7 +144,7 @@ class Ensemble:
             "sweeps": self.sweeps,
             "dropped_at": self._dropped_at,
             "warmed_at": self._warmed_at,
-            "has_restarted": self._has_restarted,
+            "was_brief": self._was_brief,
             "diagnostics": {at: asdict(each) for at, each in self._diagnostics.items()},
             "energies": [self.energy.value(chain.state) for chain in self.chains],
             "reference": self.draws.reference,
@@ -159,7 +160,7 @@ class Ensemble:
     def _resume(self, snapshot: Snapshot, keeper: Keeper) -> None:
         (present, logs), count = snapshot, len(self.chains)
         self._resumes_at, self._dropped_at, self._warmed_at = map(present.pop, ("sweeps", "dropped_at", "warmed_at"))
-        self._has_restarted = present["has_restarted"]
+        self._was_brief = present["was_brief"]
         self._diagnostics = {at: Diagnostics(**each) for at, each in present["diagnostics"].items()}
         self.draws.reference, self._adapted_to = present["reference"], logs[f"{self._warmed_at}-lesson"]
         if labels := self._adapted_to[:count]:

@@ -64,6 +64,7 @@ class Runner:
         thin = thin or max(1, min(self._first_thin, most, max_sweeps // steps))
         is_first = True
         while True:
+            self.ensemble.warm_up(thin, is_brief=is_first and effort is _TOLERANT)
             diagnostics = self._attempt(first, thin, max_sweeps)
             # The first attempt may still be settling in, so it says too little of what the chains will need.
             need = 0 if is_first else diagnostics.shortfall * diagnostics.draws * thin
@@ -72,8 +73,7 @@ class Runner:
             thin, is_first = math.ceil(thin * effort.growth), False
 
     def _attempt(self, first: int, thin: int, max_sweeps: int) -> Diagnostics:
-        """Warm up, make the first draws, and add more for as long as that is likely to pay."""
-        self.ensemble.warm_up(thin)
+        """Make the first draws, and add more for as long as that is likely to pay."""
         diagnostics = self.ensemble.sample(max(1, min(first, self._left(max_sweeps) // thin)), thin)
         while not diagnostics.converged:
             have = diagnostics.draws
@@ -115,7 +115,7 @@ def run_chains(
         if init is not None and energy.value(init) < energy.value(states[0]):
             states[0] = energy.ordered(init)
     tolerated = tolerance(states[-1].labels) if run.doubt == "all" else Tolerance()
-    moves = moves_for(energy, run.method, tolerated.share > 0)
+    moves = moves_for(energy, run.method, tolerated.share > 0 and run.draws is None)
     chains = [
         Chain(energy, state, [move(energy, workers) for move in moves], rng)
         for state, rng in zip(states, rngs, strict=True)
