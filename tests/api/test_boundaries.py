@@ -109,6 +109,7 @@ def test_tiny_pictures_work(shape, method):
         (np.ones((8, 8)), {}, "right image"),
         (np.eye(8), {"method": "anneal"}, "'descent'"),
         (np.eye(8), {"model": "means"}, "'gaussian'"),
+        (np.eye(8), {"model": "laplacian"}, "'gaussian'"),
         (np.eye(8), {"features": "gabor"}, "'texture'"),
         (np.eye(8), {"chains": 0}, "from 1"),
     ],

@@ -13,6 +13,7 @@ from stochseg.features.catalogue import FEATURES, users_features
 from stochseg.features.standardise import standardised
 from stochseg.fitting.learning.classifier import PRETRAINED
 from stochseg.models import MODELS, RegionModel
+from stochseg.models.laplacian import LaplacianDivergence
 from stochseg.options import Appearance, Sampling, one_of
 from stochseg.partitions.descent import descended
 from stochseg.partitions.energy import PLAIN, WITH_PRETRAINED, Weights, cut_costs
@@ -118,9 +119,9 @@ def _described(source: Image, pixels: np.ndarray, features: Any) -> np.ndarray |
 def _separate_model(model: object) -> RegionModel:
     models = {**MODELS, "auto": DEFAULT_MODEL}
     found = model if isinstance(model, RegionModel) and not isinstance(model, type) else models.get(str(model))
-    if found is None or getattr(found, "shared", False):
+    if found is None or getattr(found, "shared", False) or isinstance(found, LaplacianDivergence):
         raise ValueError(
-            f"model is {model!r}, but a boundary map needs a model that fits each region on its own; "
+            f"model is {model!r}, but a boundary map needs a model that fits each region from its own values alone; "
             "choose from 'auto', 'gaussian', 'mixture', 'kde'"
         )
     return found
