@@ -75,8 +75,9 @@ def volume(**instrument):
 
 
 def woven(rng, shape):
+    """Fine stripes one way, and coarse ones the other."""
     rows, columns = np.indices(shape)
-    return np.sin(np.where(truth(shape) == 2, rows, columns)) + rng.normal(0, 0.5, shape)
+    return np.sin(np.where(truth(shape) == 2, 1.6 * rows, 0.6 * columns)) + rng.normal(0, 0.2, shape)
 
 
 def disc(shape):

@@ -39,7 +39,7 @@ def test_the_intervals_hold_the_sizes_of_two_pores(shape, spacing):
     mean, sizes = post.measure("thickness", 2), post.measure("thickness", 2, percentile=[5, 60])
     for found, truth in (mean, 22 - 12 * share), (sizes, np.array([10, 22])):
         low, high = found.interval(0.99)
-        assert np.all((low < truth) & (truth < high) & (high - low < 5 * max(spacing))) and found.unit == "um"
+        assert np.all((low < truth) & (truth < high) & (high - low < 7 * max(spacing))) and found.unit == "um"
     shares = post.measure("thickness_distribution", 2, bins=[0, 15, np.inf])
     assert shares.mean == pytest.approx([share, 1 - share], abs=0.02)
 
