@@ -22,7 +22,7 @@ from stochseg.fitting.regression import MOST_WIDTH
 from stochseg.fitting.residuals import NOISE_REACH, suited_temperature
 from stochseg.fitting.response import response_doubts
 from stochseg.fitting.shading import flattened, follows_objects
-from stochseg.fitting.sharpness import looks_blurred
+from stochseg.fitting.sharpness import is_too_sharp_for, looks_blurred
 from stochseg.fitting.smoothness import FIRST_GUESS, WITHOUT_EVIDENCE
 from stochseg.fitting.starts import first_pilot
 from stochseg.fitting.tuning import Tuning
@@ -132,7 +132,9 @@ def blur_aware(
                 f"blur is {choices.blur}, but only up to {MOST_WIDTH:g} pixels are modelled, in a gray image under "
                 'model="means" or "local"; choose one of those, bin the image, or leave blur out'
             )
-    return fit_blur(pilot, widths, tuning or choices.tuning, workers) if wanted else pilot
+    blurred = fit_blur(pilot, widths, tuning or choices.tuning, workers) if wanted else pilot
+    fitted = blurred.energy.blur if widths is None else None
+    return pilot if fitted and is_too_sharp_for(pilot, fitted.widths) else blurred
 
 
 def _tuned(

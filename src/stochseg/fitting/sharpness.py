@@ -3,12 +3,14 @@
 import numpy as np
 
 from stochseg.core.jit import inlined, kernel
+from stochseg.energy.blur import gaussian_taps
 from stochseg.energy.flips import State
 from stochseg.fitting.pilot import Pilot
 from stochseg.fitting.regions import region_means
 
 _DIMMED_RIM = 0.1  # of the contrast; sharp edges show under 0.05, and a blur of 0.6 pixels about 0.17
 _NEAR, _NOISE_STEPS = 3, 2**15  # steps on each side of a face, and elsewhere in all
+_LEEWAY = 3.0  # since a bright region's own noise and texture add to the steps
 _SHARP = 0.55  # of the squared steps of sharp edges; a blur of 0.6 pixels leaves about half
 
 
@@ -29,6 +31,12 @@ def looks_blurred(pilot: Pilot) -> bool:
     is_dimmed = np.ptp(overall) - np.ptp(at_rim) > _DIMMED_RIM * contrasts * (1 + 1.5 * pilot.depth)
     least, most = _sharpness(pilot)
     return bool(most < _SHARP or (is_dimmed and least < _SHARP))
+
+
+def is_too_sharp_for(pilot: Pilot, widths: tuple[float, ...]) -> bool:
+    """Whether the steps at boundaries rule out this blur, which has then been fitted to mottling and not to edges."""
+    left = (gaussian_taps(max(widths)) ** 2).sum()  # of the squared steps of a sharp edge
+    return _LEEWAY * left < _SHARP and bool(_sharpness(pilot)[0] > _LEEWAY * left)
 
 
 def _sharpness(pilot: Pilot) -> tuple[float, float]:
