@@ -33,7 +33,8 @@ class Patches(Move):
     def run(self, state: State, sweeps: int, rng: np.random.Generator) -> None:
         if self.disputes is not None:
             tries = -(-sweeps // self.sweeps_per_try)
-            pixels = max(_PIXELS_PER_TRY, _SHARE_PER_SWEEP * self.energy.lattice.size * sweeps / tries)
+            budget = max(_PIXELS_PER_TRY, _SHARE_PER_SWEEP * self.energy.lattice.size * sweeps / tries)
+            pixels = float(min(budget if self.energy.blur else math.inf, len(self.disputes.pixels)))
             for _ in range(tries):
                 self.workers.check()
                 turn_patches(self.energy.terms, state, self.disputes, pixels, new_key(rng))
