@@ -139,6 +139,12 @@ ROWS = {
 }
 
 
+def warm(prepare, shape):
+    """A quick job is timed twice, since a large image may need kernels that a small one did not."""
+    first = timed(prepare(shape))
+    return first if first[0] > 3 else min(first, timed(prepare(shape)))
+
+
 def timed(job):
     started = time.perf_counter()
     result = job()
@@ -153,7 +159,7 @@ if __name__ == "__main__":
         if name == "default" or any(word in name for word in sys.argv[1:] or [""]):
             first = timed(prepare(SIZES["small"]))[0]
             times = {
-                size: timed(prepare(shape)) for size, shape in SIZES.items() if size == "small" or "method" not in name
+                size: warm(prepare, shape) for size, shape in SIZES.items() if size == "small" or "method" not in name
             }
             usual = usual or times
             cells = (f"{t:.2f} s, {t / usual[size][0]:.1f}×{note}" for size, (t, note) in times.items())

@@ -35,13 +35,13 @@ CONDITIONS = {
     ),
     "Polygons, both*": (make.polygons, BOTH),
     "Defocus*": (make.blobs, partial(make.optics, noise=0.3, profile=lambda distance: distance < 3.2)),
-    "Long-tailed blur*": (
+    "Long-tailed blur": (
         make.blobs,
         partial(make.optics, noise=0.3, profile=lambda distance: (1 + distance**2 / 2) ** -2),
     ),
-    "Photons, 0.5 against 3*": (make.blobs, partial(make.photons, dark=0.5, bright=3)),
-    "Photons, 4 against 20, blur*": (make.blobs, partial(make.photons, dark=4, bright=20, blur=1.5)),
-    "Rician noise*": (make.blobs, partial(make.magnitude, noise=0.35)),
+    "Photons, 0.5 against 3": (make.blobs, partial(make.photons, dark=0.5, bright=3)),
+    "Photons, 4 against 20, blur": (make.blobs, partial(make.photons, dark=4, bright=20, blur=1.5)),
+    "Rician noise": (make.blobs, partial(make.magnitude, noise=0.35)),
     "Specks, noise 0.5": (make.specks, partial(make.gaussian, noise=0.5)),
     "Specks, blur": (make.specks, BLUR),
     "Specks, both": (make.specks, BOTH),
