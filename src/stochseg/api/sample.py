@@ -75,7 +75,8 @@ def _evidence(problem: Energy, run: Sampled, asked: Sampling, rng: np.random.Gen
     doubts_model = asked.doubt == "all"
     calibration = problem.calibration if doubts_model else None
     if doubts_model and not fit.is_blank:
-        found = None if calibration else misfit(fit.energy, fit.costs, run.draws.flat(0), fit.edge_doubt)
+        is_open = run.diagnostics.tolerance > 0 and calibration is None  # a run without tolerance showed no misfit
+        found = misfit(fit.energy, fit.costs, run.draws.flat(0), fit.edge_doubt) if is_open else None
         # The images of a batch have one seed, but must not share their random fields.
         seed = int(rng.spawn(1)[0].integers(2**63)), zlib.crc32(run.draws.reference.data)
         doubts = found, fit.doubts, calibration
