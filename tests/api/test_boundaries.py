@@ -88,7 +88,7 @@ def test_noise_has_no_boundary_and_a_clean_drawing_has_no_other():
 
 
 def test_pretrained_features_find_the_outlines_and_change_the_map():
-    pytest.importorskip("transformers")
+    pytest.importorskip("transformers", reason="needs the deep extra")
     image, outline = scene()
     maps = [ss.boundaries(image, channel_axis=-1, features=name, chains=2, rng=0) for name in ("pretrained", None)]
     assert agreement(maps[0] > 0.5, outline) > 0.9 and not np.array_equal(*maps)
