@@ -36,12 +36,15 @@ def guided_by_image(
         guide = prior.guide(energy.lattice.spacing)
     elif asks_for_sam(problem.prior):
         check_for_sam(energy, problem.box is not None)
-        boxes = []
-        if problem.box is not None:
-            rough = rough_guide(energy, values, appearance.edge_blur, problem.connected)
-            boxes = [np.zeros(pixels.shape[:-1], bool), rough.scores.argmax(-1) > 0]
-            boxes[0][box_slices(problem.box, pixels.shape[:-1])] = True
-        guide = sam_guide(energy, pixels, boxes)
+        box = None if problem.box is None else np.zeros(pixels.shape[:-1], bool)
+        if box is not None:
+            box[box_slices(problem.box, box.shape)] = True
+        rough = np.zeros(pixels.shape[:-1], int)
+        if np.any(energy.seeds == 1):  # a rough outline needs some background to start from
+            rough = rough_guide(energy, values, appearance.edge_blur, problem.connected or box is None).scores.argmax(
+                -1
+            )
+        guide = sam_guide(energy, pixels, box, rough)
     else:
         guide = rough_guide(energy, values, appearance.edge_blur, problem.connected)
     seen = None if appearance.model == "none" else values

@@ -12,7 +12,7 @@ from stochseg.fitting.marks.guide import SUREST, Guide
 _SIDE = 1024  # of the square picture that the network takes
 _MEAN, _SD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)  # of its training pictures
 _LEAST_VIEW = 256  # the side of its masks, so that enlarging fewer pixels shows no more
-_MOST_CLICKS = 8  # taken from each region's marks
+_MOST_CLICKS = (1, 3)  # taken from the background's marks, and from an object's; more confuse the network
 # Chosen on 13 photographs and 8 lung nodules, by the overlap with people's outlines and by how often intervals hold.
 _RATING = 120.0  # the log weight of a mask, for each unit of the network's own estimate of its overlap with the truth
 _HANDICAP = 0.03  # taken from that estimate for a box that is not the user's
@@ -30,37 +30,49 @@ def check_for_sam(energy: BoundEnergy, has_box: bool) -> None:
         raise ValueError('prior="sam" must be told which object is meant; give a box, or seeds that mark it with 2')
 
 
-def sam_guide(energy: BoundEnergy, pixels: np.ndarray, boxes: list[np.ndarray]) -> Guide:
-    """For (*spatial, channels) pixels. The energy's seeds are the clicks, apart from those outside the user's box.
+def sam_guide(energy: BoundEnergy, pixels: np.ndarray, box: np.ndarray | None, rough: np.ndarray) -> Guide:
+    """For (*spatial, channels) pixels. The energy's seeds are the clicks, apart from those outside the user's `box`.
 
-    `boxes` has none, or the pixels of the user's box and then those of other guesses at the object. The network takes a
-    box to be tight, and fills a loose one with background, so it is also asked about a box around each guess.
+    The network takes a box to be tight, and from clicks alone it often returns a part of the object. So it is also
+    asked about a box around each region of a `rough` outline, which counts them from 0.
     """
     from scipy.special import expit, logit, softmax
     from skimage.transform import resize
 
     assert energy.seeds is not None
     lattice, shape = energy.lattice, energy.lattice.extent
-    within = boxes[0].reshape(shape) if boxes else np.ones(shape, bool)
+    within = np.ones(shape, bool) if box is None else box.reshape(shape)
     view = surroundings(within, _LEAST_VIEW)  # a small object is enlarged, so that the network sees its outline
     marks = (lattice.boxed(energy.seeds) * within)[view]
     scale = _SIDE / np.array(marks.shape)
-    places = [np.argwhere(box.reshape(shape)[view]) for box in boxes if box.any()]
-    prompts = [np.array([at.min(0), at.max(0) + 1]) * scale for at in places] or [None]
-    clicks = [(_spread(np.argwhere(marks == 1 + region)) + 0.5) * scale for region in range(energy.regions)]
+    marked = [np.argwhere(marks == 1 + region) for region in range(energy.regions)]
+    clicks = [(_spread(each, _MOST_CLICKS[region > 0]) + 0.5) * scale for region, each in enumerate(marked)]
     network = loaded(SAM)
     embeddings = _embeddings(network, _picture(pixels.reshape(*shape, -1)[view]))
     scores = np.zeros((*shape, energy.regions), np.float32)
     scores[..., 1:] = -SUREST
     for region in range(1, energy.regions):
+        guess = rough.reshape(shape)[view] == region
+        prompts = [None if box is None else _corners(within[view]) * scale]
+        prompts += [_corners(guess) * scale] if guess.any() else []
         logits, ratings = map(
-            np.array, zip(*(_masks(network, embeddings, box, clicks, region) for box in prompts), strict=True)
+            np.array, zip(*(_masks(network, embeddings, each, clicks, region) for each in prompts), strict=True)
         )
         ratings[1:] -= _HANDICAP
+        # The network sees only a few of the marks, and may not obey even those.
+        for other, places in enumerate(marked):
+            if len(places):
+                rows, columns = (places * logits.shape[2:] // marks.shape).T
+                ratings -= ((logits[..., rows, columns] > 0) != (other == region)).mean(-1)
         chances = np.tensordot(softmax(_RATING * ratings), expit(_LOGITS * logits.astype(float)), 2)
         pooled = logit(chances.clip(0, 1)).clip(-SUREST, SUREST)
         scores[..., region][view] = resize(pooled, marks.shape, order=1, mode="edge")
-    return Guide(scores.reshape(*lattice.shape, -1), _TRUST, _COHERENCE, is_one_object=bool(boxes))
+    return Guide(scores.reshape(*lattice.shape, -1), _TRUST, _COHERENCE, is_one_object=box is not None)
+
+
+def _corners(members: np.ndarray) -> np.ndarray:
+    places = np.argwhere(members)
+    return np.array([places.min(0), places.max(0) + 1])
 
 
 def _picture(pixels: np.ndarray) -> np.ndarray:
@@ -72,13 +84,13 @@ def _picture(pixels: np.ndarray) -> np.ndarray:
     return ((values.clip(0, 1) - _MEAN) / _SD).astype(np.float32)
 
 
-def _spread(points: np.ndarray) -> np.ndarray:
+def _spread(points: np.ndarray, most: int) -> np.ndarray:
     """A few of these points: the most central, and then each time the one furthest from those taken."""
-    if len(points) <= _MOST_CLICKS:
+    if len(points) <= most:
         return points
     taken = [points[((points - points.mean(0)) ** 2).sum(1).argmin()]]
     gaps = np.full(len(points), np.inf)
-    while len(taken) < _MOST_CLICKS:
+    while len(taken) < most:
         gaps = np.minimum(gaps, ((points - taken[-1]) ** 2).sum(1))
         taken.append(points[gaps.argmax()])
     return np.array(taken)
