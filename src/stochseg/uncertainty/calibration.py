@@ -192,5 +192,9 @@ def _predicted(seen: np.ndarray, scores: np.ndarray) -> np.ndarray:
     sides = abs(ordered[[odd, -1 - odd]]) / stdtrit(freedom, (cases - odd) / (cases + 1))
     # A few cases can leave one side short by chance.
     below, above = np.maximum(sides, sides.mean()) * (1 + 2 / cases) ** 0.5
-    chances = ndtr(scores).clip(_RAREST, 1 - _RAREST)
-    return np.median(seen) + np.where(scores < 0, below, above) * stdtrit(freedom, chances)
+    quantiles = stdtrit(freedom, ndtr(scores).clip(_RAREST, 1 - _RAREST))
+    # A second kind of outline would be taken for the start of a far longer tail. But a new case exceeds all that were
+    # seen only once in `cases + 1` times, whatever their distribution.
+    beyond = np.maximum(abs(quantiles) / stdtrit(freedom, cases / (cases + 1)), 1) * (1 + 2 / cases)
+    found = np.where(scores < 0, below, above) * quantiles
+    return np.median(seen) + found.clip(ordered[0] * beyond, ordered[-1] * beyond)
