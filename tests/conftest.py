@@ -1,6 +1,9 @@
+import os
+
 import pytest
 from hypothesis import settings
 
+os.environ["MPLBACKEND"] = "agg"  # or the manual's examples would open windows
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
