@@ -52,8 +52,9 @@ def run_tile(folder: TileFolder, options: TileOptions, tile: Position) -> None:
     # Tiles run for as long as each needs, but all keep the same number of draws, whose levels of doubt then agree.
     kept = {"draw": some_of(draws, [number * len(draws) // plan.draws for number in range(plan.draws)])}
     if model.has_doubt:
-        typical = Pilot(found.energy, found.energy.state(likeliest(draws)), 0)
-        stated = found.doubts + moved_outlines(typical, *shared.edge_level)
+        stated, (shift, spread) = found.doubts, shared.edge_level
+        if spread:
+            stated += moved_outlines(Pilot(found.energy, found.energy.state(likeliest(draws)), 0), shift, spread)
         doubts = shared.misfit, stated, options.calibration if model.is_calibrated else None
         where = {"seed": (plan.seed, *plan.shape), "corner": corner_of(outer), "radius": shared.radius}
         draws, sizes = with_doubt(kept["draw"], found.energy, found.costs, *doubts, **where)  # type: ignore[arg-type, misc]

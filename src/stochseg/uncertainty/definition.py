@@ -53,9 +53,10 @@ def with_doubt(
     """The draws with their outlines moved, and their (draws, regions) sizes. None if there is no such doubt.
 
     A calibration takes the place of the misfit, and of the other doubts' levels, since it has measured what those only
-    estimate. Their part that varies from place to place stays. The blocks of one
-    image agree with each other if they get one `seed`, the `corner` at which each begins, the same number of draws,
-    and for a calibration the whole image's `thinnest_radius`.
+    estimate. Their part that varies from place to place stays.
+
+    The blocks of one image agree with each other if they get one `seed`, the `corner` at which each begins, the same
+    number of draws, and for a calibration the whole image's `thinnest_radius`.
     """
     if unexplained is None and calibration is None and not doubts:
         return None

@@ -107,22 +107,20 @@ def shifted(
     rules = adjacency(lattice.stencil.steps) if energy.keeps_topology else None
     field, moved = _field(len(lattice.sides)), Draws(lattice, draws.reference, draws.ids, len(draws.chains))
     sizes = np.zeros((count, len(draws.ids)))
+    allowed, length = rng.exponential(size=count), len(draws.chains[0])
 
-    def move(numbers: np.ndarray) -> list[np.ndarray]:
-        part = Draws(lattice, draws.reference, draws.ids, 1)
-        for number in numbers.tolist():
+    def move(chain: int) -> None:
+        for number in range(chain * length, (chain + 1) * length):
             labels = draws.flat(number)
             for shift, (band, levels, ends), start in zip(shifts, bands, starts[:, number], strict=True):
                 wobble = float32(shift.wobble * (-1) ** number)
                 _push(labels, band, ends[number], levels[number], field, start, wobble, rules, lattice.offsets)
             if energy.extra and energy.extra(labels) - energy.extra(draws.flat(number)) > allowed[number]:
                 labels = draws.flat(number)  # Metropolis's rule, so that the user's own term keeps its say
-            part.record(0, labels)
+            moved.record(chain, labels)
             sizes[number, 1:] = [np.count_nonzero(labels == label) for label in range(2, 1 + len(draws.ids))]
-        return part.chains[0]
 
-    allowed = rng.exponential(size=count)
-    moved.chains = workers.map(move, np.split(np.arange(count), len(draws.chains)))
+    workers.map(move, range(len(draws.chains)))
     sizes[:, 0] = np.count_nonzero(own) - sizes.sum(1)
     return moved, sizes
 
